@@ -1,0 +1,1 @@
+"""Screening and coordination, with no I/O and no clock."""

@@ -1,0 +1,1 @@
+"""The river model, and the batch solver behind refits and audits."""

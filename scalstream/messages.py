@@ -1,0 +1,175 @@
+"""The wire formats. `schemas/` is generated from these models; readers ignore unknown fields."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
+
+Verdict = Literal["relevant", "not_relevant", "skip", "retract"]
+PassedOn = Annotated[
+    dict[str, Any], Field(description="The document's fields that are configured to be passed on.")
+]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Interval(Model):
+    """A figure with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Document(Model):
+    """An input record in the default layout. Where these sit in your JSON is configurable."""
+
+    id: str | int | None = None
+    """A name to report back. It plays no part in sampling."""
+    text: str
+
+
+class Label(Model):
+    """A person's verdict. It names a request, or else a watch and a document."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    verdict: Verdict
+    """`retract` withdraws this reviewer's earlier verdict."""
+    request_id: str | None = None
+    """The `id` of the label request."""
+    watch: str | None = None
+    document_id: str | None = None
+    text: str | None = None
+    """The document's text, to volunteer a verdict that nobody asked for."""
+    id: str | None = None
+    """A label sent again under the same id is ignored."""
+    reviewer: str | None = None
+    judged_at: AwareDatetime | None = None
+
+    @model_validator(mode="after")
+    def _names_its_subject(self) -> Self:
+        if self.request_id is None and (self.watch is None or self.document_id is None):
+            raise ValueError("a label needs request_id, or both watch and document_id")
+        return self
+
+
+class Published(Model):
+    schema_version: Literal[1] = 1
+    id: str
+    """Delivery is at least once; a repeat has the same id."""
+    time: AwareDatetime
+
+
+class WatchMessage(Published):
+    watch: str
+    watch_revision: int
+    """Starts at 1, and rises when the watch's query, examples or guidance are edited."""
+
+
+class Alert(WatchMessage):
+    """A document that probably, or by a person's verdict, matches a watch."""
+
+    document_id: str
+    group_id: str
+    """Shared by the alerts for copies of one text."""
+    score: float
+    """The model's opinion, from 0 to 1. It orders alerts; it is not a calibrated probability."""
+    provisional: bool
+    """The watch has too few relevant verdicts to aim at its target."""
+    trigger: Literal["score", "review"]
+    """`score` on arrival; `review` when a person finds a relevant document that had no alert."""
+    text: str
+    fields: PassedOn = {}
+
+
+class LabelRequest(WatchMessage):
+    """A document for a person to judge. It carries no score, rank or purpose."""
+
+    document_id: str
+    text: str
+    expires_at: AwareDatetime
+    guidance: str
+    """What counts as relevant: the watch's guidance, or else its query."""
+    fields: PassedOn = {}
+
+
+class PaperFigures(Model):
+    """An audit's figures exactly as Cormack and Grossman's Algorithm 2 defines them."""
+
+    prevalence: float
+    """1.05 R̂ / N."""
+    threshold_rank: int
+    """m: the documents consumed up to the batch that meets the target."""
+
+
+class AuditDetails(Model):
+    outcome: Literal["complete", "nothing_found"]
+    rounds: int
+    subsample: int
+    """n: the most documents labelled in a round, once a relevant one is found."""
+    labels: int
+    """Verdicts that the algorithm asked for."""
+    labels_in_hand: int
+    """Those of them that were stored already, and cost nothing."""
+    unanswered: int
+    prevalence_if_unanswered: tuple[float, float] | None = None
+    """Prevalence if none of the unanswered documents is relevant, and if all are."""
+    paper: PaperFigures
+    disagrees_with_stream: bool | None = None
+    """Whether `live_recall` and the stream's own recall differ by more than chance."""
+
+
+class Estimate(WatchMessage):
+    """How much is out there, and how much of it is caught. A figure without evidence is null."""
+
+    kind: Literal["stream", "audit"]
+    documents_seen: int
+    documents: int
+    """Stream: the last so many of `documents_seen` are described. Audit: its sample size N."""
+    window_start: AwareDatetime
+    window_end: AwareDatetime
+    prevalence: Interval | None
+    recall: Interval | None
+    """Stream: of the `score` alerts really sent. Audit: of the audit's own final classifier."""
+    precision: Interval | None
+    withheld: str | None = None
+    """Why a figure is null."""
+    warnings: list[str] = []
+    prior_dominated: bool = False
+    """The labels are too few to pin recall down, so that it largely repeats the prior."""
+    missed_at_most: int | None = None
+    """Stream: a 95% upper bound on relevant documents without an alert, free of any curve."""
+    live_recall: Interval | None = None
+    """Audit, in the daemon: the recall of the alerts really sent, by the audit's labels."""
+    audit: AuditDetails | None = None
+
+
+class Origin(Model):
+    source: str
+    """The Kafka topic or the file."""
+    partition: int
+    offset: int
+    """In a file, the record's number, from 0."""
+
+
+class DeadLetter(Published):
+    """A document or label that could not be used."""
+
+    watch: str | None = None
+    watch_revision: int | None = None
+    kind: Literal["document", "label"]
+    reason: str
+    """A short, stable code."""
+    detail: str
+    origin: Origin
+    size: int
+    """The record's length in bytes."""
+    value_base64: str | None
+    """The record's bytes; null for a record without a value."""
+    truncated: bool = False
+    """The bytes were cut to fit one Kafka message; the whole record is at `origin`."""
+
+
+Message = Alert | LabelRequest | Estimate | DeadLetter

@@ -1,0 +1,1 @@
+"""What was asked of people, and what they answered."""

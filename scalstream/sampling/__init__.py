@@ -1,0 +1,1 @@
+"""Which arrivals are kept and which are labelled: keys, reservoir, ranks and budget."""

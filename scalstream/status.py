@@ -1,0 +1,58 @@
+"""A snapshot of the engine, for HTTP, metrics and `scalstream status`."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from scalstream.messages import Estimate, Model
+
+
+class AuditProgress(Model):
+    id: str
+    cause: Literal["schedule", "demand", "drift"]
+    started_at: AwareDatetime
+    expected_end: AwareDatetime | None
+    """At the pace so far; null until a round is done."""
+    documents: int
+    subsample: int
+    rounds_done: int
+    rounds: int
+    labels_pending: int
+    warnings: list[str]
+
+
+class WatchStatus(Model):
+    name: str
+    revision: int
+    query: str
+    target: str
+    """In words, such as "90% recall"."""
+    phase: Literal["waiting", "learning", "active", "paused"]
+    """`waiting` for documents; `learning` while alerts are provisional."""
+    notes: list[str]
+    """Sentences for an analyst: what the watch is waiting for, or why it is short of its target."""
+    alerts: dict[str, int]
+    """Alerts sent, by trigger."""
+    labels_requested: dict[str, int]
+    """Budget spent, by purpose: stream, search, audit or check."""
+    labels_received: int
+    labels_pending: int
+    labels_expired: int
+    relevant_found: int
+    """Distinct texts that people have judged relevant."""
+    drift_signals: int
+    audits_completed: int
+    stream_estimate: Estimate | None
+    audit_estimate: Estimate | None
+    audit: AuditProgress | None
+    """The audit that is running."""
+
+
+class Status(Model):
+    time: AwareDatetime
+    documents_seen: int
+    window_documents: int
+    reservoir_documents: int
+    labels_allowed: float
+    """All that the budget has granted so far, to set beside the watches' `labels_requested`."""
+    watches: list[WatchStatus]
