@@ -1,0 +1,52 @@
+"""The `scalstream` command. Each command imports its heavy libraries only when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    name="scalstream",
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback with local variables would show documents and secrets.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"scalstream {version('scalstream')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Watch a text stream for rare threats, and know how much of them you catch."""
+
+
+def _one_line(error: Exception) -> str:
+    pydantic = sys.modules.get("pydantic")
+    if pydantic and isinstance(error, pydantic.ValidationError):
+        from scalstream.config.problems import describe
+
+        return describe(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return " ".join(str(error).splitlines())
+
+
+def main() -> None:
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        typer.echo(f"scalstream: {_one_line(error)}", err=True)
+        sys.exit(1)

@@ -1,0 +1,60 @@
+"""Validation errors in a user's words. Values are never repeated: they may be secret."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+
+_MOST_PROBLEMS = 5
+_MESSAGES = {
+    "missing": "is required",
+    "model_type": "should be a table",
+    "dict_type": "should be a table",
+    "tuple_type": "should be a list",
+}
+
+
+def dotted(location: Sequence[str | int]) -> str:
+    """
+    >>> dotted(("watches", 0, "query"))
+    'watches[0].query'
+    """
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+    return "".join(steps).removeprefix(".")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The nearest known name, as the end of a sentence. A misplaced name is found too.
+
+    >>> suggestion("prot", ["window", "http.port"])
+    ' (did you mean http.port?)'
+    """
+    known = list(known)
+    table, _, last = name.lower().rpartition(".")
+    beside = [path for path in known if path.rpartition(".")[0] == table]
+    for paths, cutoff in ((beside, 0.8), (known, 0.9), (beside, 0.55), (known, 0.7)):
+        by_last = {path.rpartition(".")[2]: path for path in reversed(paths)}
+        if close := get_close_matches(last, by_last, n=1, cutoff=cutoff):
+            return f" (did you mean {by_last[close[0]]}?)"
+    return ""
+
+
+def describe(error: ValidationError, known: Sequence[str] = ()) -> str:
+    """One line that names each wrong field. `known` holds the dotted names to suggest."""
+    details = error.errors(include_input=False, include_url=False)
+    problems = []
+    for detail in details[:_MOST_PROBLEMS]:
+        name = dotted(detail["loc"])
+        if detail["type"] == "extra_forbidden":
+            plain = ".".join(step for step in detail["loc"] if isinstance(step, str))
+            problems.append(f"unknown setting {name}{suggestion(plain, known)}")
+        elif detail["type"] in _MESSAGES:
+            problems.append(f"{name or 'the value'} {_MESSAGES[detail['type']]}")
+        elif detail["type"] == "string_pattern_mismatch" and "\\S" in detail["msg"]:
+            problems.append(f"{name} is blank")
+        else:
+            message = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            problems.append(f"{name}: {message}" if name else message)
+    if len(details) > _MOST_PROBLEMS:
+        problems.append(f"and {len(details) - _MOST_PROBLEMS} more")
+    return "; ".join(problems)
