@@ -1,0 +1,104 @@
+"""Read a labelled corpus and its topics. Faults raise ValueError, naming the file and the line."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from xopen import xopen
+
+from scalstream.config.engine import Settings, Watch
+
+
+class LabelledDocument(NamedTuple):
+    id: str
+    text: str
+    time: float | None
+    """Seconds since the Unix epoch. A timestamp without a zone is taken as UTC."""
+    topics: frozenset[str]
+    """The truth, which only a simulated reviewer may read."""
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str | None = None
+    text: str
+    timestamp: datetime | None = None
+    topics: frozenset[str] = frozenset()
+
+
+class _Topic(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    topic: str
+    query: str
+    examples: tuple[str, ...] = ()
+    guidance: str = ""
+
+
+def read_topics(path: Path | str) -> list[Watch]:
+    """A watch for each `{"topic", "query"}` of a JSON list; `examples` and `guidance` may follow."""
+    try:
+        entries = json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path}: not JSON: {error}") from None
+    if not isinstance(entries, list) or not entries:
+        raise ValueError(f'{path}: expected a list such as [{{"topic": "...", "query": "..."}}]')
+    watches = []
+    for number, entry in enumerate(entries, 1):
+        try:
+            topic = _Topic.model_validate(entry)
+            watches.append(Watch(name=topic.topic, **topic.model_dump(exclude={"topic"})))
+        except ValidationError as error:
+            raise ValueError(f"{path}, topic {number}: {_first_fault(error)}") from None
+    try:
+        return list(Settings(watches=tuple(watches)).watches)
+    except ValidationError as error:
+        raise ValueError(f"{path}: {_first_fault(error)}") from None
+
+
+def read_corpus(path: Path | str) -> Iterator[LabelledDocument]:
+    """Stream JSON Lines, plain or compressed. A document without an id gets its line number."""
+    for number, line in enumerate(_lines(path), 1):
+        if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
+            continue
+        try:
+            record = _parse(line)
+        except ValidationError as error:
+            raise ValueError(f"{path}, line {number}: {_first_fault(error)}") from None
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path}, line {number}: not UTF-8 JSON: {error}") from None
+        stamp = record.timestamp
+        yield LabelledDocument(
+            id=str(number) if record.id is None else record.id,
+            text=record.text,
+            time=stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp() if stamp else None,
+            topics=record.topics,
+        )
+
+
+def _lines(path: Path | str) -> Iterator[bytes]:
+    with xopen(path, "rb", threads=0) as lines:
+        try:
+            yield from lines
+        except Exception as error:  # each codec has exception classes of its own
+            raise ValueError(f"{path}: cannot be read to its end: {error}") from error
+
+
+def _parse(line: bytes) -> _Record:
+    try:
+        return _Record.model_validate_json(line)
+    except ValidationError:
+        # A post cut off in the middle of an emoji is legal JSON, but no UTF-8 can carry it.
+        mended = json.dumps(json.loads(line.decode()), ensure_ascii=False).encode(errors="replace")
+        return _Record.model_validate_json(mended)
+
+
+def _first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    field = ".".join(map(str, fault["loc"]))
+    return f"{field}: {fault['msg']}" if field else fault["msg"]

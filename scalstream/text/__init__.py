@@ -1,0 +1,1 @@
+"""Text to features: tokenise, hash, weigh."""

@@ -1,0 +1,106 @@
+"""Cut folded UTF-8 into tokens, and hash them.
+
+| Token | Example |
+|---|---|
+| word | `overflows` |
+| stem: the start of a word | `overf` |
+| name: words joined by one of `-._` | `cve-2021-44228`, `10.0.0.1`, `example.org` |
+| address: names joined by URL punctuation | `eve@example.org`, `https://example.org/a?b=c` |
+| a character, and a pair, of a script without spaces | `漏`, `漏洞` |
+| emoji or other symbol | `💣` |
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalstream.text.compiled import compiled
+from scalstream.text.unicode import ADDRESS_JOINER, DIGIT, LETTER, NAME_JOINER, SYMBOL, UNSPACED
+
+Bytes = NDArray[np.uint8]
+Hash = np.uint64
+
+MOST_TOKENS_PER_BYTE = 2
+_STEM_LENGTH = 5
+_EMPTY = Hash(0xCBF29CE484222325)
+_STEM_MARK = 0x110000  # no code point, so that a stem is never mistaken for a word
+
+
+@compiled
+def _extend(token: Hash, character: int) -> Hash:
+    return (token ^ Hash(character)) * Hash(0x9E3779B97F4A7C15)
+
+
+@compiled
+def _decode(text: Bytes, at: int) -> tuple[int, int]:
+    """The code point at `at`, and where the next one starts."""
+    lead = np.int64(text[Hash(at)]).item()
+    if lead < 0x80:
+        return lead, at + 1
+    length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    character = lead & (0x7F >> length)
+    for position in range(at + 1, at + length):
+        character = (character << 6) | (text[Hash(position)] & 0x3F)
+    return character, at + length
+
+
+@compiled
+def _hash_span(text: Bytes, start: int, stop: int) -> Hash:
+    token = _EMPTY
+    for position in range(start, stop):
+        token = _extend(token, text[Hash(position)])
+    return token
+
+
+@compiled
+def tokenise(text: Bytes, kinds: Bytes, tokens: NDArray[Hash]) -> int:
+    """Write the tokens' hashes to `tokens` and return their number. `text` ends with a space."""
+    found = at = 0
+    word = stem = _EMPTY
+    word_start = word_length = word_stop = letters = 0
+    name_start = name_words = address_start = address_names = previous_unspaced = 0
+    while at < len(text):
+        character, following = _decode(text, at)
+        kind = kinds[Hash(character)]
+        if kind == LETTER or kind == DIGIT:  # noqa: SIM109
+            if word_length == 0:
+                word, word_start, letters, previous_unspaced = _EMPTY, at, 0, 0
+            word = _extend(word, character)
+            word_length += 1
+            letters += kind == LETTER
+            if word_length <= _STEM_LENGTH:
+                stem = word
+            at = following
+            continue
+
+        ends_word = word_length > 0
+        if ends_word:
+            tokens[found] = word
+            found += 1
+            if letters == word_length:
+                tokens[found] = _extend(stem, _STEM_MARK)
+                found += 1
+            if name_words == 0:
+                name_start = word_start
+            name_words, word_length, word_stop = name_words + 1, 0, at
+        if name_words and not (kind == NAME_JOINER and ends_word):
+            if name_words > 1:
+                tokens[found] = _hash_span(text, name_start, word_stop)
+                found += 1
+            if address_names == 0:
+                address_start = name_start
+            address_names, name_words = address_names + 1, 0
+        if address_names and kind != NAME_JOINER and kind != ADDRESS_JOINER:
+            if address_names > 1:
+                tokens[found] = _hash_span(text, address_start, word_stop)
+                found += 1
+            address_names = 0
+
+        if kind == UNSPACED or kind == SYMBOL:  # noqa: SIM109
+            tokens[found] = _extend(_EMPTY, character)
+            found += 1
+        if kind == UNSPACED and previous_unspaced:
+            tokens[found] = _extend(_extend(_EMPTY, previous_unspaced), character)
+            found += 1
+        previous_unspaced = character if kind == UNSPACED else 0
+        at = following
+    return found
