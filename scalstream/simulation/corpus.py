@@ -41,7 +41,7 @@ class _Topic(BaseModel):
 
 
 def read_topics(path: Path | str) -> list[Watch]:
-    """A watch for each `{"topic", "query"}` of a JSON list; `examples` and `guidance` may follow."""
+    """A watch for each `{"topic", "query"}` of a JSON list, with any `examples` and `guidance`."""
     try:
         entries = json.loads(Path(path).read_bytes())
     except ValueError as error:

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from scalstream.text.compiled import compiled
 from scalstream.text.siphash import siphash
-from scalstream.text.tokens import MOST_TOKENS_PER_BYTE, Bytes, tokenise
+from scalstream.text.tokens import FEATURES, MOST_TOKENS_PER_BYTE, Bytes, tokenise
 from scalstream.text.unicode import character_kinds, fold
 
-_FEATURE_BITS = 20
-FEATURES = 1 << _FEATURE_BITS
+__all__ = ["FEATURES", "Counts", "count_words"]
+
 _MOST_REPEATS = 255
 _SPACE = ord(" ")
 _ASCII_FOLDED = np.array(
@@ -73,7 +73,8 @@ def count_words(texts: Sequence[str], key: tuple[int, int] = (0, 0)) -> Counts:
     lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
     data = np.frombuffer(b"".join(encoded), np.uint8)
     key0, key1 = map(np.uint64, key)
-    return Counts(*_count(data, lengths, character_kinds(), key0, key1))
+    starts, features, counts, fingerprints = _count(data, lengths, character_kinds(), key0, key1)
+    return Counts(starts, features.copy(), counts.copy(), fingerprints)  # frees the spare room
 
 
 def _starts_of(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -98,18 +99,12 @@ def _fold_ascii(text: Bytes, folded: Bytes) -> int:
 
 
 @compiled
-def _feature_of(token: np.uint64) -> np.uint64:
-    mixed = (token ^ (token >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return mixed >> np.uint64(64 - _FEATURE_BITS)
-
-
-@compiled
 def _count(
     data: Bytes, lengths: NDArray[np.int64], kinds: Bytes, key0: np.uint64, key1: np.uint64
 ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.uint8], NDArray[np.uint64]]:
     longest = lengths.max() if len(lengths) else 0
     folded = np.empty(longest + 1, np.uint8)
-    tokens = np.empty(MOST_TOKENS_PER_BYTE * longest, np.uint64)
+    tokens = np.empty(MOST_TOKENS_PER_BYTE * longest, np.int32)
     starts = np.zeros(len(lengths) + 1, np.int64)
     features = np.empty(MOST_TOKENS_PER_BYTE * len(data), np.int32)
     counts = np.empty(len(features), np.uint8)
@@ -127,15 +122,15 @@ def _count(
         read += lengths[row]
         fingerprints[row] = siphash(folded[:length], key0, key1)
         row_start = written
-        for token in tokens[: tokenise(folded[: length + 1], kinds, tokens)]:
-            feature = _feature_of(token)
-            slot = feature & mask
-            while table[slot] >= row_start and features[table[slot]] != np.int32(feature):
+        for feature in tokens[: tokenise(folded[: length + 1], kinds, tokens)]:
+            slot = np.uint64(feature) & mask
+            while table[slot] >= row_start and features[table[slot]] != feature:
                 slot = (slot + np.uint64(1)) & mask
-            if table[slot] < row_start:
+            entry = table[slot]
+            if entry < row_start:
                 table[slot], features[written], counts[written] = written, feature, 1
                 written += 1
-            elif counts[table[slot]] < _MOST_REPEATS:
-                counts[table[slot]] += 1
+            else:
+                counts[entry] += counts[entry] < _MOST_REPEATS
         starts[row + 1] = written
-    return starts, features[:written].copy(), counts[:written].copy(), fingerprints
+    return starts, features[:written], counts[:written], fingerprints

@@ -1,9 +1,10 @@
-"""Cut folded UTF-8 into tokens, and hash them.
+"""Cut folded UTF-8 into tokens, and hash each to a feature.
 
 | Token | Example |
 |---|---|
 | word | `overflows` |
 | stem: the start of a word | `overf` |
+| phrase: two stems in a row | `buffe overf` |
 | name: words joined by one of `-._` | `cve-2021-44228`, `10.0.0.1`, `example.org` |
 | address: names joined by URL punctuation | `eve@example.org`, `https://example.org/a?b=c` |
 | a character, and a pair, of a script without spaces | `漏`, `漏洞` |
@@ -19,6 +20,9 @@ from scalstream.text.unicode import ADDRESS_JOINER, DIGIT, LETTER, NAME_JOINER, 
 Bytes = NDArray[np.uint8]
 Hash = np.uint64
 
+FEATURES = 1 << 20
+FIRST_PHRASE = FEATURES // 2
+"""Phrases have the features from here up to themselves, so that they can weigh less."""
 MOST_TOKENS_PER_BYTE = 2
 _STEM_LENGTH = 5
 _EMPTY = Hash(0xCBF29CE484222325)
@@ -31,11 +35,15 @@ def _extend(token: Hash, character: int) -> Hash:
 
 
 @compiled
+def _feature(token: Hash) -> np.int32:
+    mixed = (token ^ (token >> Hash(32))) * Hash(0xD6E8FEB86659FD93)
+    return np.int32((mixed >> Hash(40)) % Hash(FIRST_PHRASE))
+
+
+@compiled
 def _decode(text: Bytes, at: int) -> tuple[int, int]:
-    """The code point at `at`, and where the next one starts."""
-    lead = np.int64(text[Hash(at)]).item()
-    if lead < 0x80:
-        return lead, at + 1
+    """The code point of several bytes at `at`, and where the next one starts."""
+    lead = text[at]
     length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
     character = lead & (0x7F >> length)
     for position in range(at + 1, at + length):
@@ -52,14 +60,16 @@ def _hash_span(text: Bytes, start: int, stop: int) -> Hash:
 
 
 @compiled
-def tokenise(text: Bytes, kinds: Bytes, tokens: NDArray[Hash]) -> int:
-    """Write the tokens' hashes to `tokens` and return their number. `text` ends with a space."""
+def tokenise(text: Bytes, kinds: Bytes, tokens: NDArray[np.int32]) -> int:
+    """Write the tokens' features to `tokens` and return their number. `text` ends with a space."""
     found = at = 0
-    word = stem = _EMPTY
+    word = stem = previous_stem = _EMPTY
     word_start = word_length = word_stop = letters = 0
     name_start = name_words = address_start = address_names = previous_unspaced = 0
     while at < len(text):
-        character, following = _decode(text, at)
+        character, following = text[Hash(at)] + 0, at + 1
+        if character >= 0x80:
+            character, following = _decode(text, at)
         kind = kinds[Hash(character)]
         if kind == LETTER or kind == DIGIT:  # noqa: SIM109
             if word_length == 0:
@@ -74,32 +84,37 @@ def tokenise(text: Bytes, kinds: Bytes, tokens: NDArray[Hash]) -> int:
 
         ends_word = word_length > 0
         if ends_word:
-            tokens[found] = word
+            tokens[Hash(found)] = _feature(word)
             found += 1
             if letters == word_length:
-                tokens[found] = _extend(stem, _STEM_MARK)
+                stem = _extend(stem, _STEM_MARK)
+                tokens[Hash(found)] = _feature(stem)
                 found += 1
+                if previous_stem != _EMPTY:
+                    tokens[Hash(found)] = FIRST_PHRASE + _feature(_extend(previous_stem, 0) + stem)
+                    found += 1
+            previous_stem = stem if letters == word_length else _EMPTY
             if name_words == 0:
                 name_start = word_start
             name_words, word_length, word_stop = name_words + 1, 0, at
         if name_words and not (kind == NAME_JOINER and ends_word):
             if name_words > 1:
-                tokens[found] = _hash_span(text, name_start, word_stop)
+                tokens[Hash(found)] = _feature(_hash_span(text, name_start, word_stop))
                 found += 1
             if address_names == 0:
                 address_start = name_start
             address_names, name_words = address_names + 1, 0
         if address_names and kind != NAME_JOINER and kind != ADDRESS_JOINER:
             if address_names > 1:
-                tokens[found] = _hash_span(text, address_start, word_stop)
+                tokens[Hash(found)] = _feature(_hash_span(text, address_start, word_stop))
                 found += 1
             address_names = 0
 
         if kind == UNSPACED or kind == SYMBOL:  # noqa: SIM109
-            tokens[found] = _extend(_EMPTY, character)
+            tokens[Hash(found)] = _feature(_extend(_EMPTY, character))
             found += 1
         if kind == UNSPACED and previous_unspaced:
-            tokens[found] = _extend(_extend(_EMPTY, previous_unspaced), character)
+            tokens[Hash(found)] = _feature(_extend(_extend(_EMPTY, previous_unspaced), character))
             found += 1
         previous_unspaced = character if kind == UNSPACED else 0
         at = following

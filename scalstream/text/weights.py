@@ -6,7 +6,9 @@ from scipy.sparse import csr_array
 
 from scalstream.text.compiled import compiled
 from scalstream.text.counts import FEATURES, Counts
+from scalstream.text.tokens import FIRST_PHRASE
 
+_PHRASE_WEIGHT = 0.6
 _DAMPED = (1 + np.log(np.arange(256).clip(1))).astype(np.float32)
 
 
@@ -14,6 +16,9 @@ def inverse_frequency(counts: Counts) -> NDArray[np.float32]:
     """Each feature's idf, smoothed so that it is positive whatever the texts are."""
     holding = np.bincount(counts.features, minlength=FEATURES).astype(np.float32)
     idf: NDArray[np.float32] = 1 + np.log((1 + len(counts)) / (1 + holding))
+    # Plain idf gives most of a row's length to names and typos that will never recur.
+    idf *= (holding + 2) / (holding + 7)
+    idf[FIRST_PHRASE:] *= _PHRASE_WEIGHT
     return idf
 
 
@@ -34,11 +39,13 @@ def _unit_rows(
 ) -> NDArray[np.float32]:
     values = np.empty(len(features), np.float32)
     for row in range(len(starts) - 1):
+        entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
         squares = 0.0
-        for entry in range(starts[row], starts[row + 1]):
+        for entry in entries:
             value = _DAMPED[counts[entry]] * idf[np.uint32(features[entry])]
             values[entry] = value
             squares += value * value
-        if squares > 0:
-            values[starts[row] : starts[row + 1]] *= np.float32(squares**-0.5)
+        scale = np.float32(1 / np.sqrt(squares) if squares > 0 else 0)
+        for entry in entries:
+            values[entry] *= scale
     return values
