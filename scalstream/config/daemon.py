@@ -1,0 +1,202 @@
+"""The daemon's settings: the engine's, plus where records come from and where messages go."""
+
+import ipaddress
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from scalstream.config.engine import Duration, Section, Settings
+from scalstream.config.values import STANDARD_INPUT, Location, Secret, Strings
+
+# A label request holds a document and the guidance, and must fit one Kafka message.
+MOST_GUIDANCE_CHARACTERS = 20_000
+
+Role = Literal["reviewer", "viewer", "admin"]
+TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Documents(Section):
+    """How to read a record. A path is a field's name, with dots for nesting: "post.body"."""
+
+    format: Literal["json", "text"] = "json"
+    """With "text", the whole record is the document."""
+    text: Strings = Field(default=("text",), min_length=1)
+    """The path to the text, or several paths, whose texts are joined."""
+    id: str = "id"
+    """The path to the document's name. Without one it is topic, partition and offset."""
+    id_from_key: bool = False
+    """Take the name from the Kafka key instead."""
+    pass_on: Strings = ()
+    """Paths to copy into the `fields` of alerts and label requests."""
+    stop_after_rejects: int = Field(default=1000, ge=0)
+    """Stop reading after so many dead letters in a row, as the paths must be wrong. 0 is never."""
+
+    @model_validator(mode="after")
+    def _paths_need_json(self) -> Self:
+        if self.format == "text" and self.model_fields_set & {"text", "id", "pass_on"}:
+            raise ValueError('text, id and pass_on are paths, and need format = "json"')
+        return self
+
+
+class Topics(Section):
+    """The topics that are read and written."""
+
+    documents: TopicName
+    """Your stream. It is only read, and never created."""
+    labels: TopicName = "scalstream.labels"
+    """Where reviewers' verdicts are read from."""
+    alerts: TopicName = "scalstream.alerts"
+    """Where alerts go."""
+    label_requests: TopicName = "scalstream.label-requests"
+    """Where documents for reviewers go."""
+    estimates: TopicName = "scalstream.estimates"
+    """Where estimates go."""
+    dead_letters: TopicName = "scalstream.dead-letters"
+    """Where unusable documents and labels go."""
+
+    @model_validator(mode="after")
+    def _no_loop(self) -> Self:
+        names = list(self.model_dump().values())
+        for name in (self.documents, self.labels):
+            if names.count(name) > 1:
+                raise ValueError(f"{name} is read, so it cannot serve a second purpose")
+        return self
+
+
+class Kafka(Section):
+    """Read from and write to Kafka. Give this table or `files`."""
+
+    bootstrap_servers: Strings = Field(default=("localhost:9092",), min_length=1)
+    """One or more `host:port`."""
+    topics: Topics
+    start: Literal["history", "earliest", "latest"] = "history"
+    """On a first start: learn from one past window without alerting, alert on all, or skip all."""
+    group: str = Field(default="scalstream", min_length=1)
+    """The consumer group that shows our lag to Kafka's tools. The state file decides offsets."""
+    create_topics: bool = True
+    """Create missing topics, other than `documents`, with the broker's defaults."""
+    client: dict[str, Any] = Field(default={}, repr=False)
+    """kafka-python settings for every connection, such as `security_protocol`."""
+    consumer: dict[str, Any] = Field(default={}, repr=False)
+    """kafka-python settings for `KafkaConsumer` alone."""
+    producer: dict[str, Any] = Field(default={}, repr=False)
+    """kafka-python settings for `KafkaProducer` alone."""
+
+    @field_validator("bootstrap_servers")
+    @classmethod
+    def _split_at_commas(cls, servers: tuple[str, ...]) -> tuple[str, ...]:
+        servers = tuple(server.strip() for listed in servers for server in listed.split(","))
+        if not all(servers) or any("/" in server or "@" in server for server in servers):
+            raise ValueError('expected host:port, such as "localhost:9092"')
+        return servers
+
+    @field_validator("client", "consumer", "producer")
+    @classmethod
+    def _find_secrets_and_files(cls, given: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        options = dict(given)
+        for name, value in given.items():
+            if isinstance(value, dict) and not value.keys() & Secret.model_fields.keys():
+                raise ValueError(f"{name}: write underscores for dots, as in security_protocol")
+            if isinstance(value, dict) or name.endswith("password"):
+                options[name] = Secret.model_validate(value, context=info.context)
+            elif name.startswith("ssl_") and name.endswith("file") and info.context:
+                options[name] = str(info.context["folder"] / str(value))
+        return options
+
+
+class Files(Section):
+    """Read from and write to files, one record a line. Give this table or `kafka`."""
+
+    documents: Location
+    """A file, plain or compressed, or "-" for standard input."""
+    labels: Location = Field(default=Path("labels.jsonl"), validate_default=True)
+    """Where reviewers' verdicts are read from. It need not exist yet."""
+    output: Location = Field(default=Path("out"), validate_default=True)
+    """The folder for the four files of messages."""
+    follow: bool = False
+    """Keep running, and read both files as they grow. Otherwise end with the documents."""
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if self.documents == self.labels or self.output == STANDARD_INPUT:
+            raise ValueError("documents and labels must differ, and output must be a folder")
+        return self
+
+
+class Token(Section):
+    """A bearer token for HTTP."""
+
+    role: Role
+    """A viewer reads metrics and JSON, an admin also starts audits, a reviewer sees no figure."""
+    token: Secret
+    """At least 16 characters."""
+
+
+class Http(Section):
+    """Metrics, health checks and the API."""
+
+    host: str = "127.0.0.1"
+    """The address to listen on. Any but loopback needs a token."""
+    port: int = Field(default=9746, ge=0, le=65535)
+    """0 picks a free one, which `scalstream status` shows."""
+    tokens: tuple[Token, ...] = ()
+
+    @model_validator(mode="after")
+    def _closed_to_strangers(self) -> Self:
+        if not self.tokens and not is_loopback(self.host):
+            raise ValueError("listening beyond loopback needs at least one [[http.tokens]]")
+        return self
+
+
+class Log(Section):
+    """Logs go to standard error."""
+
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe level shown."""
+    format: Literal["auto", "json", "text"] = "auto"
+    """With "auto", text on a terminal and JSON elsewhere."""
+
+
+class Config(Settings):
+    """A whole config file."""
+
+    state: Location = Field(default=Path("scalstream.db"), validate_default=True)
+    """The SQLite file that holds everything learned. Keep it on a local disk."""
+    secret: Secret | None = None
+    """The key for sampling, of 16 characters or more. By default random, and kept in `state`."""
+    keep_estimates: Duration = timedelta(days=90)
+    """How long past estimates stay available over HTTP."""
+    documents: Documents = Documents()
+    kafka: Kafka | None = None
+    files: Files | None = None
+    http: Http = Http()
+    log: Log = Log()
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if (self.kafka is None) == (self.files is None):
+            raise ValueError("give either a [kafka] table or a [files] table")
+        if not self.watches:
+            raise ValueError("give at least one [[watches]] table, with a name and a query")
+        for watch in self.watches:
+            if len(watch.guidance or watch.query) > MOST_GUIDANCE_CHARACTERS:
+                raise ValueError(
+                    f"{watch.name!r} has over {MOST_GUIDANCE_CHARACTERS:,} characters of guidance"
+                )
+        return self
+
+    @property
+    def settings(self) -> Settings:
+        """The engine's part alone, so that no secret can reach its state or its jobs."""
+        return Settings.model_construct(
+            **{name: getattr(self, name) for name in Settings.model_fields}
+        )

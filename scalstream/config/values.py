@@ -1,0 +1,57 @@
+"""Kinds of value that several settings share: paths, lists and secrets."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, SecretStr, ValidationInfo, model_validator
+
+from scalstream.config.engine import Section
+
+STANDARD_INPUT = Path("-")
+
+
+def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return path if path == STANDARD_INPUT else folder / os.path.expanduser(path)  # noqa: PTH111
+
+
+def _one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Location = Annotated[Path, AfterValidator(_beside_the_config)]
+Strings = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+
+
+class Secret(Section):
+    """Written as a string, as `{file = "PATH"}` or as `{env = "NAME"}`. Read only when needed."""
+
+    value: SecretStr | None = None
+    file: Location | None = None
+    env: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_string(cls, given: object) -> object:
+        if not isinstance(given, str | dict | Secret):
+            raise ValueError('expected a string, {file = "PATH"} or {env = "NAME"}')
+        return {"value": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if [self.value, self.file, self.env].count(None) != 2:
+            raise ValueError("give exactly one of value, file and env")
+        return self
+
+    def reveal(self) -> str:
+        if self.value is not None:
+            return self.value.get_secret_value()
+        if self.file is not None:
+            try:
+                return self.file.read_text(encoding="utf-8-sig").strip()
+            except UnicodeDecodeError:
+                raise ValueError(f"the secret in {self.file} is not UTF-8 text") from None
+        if self.env is None or self.env not in os.environ:
+            raise ValueError(f"the environment variable {self.env}, named as a secret, is not set")
+        return os.environ[self.env]
