@@ -1,0 +1,168 @@
+"""The one writer of the state file."""
+
+import hashlib
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import Timeout
+
+from scalstream.engine.changes import Changes, Record
+from scalstream.messages import Alert, DeadLetter, Estimate, LabelRequest, Message
+from scalstream.store.database import explained, open_for_writing, writer_lock
+from scalstream.store.rows import Count, Cursor, Input, Outgoing, Output, Snapshot
+
+SHORTEST_SECRET = 16
+MOST_STREAM_ESTIMATES = 10_000
+"""For each watch. A short window on a fast stream would otherwise fill the disk."""
+
+
+@dataclass
+class Progress:
+    """The daemon's own part of a commit."""
+
+    cursors: dict[Input, Cursor] = field(default_factory=dict)
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+    counts: Counter[Count] = field(default_factory=Counter)
+    delivered: int = 0
+    """Outbox messages up to this number have been sent."""
+
+
+def _address(message: Message) -> tuple[Output, str]:
+    """The key keeps a watch's estimates, and the alerts for one text, in order on Kafka."""
+    match message:
+        case Alert():
+            return "alerts", message.group_id
+        case LabelRequest():
+            return "label_requests", message.id
+        case Estimate():
+            return "estimates", message.watch
+        case DeadLetter():
+            return "dead_letters", message.id
+
+
+class Store:
+    """Holds the lock until closed. Use it from one thread. Every failure is an OSError."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            try:
+                # `scalstream status` holds the lock for an instant, to see whether it is free.
+                stack.enter_context(writer_lock(path).acquire(timeout=1))
+            except Timeout:
+                raise OSError(f"another scalstream is running on {path}") from None
+            self._db = stack.enter_context(closing(open_for_writing(path)))
+            self._held = stack.pop_all()
+
+    def close(self) -> None:
+        self._held.close()
+
+    def secret(self, configured: str | None) -> bytes:
+        """The installation's secret. Of a configured one, only a fingerprint is stored."""
+        if configured is not None and len(configured) < SHORTEST_SECRET:
+            raise ValueError(f"the `secret` setting needs at least {SHORTEST_SECRET} characters")
+        with explained(self.path), self._db:
+            facts = dict(self._db.execute("SELECT name, value FROM facts"))
+            if configured is not None:
+                secret = hashlib.sha256(configured.encode()).digest()
+            else:
+                secret = facts.get("secret") or secrets.token_bytes(32)
+            fingerprint = hashlib.sha256(b"fingerprint" + secret).digest()
+            if "fingerprint" not in facts:
+                self._set_fact("fingerprint", fingerprint)
+                if configured is None:
+                    self._set_fact("secret", secret)
+            elif facts["fingerprint"] != fingerprint:
+                remedy = "remove" if "secret" in facts else "restore"
+                raise ValueError(
+                    f"{self.path} was sampled under another secret; {remedy} the `secret` setting"
+                )
+        return secret
+
+    def records(self) -> Iterator[Record]:
+        with explained(self.path):
+            yield from map(Record._make, self._db.execute("SELECT kind, key, body FROM records"))
+
+    def cursor(self, input: Input, source: str) -> Cursor | None:
+        with explained(self.path):
+            row = self._db.execute(
+                "SELECT body FROM cursors WHERE input = ? AND source = ?", (input, source)
+            ).fetchone()
+        return Cursor.model_validate_json(row[0]) if row else None
+
+    def counts(self) -> Counter[Count]:
+        with explained(self.path):
+            rows = self._db.execute("SELECT name, input, reason, total FROM counts")
+            return Counter({Count(*row[:3]): row[3] for row in rows})
+
+    def commit(self, changes: Changes, progress: Progress) -> None:
+        """Store offsets, the state they produced and the messages to send: all, or nothing."""
+        with explained(self.path), self._db as db:
+            if changes.removed:
+                db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", changes.removed)
+            if changes.saved:
+                db.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", changes.saved)
+            for message in (*changes.messages, *progress.dead_letters):
+                self._post(message)
+            for input, cursor in progress.cursors.items():
+                db.execute(
+                    "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)",
+                    (input, cursor.source, cursor.model_dump_json()),
+                )
+            for count, more in progress.counts.items():
+                db.execute(
+                    "INSERT INTO counts VALUES (?, ?, ?, ?) ON CONFLICT (name, input, reason)"
+                    " DO UPDATE SET total = total + excluded.total",
+                    (*count, more),
+                )
+            if progress.delivered:
+                db.execute("DELETE FROM outbox WHERE number <= ?", (progress.delivered,))
+
+    def unsent(self, most_messages: int = 2000, most_bytes: int = 8 << 20) -> list[Outgoing]:
+        """The oldest messages in the outbox."""
+        messages, size = [], 0
+        query = "SELECT number, output, key, body FROM outbox ORDER BY number LIMIT ?"
+        with explained(self.path), closing(self._db.execute(query, (most_messages,))) as rows:
+            for message in map(Outgoing._make, rows):
+                messages.append(message)
+                size += len(message.body)
+                if size >= most_bytes:
+                    break
+        return messages
+
+    def unsent_count(self) -> int:
+        # Numbers have no gaps, and this spares counting a long outbox row by row.
+        query = "SELECT (SELECT max(number) FROM outbox) - (SELECT min(number) FROM outbox) + 1"
+        with explained(self.path):
+            return int(self._db.execute(query).fetchone()[0] or 0)
+
+    def save_snapshot(self, snapshot: Snapshot) -> None:
+        with explained(self.path), self._db:
+            self._set_fact("snapshot", snapshot.model_dump_json().encode())
+
+    def prune_estimates(self, before: float) -> None:
+        with explained(self.path), self._db as db:
+            db.execute("DELETE FROM estimates WHERE time < ?", (before,))
+            db.execute(
+                "DELETE FROM estimates WHERE rowid IN (SELECT rowid FROM ("
+                " SELECT rowid, row_number() OVER (PARTITION BY watch ORDER BY rowid DESC) AS age"
+                " FROM estimates WHERE kind = 'stream') WHERE age > ?)",
+                (MOST_STREAM_ESTIMATES,),
+            )
+
+    def _post(self, message: Message) -> None:
+        body = message.model_dump_json().encode()
+        self._db.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", (*_address(message), body))
+        if isinstance(message, Estimate):
+            self._db.execute(
+                "INSERT INTO estimates VALUES (?, ?, ?, ?)",
+                (message.watch, message.kind, message.time.timestamp(), body),
+            )
+
+    def _set_fact(self, name: str, value: bytes) -> None:
+        self._db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
