@@ -1,0 +1,1 @@
+"""Records in and messages out, over Kafka or files."""

@@ -1,0 +1,202 @@
+"""A record's bytes to a document or a label, or else to a dead letter.
+
+No error here repeats the record's content, so each may be logged.
+"""
+
+import base64
+import hashlib
+import json
+import math
+import re
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from scalstream.config.daemon import Documents
+from scalstream.config.problems import describe
+from scalstream.engine.arrivals import Arrival
+from scalstream.messages import DeadLetter, Label, Origin
+from scalstream.store.rows import Cursor
+from scalstream.transport.ports import MOST_RECORD_BYTES, Received
+
+# With the longest guidance and the envelope, these stay under Kafka's default limit of 1 MiB.
+MOST_DOCUMENT_BYTES = 900_000
+MOST_DEAD_LETTER_BYTES = 700_000
+MOST_NESTING = 32
+
+_LONGEST_ESCAPE = len(r"\u0000")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+# Not strict: raw tabs and line breaks inside a string are common, and mean only one thing.
+_parse_json = json.JSONDecoder(strict=False).decode
+
+
+class UnusableRecordError(ValueError):
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+def decode_document(record: Received, cursor: Cursor, layout: Documents) -> Arrival:
+    name, fields = None, None
+    if layout.format == "text":
+        text = _characters(record)
+    else:
+        body = _json_object(record)
+        text = _text(body, layout.text)
+        if not layout.id_from_key:
+            name = _name(find(body, layout.id), layout.id)
+        if layout.pass_on:
+            found = ((path, find(body, path)) for path in layout.pass_on)
+            fields = {path: _portable(value) for path, value in found if value is not None}
+    if layout.id_from_key and record.key:
+        name = record.key.decode(errors="backslashreplace")
+    name = name or f"{cursor.source}:{record.partition}:{record.offset}"
+    if fields or (len(text) + len(name)) * _LONGEST_ESCAPE > MOST_DOCUMENT_BYTES:
+        size = len(to_json([name, text, fields]))
+        if size > MOST_DOCUMENT_BYTES:
+            raise UnusableRecordError(
+                "too_large",
+                f"id, text and passed-on fields take {size:,} bytes as JSON;"
+                f" the limit is {MOST_DOCUMENT_BYTES:,}",
+            )
+    source = f"{cursor.source}#{cursor.epoch}"
+    return Arrival(name, text, record.time, record.offset, record.partition, source, fields)
+
+
+def decode_label(record: Received) -> Label:
+    body = _json_object(record)
+    known = {name: _portable(body[name]) for name in Label.model_fields if name in body}
+    if len(to_json(known)) > MOST_DOCUMENT_BYTES:
+        raise UnusableRecordError("too_large", f"a label may take {MOST_DOCUMENT_BYTES:,} bytes")
+    try:
+        return Label.model_validate(known)
+    except ValidationError as error:
+        raise UnusableRecordError("invalid_label", describe(error)) from None
+
+
+def dead_letter(
+    kind: Literal["document", "label"],
+    record: Received,
+    cursor: Cursor,
+    reason: str,
+    detail: str,
+    now: float,
+) -> DeadLetter:
+    arrival = [kind, cursor.source, cursor.epoch, record.partition, record.offset]
+    kept = record.value and record.value[:MOST_DEAD_LETTER_BYTES]
+    return DeadLetter(
+        id=hashlib.blake2b(to_json(arrival) + (kept or b""), digest_size=16).hexdigest(),
+        time=datetime.fromtimestamp(now, UTC),
+        kind=kind,
+        reason=reason,
+        detail=detail[:1000],
+        origin=Origin(source=cursor.source, partition=record.partition, offset=record.offset),
+        size=record.size,
+        value_base64=None if kept is None else base64.b64encode(kept).decode(),
+        truncated=record.size > MOST_DEAD_LETTER_BYTES,
+    )
+
+
+def find(value: Any, path: str) -> Any:
+    """The value at a dotted path, or None. A name without an index looks in all of a list's items.
+
+    >>> post = {"user.name": "a", "parts": [{"body": "b"}, {"body": "c"}]}
+    >>> find(post, "user.name"), find(post, "parts.1.body"), find(post, "parts.body")
+    ('a', 'c', ['b', 'c'])
+    """
+    if isinstance(value, dict):
+        if path in value:
+            return value[path]
+        dot = -1
+        while (dot := path.find(".", dot + 1)) >= 0:
+            if (found := find(value.get(path[:dot]), path[dot + 1 :])) is not None:
+                return found
+    elif isinstance(value, list):
+        index, _, rest = path.partition(".")
+        if not index.isdecimal():
+            items = (find(item, path) for item in value if isinstance(item, dict))
+            return [item for item in items if item is not None] or None
+        if int(index) < len(value):
+            return find(value[int(index)], rest) if rest else value[int(index)]
+    return None
+
+
+def _characters(record: Received) -> str:
+    if record.value is None:
+        raise UnusableRecordError("tombstone", "the record has no value")
+    if not record.value:
+        raise UnusableRecordError("empty", "the record's value is empty")
+    if record.size > MOST_RECORD_BYTES:
+        raise UnusableRecordError("too_large", f"a record may take {MOST_RECORD_BYTES:,} bytes")
+    # A zero byte and then a schema's number, which is far under 2**24.
+    if record.value.startswith((b"\0\0", b"Obj\x01", b"\xc3\x01")):
+        raise UnusableRecordError(
+            "binary_framing", "the record is framed as Avro or Protobuf; send JSON or plain text"
+        )
+    try:
+        return record.value.decode().removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        raise UnusableRecordError("not_utf8", f"byte {error.start} is not UTF-8") from None
+
+
+def _json_object(record: Received) -> dict[str, Any]:
+    characters = _characters(record)
+    try:
+        body = _parse_json(characters)
+    except ValueError as error:
+        raise UnusableRecordError("not_json", f"the record is not JSON: {error}") from None
+    except RecursionError:
+        raise UnusableRecordError("too_deep", "the record's JSON is nested too deeply") from None
+    if not isinstance(body, dict):
+        raise UnusableRecordError("not_an_object", "the record is JSON, but not an object")
+    return body
+
+
+def _text(body: dict[str, Any], paths: tuple[str, ...]) -> str:
+    parts = [part for path in paths for part in _text_parts(find(body, path), path)]
+    if not parts:
+        raise UnusableRecordError(
+            "no_text", f"there is no text at {' or '.join(paths)}; see the documents.text setting"
+        )
+    return _whole_characters("\n".join(parts))
+
+
+def _text_parts(value: Any, path: str, depth: int = 0) -> list[str]:
+    if type(value) in (str, int, float):
+        return [str(value)]
+    if value is None:
+        return []
+    if isinstance(value, list) and depth < MOST_NESTING:
+        return [part for item in value for part in _text_parts(item, path, depth + 1)]
+    raise UnusableRecordError("wrong_type", f"{path} is not text, a number or a list of those")
+
+
+def _name(value: Any, path: str) -> str | None:
+    if type(value) in (str, int, float):
+        return _whole_characters(str(value))
+    if value is None:
+        return None
+    raise UnusableRecordError("wrong_type", f"the id at {path} is not text or a number")
+
+
+def _whole_characters(text: str) -> str:
+    """Text cut in the middle of an emoji has half a surrogate pair, which UTF-8 cannot hold."""
+    return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
+
+
+def _portable(value: Any, depth: int = 0) -> Any:
+    """The value, as every JSON reader can take it."""
+    if depth > MOST_NESTING:
+        raise UnusableRecordError("too_deep", f"a field is nested over {MOST_NESTING} deep")
+    match value:
+        case str():
+            return _whole_characters(value)
+        case float() if not math.isfinite(value):
+            return None
+        case list():
+            return [_portable(item, depth + 1) for item in value]
+        case dict():
+            return {_whole_characters(k): _portable(v, depth + 1) for k, v in value.items()}
+    return value

@@ -1,0 +1,113 @@
+"""Connections to the cluster, and the topics that must be there."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+from kafka import KafkaAdminClient, errors
+
+from scalstream.config.daemon import Kafka
+from scalstream.transport.kafka.options import client_options
+from scalstream.transport.ports import UnavailableError
+
+log = logging.getLogger(__name__)
+
+
+class Topic(NamedTuple):
+    id: str
+    """Empty on brokers before Kafka 2.8."""
+    partitions: frozenset[int]
+
+
+def connect(client_class: Any, options: dict[str, Any]) -> Any:
+    """Make a kafka-python client, and leave no thread behind if that fails.
+
+    Its constructors start an I/O thread and then raise when no broker answers, so every retry
+    during an outage would leak a thread and its sockets.
+    """
+    network_class, networks = client_class.DEFAULT_CONFIG["kafka_client"], []
+
+    def remembered(**settings: Any) -> Any:
+        networks.append(network_class(**settings))
+        return networks[-1]
+
+    try:
+        return client_class(**options, kafka_client=remembered)
+    except Exception:
+        for network in networks:
+            network.close()
+        raise
+
+
+class Cluster:
+    """Shared by the threads that read and write. Each makes its own clients."""
+
+    def __init__(self, config: Kafka) -> None:
+        self.config = config
+        self.options = client_options(config)
+        self._creating = threading.Lock()
+        self._was_complete = False
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn kafka-python's errors into the two kinds that the daemon knows."""
+        try:
+            yield
+        except errors.KafkaConfigurationError as error:
+            raise ValueError(f"Kafka settings: {error}") from None
+        except errors.KafkaError as error:
+            servers = ",".join(self.config.bootstrap_servers)
+            raise UnavailableError(f"Kafka at {servers}: {error}") from error
+
+    @contextmanager
+    def admin(self) -> Iterator[Any]:
+        """A client of a cluster that has all of our topics."""
+        with closing(connect(KafkaAdminClient, self.options.admin)) as admin:
+            with self._creating:
+                self._provide_topics(admin)
+            yield admin
+
+    def describe(self, admin: Any, name: str) -> Topic:
+        (topic,) = admin.describe_topics([name])
+        if topic["error_code"]:
+            raise errors.for_code(topic["error_code"])(name)
+        partitions = frozenset(part["partition_index"] for part in topic["partitions"])
+        return Topic(str(topic.get("topic_id") or ""), partitions)
+
+    def _provide_topics(self, admin: Any) -> None:
+        topics = self.config.topics
+        described = admin.describe_topics(sorted(set(topics.model_dump().values())))
+        missing, denied = (
+            sorted(topic["name"] for topic in described if topic["error_code"] == error.errno)
+            for error in (errors.UnknownTopicOrPartitionError, errors.TopicAuthorizationFailedError)
+        )
+        problem = None
+        if denied:
+            problem = f"this Kafka user may not use these topics: {', '.join(denied)}"
+        elif missing and not self.config.create_topics:
+            problem = f"these Kafka topics are missing: {', '.join(missing)}"
+        elif topics.documents in missing:
+            problem = f"the topic {topics.documents} is missing; see kafka.topics.documents"
+        elif missing:
+            problem = self._create(admin, missing)
+        if problem:
+            # At the start it is a mistake in the config. Later, someone may be mending a topic.
+            raise UnavailableError(problem) if self._was_complete else ValueError(problem)
+        self._was_complete = True
+
+    def _create(self, admin: Any, names: list[str]) -> str | None:
+        created = admin.create_topics(names, raise_errors=False)
+        for topic in created["topics"]:
+            error = errors.for_code(topic["error_code"])
+            if issubclass(error, errors.RetriableError):
+                raise error(topic["name"])
+            if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+                return (
+                    f"these Kafka topics are missing, and creating them failed with"
+                    f" {error.__name__}: {', '.join(names)}"
+                )
+        admin.wait_for_topics(names)
+        log.info("created topics", extra={"topics": names})
+        return None

@@ -1,0 +1,61 @@
+"""Shows our offsets in a consumer group, for lag tools. Reading never depends on it."""
+
+import logging
+import time
+from typing import Any
+
+from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
+
+from scalstream.store.rows import Cursor
+from scalstream.transport.kafka.cluster import Cluster, connect
+
+log = logging.getLogger(__name__)
+
+# A new cluster takes a few tries to elect the group's coordinator.
+_QUICK_TRIES = 5
+_SLOW_RETRY_SECONDS = 60
+
+
+class Group:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._admin: Any = None
+        self._shown: Cursor | None = None
+        self._failures = 0
+        self._next_try = 0.0
+
+    def show(self, stored: Cursor | None, current: Cursor) -> None:
+        """Commit the `stored` offsets, unless they belong to an earlier epoch."""
+        if stored is None or stored == self._shown or stored.epoch != current.epoch:
+            return
+        if time.monotonic() < self._next_try:
+            return
+        try:
+            self._commit(stored)
+        except errors.KafkaError as error:
+            # The client remembers the group's coordinator, which may have moved.
+            self.close()
+            self._failures += 1
+            if self._failures >= _QUICK_TRIES:
+                self._next_try = time.monotonic() + _SLOW_RETRY_SECONDS
+                details = {"group": self._cluster.config.group, "error": str(error)}
+                log.warning("cannot show our offsets to lag tools", extra=details)
+        else:
+            self._shown, self._failures = stored, 0
+
+    def close(self) -> None:
+        admin, self._admin = self._admin, None
+        if admin is not None:
+            admin.close()
+
+    def _commit(self, cursor: Cursor) -> None:
+        if self._admin is None:
+            self._admin = connect(KafkaAdminClient, self._cluster.options.admin)
+        offsets = {
+            TopicPartition(cursor.source, number): OffsetAndMetadata(offset)
+            for number, offset in cursor.offsets.items()
+        }
+        outcomes = self._admin.alter_group_offsets(self._cluster.config.group, offsets)
+        for outcome in outcomes.values():
+            if outcome is not errors.NoError:
+                raise outcome()

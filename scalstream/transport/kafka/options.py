@@ -1,0 +1,122 @@
+"""The arguments for kafka-python's clients: our defaults, the user's, and those we must fix."""
+
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from pydantic import TypeAdapter, ValidationError
+
+from scalstream.config.daemon import Kafka
+from scalstream.config.problems import describe, suggestion
+from scalstream.config.values import Secret
+
+_DEFAULTS = {
+    "client_id": "scalstream",
+    "bootstrap_timeout_ms": 5000,
+    "reconnect_backoff_max_ms": 1000,
+    "request_timeout_ms": 15_000,
+    "metrics_enabled": False,
+    "isolation_level": "read_committed",
+    "fetch_max_wait_ms": 200,
+    "max_poll_records": 2000,
+    "max_block_ms": 15_000,
+    "delivery_timeout_ms": 30_000,
+    "batch_size": 128 << 10,
+}
+# Counting each record once, and losing no message, rest on these.
+_FIXED = {
+    "group_id": None,
+    "group_instance_id": None,
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "allow_auto_create_topics": False,
+    "key_deserializer": None,
+    "value_deserializer": None,
+    "key_serializer": None,
+    "value_serializer": None,
+    "transactional_id": None,
+    "acks": -1,
+}
+_OWN_SETTINGS = {
+    "bootstrap_servers": "kafka.bootstrap_servers",
+    "group_id": "kafka.group",
+    "auto_offset_reset": "kafka.start",
+    "allow_auto_create_topics": "kafka.create_topics",
+}
+_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+
+
+class Options(NamedTuple):
+    admin: dict[str, Any]
+    consumer: dict[str, Any]
+    producer: dict[str, Any]
+
+
+def client_options(config: Kafka) -> Options:
+    """Raises ValueError naming a wrong setting. The result holds secrets: never log it."""
+    admin, consumer, producer = (
+        client.DEFAULT_CONFIG for client in (KafkaAdminClient, KafkaConsumer, KafkaProducer)
+    )
+    shared = _checked("client", config.client, admin | consumer | producer)
+
+    def options(known: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+        servers = {"bootstrap_servers": list(config.bootstrap_servers)}
+        merged = {**_DEFAULTS, **shared, **own, **_FIXED, **servers}
+        return _secured({name: value for name, value in merged.items() if name in known})
+
+    return Options(
+        options(admin, {}),
+        options(consumer, _checked("consumer", config.consumer, consumer)),
+        options(producer, _checked("producer", config.producer, producer)),
+    )
+
+
+def _checked(table: str, given: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any]:
+    options = {}
+    for name, value in given.items():
+        setting = f"kafka.{table}.{name}"
+        if name in _OWN_SETTINGS:
+            raise ValueError(f"{setting} cannot be set; use {_OWN_SETTINGS[name]}")
+        if name in _FIXED:
+            raise ValueError(f"{setting} cannot be set: scalstream's guarantees depend on it")
+        if name not in known:
+            raise ValueError(
+                f"unknown setting {setting}{suggestion(name.replace('.', '_'), known)}"
+            )
+        if isinstance(value, Secret):
+            value = value.reveal()
+        if isinstance(known[name], int | float):
+            # The environment gives only strings.
+            kind = bool if isinstance(known[name], bool) else int
+            try:
+                value = TypeAdapter(kind).validate_python(value)
+            except ValidationError as error:
+                raise ValueError(f"{setting}: {describe(error)}") from None
+        if name.startswith("ssl_") and name.endswith("file") and not Path(value).is_file():
+            raise ValueError(f"{setting}: {value} is not a file")
+        options[name] = tuple(value) if name == "api_version" and type(value) is list else value
+    return options
+
+
+def _secured(options: dict[str, Any]) -> dict[str, Any]:
+    protocol = options.get("security_protocol", "PLAINTEXT")
+    if protocol not in _PROTOCOLS:
+        raise ValueError(f"kafka.client.security_protocol is one of {', '.join(_PROTOCOLS)}")
+    if protocol.startswith("SASL") and "sasl_mechanism" not in options:
+        raise ValueError(f"{protocol} needs kafka.client.sasl_mechanism")
+    if "ssl_crlfile" in options:
+        # kafka-python raises TypeError on this setting, but takes a ready context.
+        context = ssl.create_default_context(cafile=options.get("ssl_cafile"))
+        context.check_hostname = options.get("ssl_check_hostname", True)
+        context.load_verify_locations(options.pop("ssl_crlfile"))
+        context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
+        if "ssl_certfile" in options:
+            context.load_cert_chain(
+                options["ssl_certfile"], options.get("ssl_keyfile"), options.get("ssl_password")
+            )
+        if "ssl_ciphers" in options:
+            context.set_ciphers(options["ssl_ciphers"])
+        options["ssl_context"] = context
+    return options

@@ -1,0 +1,169 @@
+"""A real, single-node Apache Kafka on loopback, fetched by Maven. The tests use it too.
+
+python -m scripts.local_broker [--port 9092] [--topic documents]
+"""
+
+import argparse
+import hashlib
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock
+from kafka import KafkaAdminClient
+
+POM = Path(__file__).parent / "broker" / "pom.xml"
+CACHE = Path(__file__).parent.parent / ".cache"
+# Any 16 bytes in base64 will do.
+CLUSTER_ID = "c2NhbHN0cmVhbS1sb2NhbA"
+PROPERTIES = """\
+process.roles=broker,controller
+node.id=1
+controller.quorum.voters=1@127.0.0.1:{controller_port}
+controller.listener.names=CONTROLLER
+listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
+advertised.listeners=PLAINTEXT://127.0.0.1:{port}
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
+log.dirs=data
+auto.create.topics.enable=false
+offsets.topic.replication.factor=1
+offsets.topic.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=1
+share.coordinator.state.topic.replication.factor=1
+share.coordinator.state.topic.min.isr=1
+group.initial.rebalance.delay.ms=0
+log.cleaner.dedupe.buffer.size=4194304
+"""
+
+
+def missing_tools() -> str | None:
+    """Why no broker can run here, or None."""
+    missing = [tool for tool in ("java", "mvn") if not shutil.which(tool)]
+    if missing:
+        return f"a local Kafka needs Java 17 or later and Maven; not found: {', '.join(missing)}"
+    return None
+
+
+def fetch_jars() -> Path:
+    jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    CACHE.mkdir(exist_ok=True)
+    with FileLock(CACHE / "kafka.lock"):
+        if not jars.exists():
+            partial = jars.with_suffix(".partial")
+            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
+            subprocess.run(["mvn", "--batch-mode", "--quiet", "-f", POM, *goal], check=True)
+            partial.rename(jars)
+    return jars
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Broker:
+    """Keeps its data in `folder`, so it can be stopped and started again."""
+
+    def __init__(self, folder: Path, port: int | None = None) -> None:
+        self.folder, self.port = folder, port or free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.process: subprocess.Popen | None = None
+        self._jars = fetch_jars()
+        properties = PROPERTIES.format(port=self.port, controller_port=free_port())
+        (folder / "server.properties").write_text(properties)
+        self.tool("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", "server.properties")
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def tool(self, main_class: str, *arguments: str) -> str:
+        """Run one of Kafka's own command-line tools, and return what it prints."""
+        command = self._java(main_class, *arguments)
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=120)
+        if done.returncode:
+            raise RuntimeError(f"{main_class} failed:\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+    def start(self) -> None:
+        if self._is_listening():
+            raise RuntimeError(f"something already listens on {self.address}")
+        log = self.folder / "broker.log"
+        with log.open("ab") as output:
+            command = self._java("kafka.Kafka", "server.properties")
+            self.process = subprocess.Popen(command, cwd=self.folder, stdout=output, stderr=output)
+        try:
+            deadline = time.monotonic() + 120
+            while not self._is_listening():
+                if self.process.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
+                time.sleep(0.2)
+            self.admin().close()
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        if self.process:
+            self.process.terminate()
+            try:
+                self.process.wait(30)
+            except subprocess.TimeoutExpired:
+                self.process.kill()
+                self.process.wait()
+
+    def admin(self) -> KafkaAdminClient:
+        return KafkaAdminClient(bootstrap_servers=self.address, bootstrap_timeout_ms=60_000)
+
+    def create_topic(self, name: str, partitions: int = 1, **configs: str) -> None:
+        with closing(self.admin()) as admin:
+            topic = {"num_partitions": partitions, "replication_factor": 1, "configs": configs}
+            admin.create_topics({name: topic}, wait_for_metadata=True)
+
+    def _is_listening(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def _java(self, main_class: str, *arguments: str) -> list[str]:
+        small = ["-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+        return ["java", *small, quiet, "-cp", f"{self._jars}/*", main_class, *arguments]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Run Apache Kafka on loopback until interrupted.")
+    parser.add_argument("--port", type=int, default=9092)
+    parser.add_argument("--topic", default="documents", help="a topic to create")
+    arguments = parser.parse_args()
+    if reason := missing_tools():
+        sys.exit(reason)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Broker(Path(folder), arguments.port) as broker,
+        ):
+            broker.create_topic(arguments.topic, partitions=3)
+            print(f"Kafka listens on {broker.address}, with the topic {arguments.topic}.")
+            print("Ctrl-C stops it and deletes its data.", flush=True)
+            sys.exit(broker.process.wait())
+    except KeyboardInterrupt:
+        pass
+    except (RuntimeError, subprocess.CalledProcessError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
