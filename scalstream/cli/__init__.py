@@ -5,6 +5,11 @@ from typing import Annotated
 
 import typer
 
+from scalstream.cli.audit import audit
+from scalstream.cli.init import init
+from scalstream.cli.run import run
+from scalstream.cli.status import status
+
 app = typer.Typer(
     name="scalstream",
     no_args_is_help=True,
@@ -13,6 +18,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(init)
+app.command()(run)
+app.command()(status)
+app.command()(audit)
 
 
 def _show_version(wanted: bool) -> None:

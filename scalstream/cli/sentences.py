@@ -1,0 +1,148 @@
+"""A snapshot in an analyst's words."""
+
+import math
+from collections.abc import Iterator
+from datetime import datetime
+
+from scalstream.messages import Estimate, Interval
+from scalstream.status import AuditProgress, WatchStatus
+from scalstream.store.rows import Snapshot
+
+_PHASES = {
+    "waiting": "waiting for documents",
+    "learning": "still learning, so its alerts are provisional",
+    "active": "active",
+    "paused": "paused",
+}
+
+
+def describe_daemon(snapshot: Snapshot, running: bool, now: datetime) -> str:
+    lines = list(_daemon(snapshot, running, now))
+    for watch in snapshot.engine.watches:
+        lines += ["", f"{watch.name}: {_PHASES[watch.phase]}"]
+        lines += [f"  {line}" for line in _watch(watch, now)]
+    return "\n".join(map(printable, lines))
+
+
+def printable(text: str) -> str:
+    """Without line breaks or terminal escapes."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _daemon(snapshot: Snapshot, running: bool, now: datetime) -> Iterator[str]:
+    engine = snapshot.engine
+    if running:
+        yield f"Running, at {snapshot.url}. As of {_span(now, engine.time)} ago:"
+        for part, problem in snapshot.problems.items():
+            yield f"NOT WORKING ({part}): {problem}"
+    else:
+        yield f"Not running. As it stood {_span(now, engine.time)} ago:"
+    read = f"{engine.documents_seen:,} documents read, {engine.window_documents:,} in the window"
+    lag = snapshot.lag.get("documents")
+    yield f"{read}, {lag:,} still to read." if lag else f"{read}."
+    for input, reasons in snapshot.dead_letters.items():
+        if reasons:
+            counts = ", ".join(f"{count:,} {reason}" for reason, count in sorted(reasons.items()))
+            yield f"Unusable {input}, kept as dead letters: {counts}."
+    for input, count in snapshot.skipped.items():
+        if count:
+            yield f"Kafka deleted up to {count:,} {input} before they were read."
+    if snapshot.unsent_messages:
+        yield f"Messages waiting to be sent: {snapshot.unsent_messages:,}."
+
+
+def _watch(watch: WatchStatus, now: datetime) -> Iterator[str]:
+    yield f'Looks for "{watch.query}", aiming at {watch.target}.'
+    if watch.stream_estimate:
+        yield from _stream(watch.stream_estimate, now)
+    else:
+        yield "There is no estimate yet."
+    yield (
+        f"Alerts: {watch.alerts.get('score', 0):,} on arrival,"
+        f" {watch.alerts.get('review', 0):,} after review."
+    )
+    yield (
+        f"Labels: {sum(watch.labels_requested.values()):,} asked for,"
+        f" {watch.labels_received:,} received, {watch.labels_pending:,} waiting for a reviewer,"
+        f" {watch.labels_expired:,} expired. Relevant texts found: {watch.relevant_found:,}."
+    )
+    if watch.audit:
+        yield from describe_audit(watch.audit, now)
+    if watch.audit_estimate:
+        yield from _audit_result(watch.audit_estimate, now)
+    yield from watch.notes
+
+
+def _stream(estimate: Estimate, now: datetime) -> Iterator[str]:
+    documents = estimate.documents
+    if share := estimate.prevalence:
+        low, high = math.floor(share.low * documents), math.ceil(share.high * documents)
+        yield (
+            f"About {round(share.value * documents):,} of the last {documents:,} documents were"
+            f" relevant ({low:,} to {high:,}), as estimated {_span(now, estimate.time)} ago."
+        )
+    if estimate.recall:
+        yield f"Share of them that you were alerted to: {_range(estimate.recall)}."
+    if estimate.precision:
+        yield f"Share of alerts that were relevant: {_range(estimate.precision)}."
+    if estimate.missed_at_most is not None:
+        yield f"Even without trusting the model, at most {estimate.missed_at_most:,} were missed."
+    if estimate.prior_dominated:
+        yield "The labels are too few to say how much is missed: do not rely on that share."
+    if estimate.withheld:
+        yield f"A figure is withheld: {estimate.withheld}"
+    yield from estimate.warnings
+
+
+def describe_audit(audit: AuditProgress, now: datetime) -> Iterator[str]:
+    end = audit.expected_end
+    yield (
+        f"An audit of {audit.documents:,} documents has run for {_span(now, audit.started_at)}:"
+        f" {audit.rounds_done} of {audit.rounds} rounds done,"
+        f" labels awaited: {audit.labels_pending:,}."
+        + (f" At this pace it ends in {_span(end, now)}." if end and end > now else "")
+    )
+    yield from audit.warnings
+
+
+def _audit_result(estimate: Estimate, now: datetime) -> Iterator[str]:
+    opening = f"The last audit, {_span(now, estimate.time)} ago,"
+    share = estimate.prevalence
+    if estimate.audit and estimate.audit.outcome == "nothing_found":
+        bound = f" At most {_percent(share.high)} of documents are." if share else ""
+        yield f"{opening} found nothing relevant.{bound}"
+    elif share:
+        caught = (
+            f", and alerts catching {_range(estimate.live_recall)}" if estimate.live_recall else ""
+        )
+        yield f"{opening} found {_range(share)} of documents relevant{caught}."
+    else:
+        yield f"{opening} gave no figure: {estimate.withheld}"
+    if estimate.audit and estimate.audit.disagrees_with_stream:
+        yield "It disagrees with the running estimate by more than chance."
+    yield from estimate.warnings
+
+
+def _range(figure: Interval) -> str:
+    return f"{_percent(figure.value)} ({_percent(figure.low)} to {_percent(figure.high)})"
+
+
+def _percent(share: float) -> str:
+    """Never rounded to none or all.
+
+    >>> [_percent(share) for share in (0, 0.000123, 0.0456, 0.876, 0.9991, 1)]
+    ['0%', '0.012%', '4.6%', '88%', '99.91%', '100%']
+    """
+    nearest_end = min(share, 1 - share)
+    if nearest_end <= 0:
+        return f"{share:.0%}"
+    digits = math.ceil(-math.log10(nearest_end)) - (1 if share < 0.5 else 2)
+    return f"{share:.{max(digits, 0)}%}"
+
+
+def _span(later: datetime, earlier: datetime) -> str:
+    seconds = max((later - earlier).total_seconds(), 0)
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"

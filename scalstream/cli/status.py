@@ -1,0 +1,26 @@
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
+
+
+def status(
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
+) -> None:
+    """Say how each watch is doing, whether or not the daemon is running."""
+    import json
+
+    from scalstream.cli.sentences import describe_daemon
+    from scalstream.config.loading import load_config
+    from scalstream.store.reader import is_in_use, last_snapshot
+
+    state = load_config(config).state
+    snapshot, running = last_snapshot(state), is_in_use(state)
+    if as_json:
+        figures = snapshot.engine.model_dump(mode="json")
+        typer.echo(json.dumps({"running": running, "problems": snapshot.problems, **figures}))
+    else:
+        typer.echo(describe_daemon(snapshot, running, datetime.now(UTC)))

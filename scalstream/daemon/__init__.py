@@ -1,0 +1,15 @@
+"""The running service: it owns the threads, the signals and the clock.
+
+| Thread      | Does                                                   | Module     |
+|-------------|--------------------------------------------------------|------------|
+| main        | runs the engine and writes the state file, alone       | loop.py    |
+| `documents` | reads the documents' topic or file, a batch ahead      | pumps.py   |
+| `labels`    | the same for labels                                    | pumps.py   |
+| `output`    | sends what is in the outbox                            | pumps.py   |
+| `worker`    | feeds the one process that fits curves and runs audits | worker.py  |
+| `http`      | answers from the last snapshot                         | service.py |
+
+The others reach the main thread only through its inbox (events.py), and it never waits for the
+network. An error in any of them that trying again cannot mend ends the process. `service.py` wires
+them together.
+"""

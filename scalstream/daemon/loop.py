@@ -1,0 +1,229 @@
+"""The main thread: take events, step the engine, commit, and only then tell anyone."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from queue import Empty
+
+from scalstream.config.daemon import Config
+from scalstream.config.engine import Watch
+from scalstream.daemon import events
+from scalstream.daemon.intake import Intake, WrongLayoutError
+from scalstream.daemon.pumps import Reader, Sender
+from scalstream.daemon.worker import Worker
+from scalstream.engine.core import Engine
+from scalstream.store.rows import Cursor, Input, Snapshot
+from scalstream.store.writer import Progress, Store
+from scalstream.transport.ports import Batch
+
+log = logging.getLogger(__name__)
+
+MOST_UNSENT_MESSAGES = 100_000
+"""With more in the outbox, documents wait in their topic rather than fill the disk."""
+SHUTDOWN_SECONDS = 8
+_TICK_SECONDS = 0.5
+_SNAPSHOT_SECONDS = 1
+_PRUNE_SECONDS = 600
+_CONNECTING = "connecting"
+
+
+class Loop:
+    def __init__(
+        self,
+        config: Config,
+        engine: Engine,
+        store: Store,
+        inbox: events.Inbox,
+        readers: Mapping[Input, Reader],
+        sender: Sender,
+        worker: Worker,
+        reload: Callable[[], Sequence[Watch] | None],
+        url: str,
+    ) -> None:
+        self._config, self._engine, self._store, self._inbox = config, engine, store, inbox
+        self._readers, self._sender, self._worker = readers, sender, worker
+        self._reload, self._url = reload, url
+        self._intake = Intake(engine, config.documents)
+
+        # What the next commit holds, and who waits for it.
+        self._progress = Progress()
+        self._waiting_readers: set[Input] = set()
+        self._waiting_calls: list[Future[None]] = []
+
+        self._cursors: dict[Input, Cursor] = {}
+        self._open_inputs = set(readers)
+        self._watermark: float | None = None
+        self._lag: dict[Input, int | None] = dict.fromkeys(readers)
+        self._problems: dict[str, str] = dict.fromkeys(readers, _CONNECTING)
+        self._jobs_pending = 0
+        self._sending = False
+        self._unsent = store.unsent_count()
+        self._refusal: WrongLayoutError | None = None
+        self._deadline: float | None = None
+        self._pruned_at = float("-inf")
+
+        # Other threads read these two.
+        self.stepped_at = time.monotonic()
+        self.snapshot = self._take_snapshot()
+
+    def run(self) -> None:
+        """Until a signal or, with files, until all is read, estimated and written."""
+        self._run_until_settled()
+        if self._deadline is None:
+            self._engine.publish_estimates(time.time())
+            self._run_until_settled()
+        self.snapshot = self._take_snapshot()
+        if self._config.files and (failure := self._refusal or self._intake.total_failure()):
+            raise ValueError(failure)
+
+    def _run_until_settled(self) -> None:
+        self._step(wait=0)
+        while not self._is_settled():
+            self._step(wait=_TICK_SECONDS)
+
+    def _is_settled(self) -> bool:
+        drained = not self._open_inputs and not self._unsent
+        if self._deadline is not None:
+            return drained or time.monotonic() > self._deadline
+        return drained and not self._jobs_pending
+
+    def _step(self, wait: float) -> None:
+        taken = []
+        with suppress(Empty):
+            taken.append(self._inbox.get(timeout=wait))
+            taken += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
+        for event in taken:
+            self._handle(event, time.time())
+        self._engine.tick(time.time(), self._watermark)
+        for job in self._engine.take_jobs():
+            self._worker.submit(job)
+            self._jobs_pending += 1
+
+        self._store.commit(self._engine.drain(), self._progress)
+
+        self._release_readers()
+        self._progress = Progress()
+        if not self._sending and (messages := self._store.unsent()):
+            self._sender.send(messages)
+            self._sending = True
+        self._keep_house()
+        while self._waiting_calls:
+            self._waiting_calls.pop().set_result(None)
+        self.stepped_at = time.monotonic()
+
+    def _handle(self, event: events.Event, now: float) -> None:
+        match event:
+            case events.Read(input, batch):
+                self._read(input, batch, now)
+            case events.Ended(input):
+                self._open_inputs.discard(input)
+            case events.Delivered(number):
+                self._progress.delivered, self._sending = number, False
+                self._note("output", None)
+            case events.Finished(job, result):
+                self._engine.finish(job, result, now)
+                self._jobs_pending -= 1
+            case events.Trouble(part, problem):
+                self._note(part, problem)
+            case events.AuditCall(watch, answer):
+                self._start_audit(watch, answer, now)
+            case events.Signalled(signal.SIGHUP):
+                if (watches := self._reload()) is not None:
+                    self._engine.set_watches(watches, now)
+            case events.Signalled():
+                self._begin_shutdown()
+            case events.Failed(error):
+                raise error
+
+    def _read(self, input: Input, batch: Batch, now: float) -> None:
+        self._waiting_readers.add(input)
+        if input == "documents" and self._refusal:
+            return
+        try:
+            self._intake.take(input, batch, self._progress, now)
+        except WrongLayoutError as refusal:
+            self._refusal = refusal
+            self._readers[input].stop()
+            self._note(input, str(refusal))
+            return
+        self._note(input, None)
+        self._lag[input] = batch.lag
+        if input == "documents":
+            self._watermark = batch.watermark
+        if batch.cursor != self._cursors.get(input):
+            self._progress.cursors[input] = self._cursors[input] = batch.cursor
+
+    def _start_audit(self, watch: str, answer: Future[None], now: float) -> None:
+        if not answer.set_running_or_notify_cancel():
+            return
+        try:
+            self._engine.request_audit(watch, now)
+        except (KeyError, ValueError) as refusal:
+            answer.set_exception(refusal)
+        else:
+            log.info("an audit was asked for", extra={"watch": watch})
+            self._waiting_calls.append(answer)
+
+    def _begin_shutdown(self) -> None:
+        # A second signal ends the wait. What is unsent stays in the outbox.
+        self._deadline = 0 if self._deadline is not None else time.monotonic() + SHUTDOWN_SECONDS
+        log.info("stopping")
+        for reader in self._readers.values():
+            reader.stop()
+
+    def _release_readers(self) -> None:
+        for input, cursor in self._progress.cursors.items():
+            self._readers[input].acknowledge(cursor)
+        self._unsent = self._store.unsent_count()
+        backed_up = self._unsent > MOST_UNSENT_MESSAGES and self._deadline is None
+        held: set[Input] = {"documents"} if backed_up else set()
+        for input in self._waiting_readers - held:
+            self._readers[input].ask_for_more()
+        self._waiting_readers &= held
+
+    def _note(self, part: str, problem: str | None) -> None:
+        before = self._problems.pop(part, None)
+        if problem:
+            self._problems[part] = problem
+            if problem != before:
+                log.error("not working", extra={"part": part, "problem": problem})
+            if part in self._readers:
+                self._lag[part] = None
+            if part == "documents":
+                self._watermark = None
+        elif before:
+            log.info("working", extra={"part": part})
+
+    def _keep_house(self) -> None:
+        now = time.monotonic()
+        if self._waiting_calls or now - self._snapshot_at >= _SNAPSHOT_SECONDS:
+            self.snapshot = self._take_snapshot()
+        if now - self._pruned_at >= _PRUNE_SECONDS:
+            self._store.prune_estimates(time.time() - self._config.keep_estimates.total_seconds())
+            self._pruned_at = now
+
+    def _take_snapshot(self) -> Snapshot:
+        dead_letters: dict[Input, dict[str, int]] = {input: {} for input in self._readers}
+        skipped = dict.fromkeys(self._readers, 0)
+        for count, total in self._store.counts().items():
+            if count.name == "dead_letters":
+                dead_letters[count.input][count.reason] = total
+            else:
+                skipped[count.input] = total
+        snapshot = Snapshot(
+            engine=self._engine.status(time.time()),
+            url=self._url,
+            problems=self._problems,
+            lag=self._lag,
+            dead_letters=dead_letters,
+            skipped=skipped,
+            unsent_messages=self._unsent,
+            jobs_pending=self._jobs_pending,
+            worker_restarts=self._worker.restarts,
+        )
+        self._store.save_snapshot(snapshot)
+        self._snapshot_at = time.monotonic()
+        return snapshot

@@ -1,0 +1,1 @@
+"""HTTP: metrics, health checks and the API."""

@@ -1,0 +1,190 @@
+"""Every metric, declared and explained once, and read from one snapshot per scrape."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from scalstream.messages import Estimate
+from scalstream.store.rows import Snapshot
+
+Rows = Iterable[tuple[Any, ...]]
+"""Each row is the labels' values, and then the metric's."""
+
+
+class Family(NamedTuple):
+    name: str
+    labels: tuple[str, ...]
+    meaning: str
+    rows: Callable[[Snapshot], Rows]
+
+    @property
+    def type(self) -> Literal["counter", "gauge"]:
+        return "counter" if self.name.endswith("_total") else "gauge"
+
+
+def _at(value: Any, path: str) -> Any:
+    """A dotted attribute, or None if anything on the way is."""
+    for name in path.split("."):
+        value = None if value is None else getattr(value, name)
+    return value
+
+
+def _estimates(snapshot: Snapshot) -> Iterator[tuple[str, str, Estimate | None]]:
+    for watch in snapshot.engine.watches:
+        yield watch.name, "stream", watch.stream_estimate
+        yield watch.name, "audit", watch.audit_estimate
+
+
+def _daemon(name: str, path: str, meaning: str) -> Family:
+    return Family(name, (), meaning, lambda snapshot: [(_at(snapshot, path),)])
+
+
+def _input(name: str, path: str, meaning: str) -> Family:
+    return Family(name, ("input",), meaning, lambda snapshot: _at(snapshot, path).items())
+
+
+def _watch(name: str, path: str, meaning: str) -> Family:
+    def rows(snapshot: Snapshot) -> Rows:
+        return [(watch.name, _at(watch, path)) for watch in snapshot.engine.watches]
+
+    return Family(name, ("watch",), meaning, rows)
+
+
+def _watch_by(label: str, always: tuple[str, ...], name: str, path: str, meaning: str) -> Family:
+    """The `always` series start at 0, so that `increase()` sees their first event."""
+
+    def rows(snapshot: Snapshot) -> Rows:
+        for watch in snapshot.engine.watches:
+            for key, count in (dict.fromkeys(always, 0) | _at(watch, path)).items():
+                yield watch.name, key, count
+
+    return Family(name, ("watch", label), meaning, rows)
+
+
+def _estimate(name: str, path: str, meaning: str) -> Family:
+    def rows(snapshot: Snapshot) -> Rows:
+        return [(watch, kind, _at(found, path)) for watch, kind, found in _estimates(snapshot)]
+
+    return Family(name, ("watch", "kind"), meaning, rows)
+
+
+def _interval(
+    family: Callable[[str, str, str], Family], name: str, path: str, meaning: str
+) -> Iterator[Family]:
+    yield family(f"{name}_ratio", f"{path}.value", meaning)
+    yield family(f"{name}_lower_ratio", f"{path}.low", f"Lower end of the 95% interval of {name}.")
+    yield family(f"{name}_upper_ratio", f"{path}.high", f"Upper end of the 95% interval of {name}.")
+
+
+def _ages(snapshot: Snapshot) -> Rows:
+    for watch, kind, estimate in _estimates(snapshot):
+        yield watch, kind, estimate and max(time.time() - estimate.time.timestamp(), 0)
+
+
+def _phases(snapshot: Snapshot) -> Rows:
+    for watch in snapshot.engine.watches:
+        for phase in ("waiting", "learning", "active", "paused"):
+            yield watch.name, phase, watch.phase == phase
+
+
+def _audits_running(snapshot: Snapshot) -> Rows:
+    return [(watch.name, watch.audit is not None) for watch in snapshot.engine.watches]
+
+
+def _audit_progress(snapshot: Snapshot) -> Rows:
+    for watch in snapshot.engine.watches:
+        yield watch.name, watch.audit and watch.audit.rounds_done / max(watch.audit.rounds, 1)
+
+
+def _dead_letters(snapshot: Snapshot) -> Rows:
+    return [(input, sum(reasons.values())) for input, reasons in snapshot.dead_letters.items()]
+
+
+def _dead_letter_reasons(snapshot: Snapshot) -> Rows:
+    for input, reasons in snapshot.dead_letters.items():
+        yield from ((input, reason, count) for reason, count in reasons.items())
+
+
+def _working(snapshot: Snapshot) -> Rows:
+    return [(part, part not in snapshot.problems) for part in ("documents", "labels", "output")]
+
+
+# fmt: off
+FAMILIES = (
+    *_interval(_estimate, "prevalence", "prevalence", "Share of documents that are relevant."),
+    *_interval(_estimate, "recall", "recall", "Share of relevant documents that are caught."),
+    *_interval(_estimate, "precision", "precision", "Share of caught documents that are relevant."),
+    *_interval(_watch, "live_recall", "audit_estimate.live_recall",
+               "Recall of the alerts really sent, by the last audit's labels."),
+    Family("estimate_age_seconds", ("watch", "kind"), "Time since the last estimate.", _ages),
+    _estimate("estimate_timestamp_seconds", "time", "When the last estimate was made."),
+    _estimate("estimate_documents", "documents", "Documents that the last estimate describes."),
+    _estimate("prior_dominated", "prior_dominated",
+              "1 if the labels are too few to pin recall down."),
+    _watch("missed_upper_bound_documents", "stream_estimate.missed_at_most",
+           "95% upper bound on relevant documents in the window without an alert."),
+    _watch("audit_disagrees", "audit_estimate.audit.disagrees_with_stream",
+           "1 if the last audit and the stream differ on recall by more than chance."),
+    _watch("drift_signals_total", "drift_signals", "Times that the drift detector has fired."),
+
+    Family("watch_phase", ("watch", "phase"), "1 for the phase that the watch is in.", _phases),
+    _watch_by("trigger", ("score", "review"), "alerts_total", "alerts", "Alerts raised."),
+    _watch_by("purpose", ("stream", "search", "audit", "check"), "labels_requested_total",
+              "labels_requested", "Label requests made: the budget spent."),
+    _daemon("labels_allowed_total", "engine.labels_allowed", "Labels that the budget has granted."),
+    _watch("labels_received_total", "labels_received", "Verdicts received."),
+    _watch("labels_expired_total", "labels_expired", "Requests that expired unanswered."),
+    _watch("labels_pending", "labels_pending", "Requests that wait for a verdict."),
+    _watch("relevant_found", "relevant_found", "Distinct texts judged relevant."),
+
+    Family("audit_running", ("watch",), "1 while an audit runs.", _audits_running),
+    Family("audit_progress_ratio", ("watch",), "Share of the running audit's rounds that are done.",
+           _audit_progress),
+    _watch("audit_labels_pending", "audit.labels_pending", "Verdicts that the audit waits for."),
+    _watch("audit_start_timestamp_seconds", "audit.started_at", "When the running audit started."),
+    _watch("audit_expected_end_timestamp_seconds", "audit.expected_end",
+           "When the running audit should end, at its pace so far."),
+    _watch("audits_completed_total", "audits_completed", "Audits finished."),
+
+    _daemon("documents_total", "engine.documents_seen", "Documents read."),
+    _daemon("window_documents", "engine.window_documents", "Documents in the window."),
+    _daemon("reservoir_documents", "engine.reservoir_documents", "Documents in the reservoir."),
+    _input("lag_records", "lag", "Records not yet read. NaN while the broker is unreachable."),
+    _input("skipped_records_total", "skipped", "Offsets that Kafka deleted before they were read."),
+    Family("dead_letters_total", ("input",), "Records that could not be used.", _dead_letters),
+    Family("dead_letters_by_reason_total", ("input", "reason"), "The same, by reason.",
+           _dead_letter_reasons),
+    Family("part_working", ("part",), "0 while an input or the output cannot be used.", _working),
+    _daemon("unsent_messages", "unsent_messages", "Messages in the outbox."),
+    _daemon("jobs_pending", "jobs_pending", "Fits and audit rounds queued for the worker."),
+    _daemon("worker_restarts_total", "worker_restarts", "Deaths of the worker since this start."),
+    _daemon("snapshot_timestamp_seconds", "engine.time", "When these figures were gathered."),
+)
+# fmt: on
+
+
+def _number(value: float | datetime | None) -> float:
+    if value is None:
+        return math.nan
+    return value.timestamp() if isinstance(value, datetime) else float(value)
+
+
+class SnapshotCollector(Collector):
+    """Keeps nothing between scrapes, so a removed watch's series go with it."""
+
+    def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
+        self._snapshot = snapshot
+
+    def collect(self) -> Iterator[Metric]:
+        snapshot = self._snapshot()
+        for family in FAMILIES:
+            kind = CounterMetricFamily if family.type == "counter" else GaugeMetricFamily
+            metric = kind(f"scalstream_{family.name}", family.meaning, labels=family.labels)
+            for *labels, value in family.rows(snapshot):
+                metric.add_metric(labels, _number(value))
+            yield metric
