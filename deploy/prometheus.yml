@@ -1,0 +1,8 @@
+scrape_configs:
+  - job_name: scalstream
+    scrape_interval: 30s
+    static_configs:
+      - targets: ["127.0.0.1:9746"]
+    # With [[http.tokens]] in scalstream's config, give Prometheus a viewer's token:
+    # authorization:
+    #   credentials_file: /etc/prometheus/scalstream-token

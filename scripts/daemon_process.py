@@ -1,0 +1,81 @@
+"""`scalstream run` as a child process, for the tests and benchmarks that signal and scrape it."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+COMMAND = [sys.executable, "-m", "scalstream.cli"]
+
+
+def parse_metrics(text: str) -> dict[tuple[str, ...], float]:
+    """By name, less its prefix, and then label values in the order of the labels' names."""
+    return {
+        (sample.name.removeprefix("scalstream_"), *(v for _, v in sorted(sample.labels.items()))): (
+            sample.value
+        )
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+
+
+class DaemonProcess:
+    def __init__(self, config: Path) -> None:
+        self.config, self.log = config, config.with_suffix(".log")
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop(signal.SIGKILL)
+
+    def start(self) -> None:
+        with self.log.open("ab") as log:
+            earlier = len(self.events("started"))
+            self.process = subprocess.Popen([*COMMAND, "run", "--config", self.config], stderr=log)
+        try:
+            self.url = self.wait_for(lambda: self.events("started")[earlier:])[0]["url"]
+        except BaseException:
+            self.stop(signal.SIGKILL)
+            raise
+
+    def stop(self, number: int = signal.SIGTERM) -> int:
+        self.process.send_signal(number)
+        return self.process.wait(60)
+
+    def events(self, name: str) -> list[dict[str, Any]]:
+        lines = self.log.read_text().split("\n")[:-1]
+        entries = (json.loads(line) for line in lines if line.startswith("{"))
+        return [entry for entry in entries if entry["event"] == name]
+
+    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        with httpx.Client(trust_env=False, timeout=60) as client:
+            return client.request(method, self.url + path, **options)
+
+    def metrics(self) -> dict[tuple[str, ...], float]:
+        return parse_metrics(self.request("GET", "/metrics").raise_for_status().text)
+
+    def metric(self, *name_and_labels: str) -> float | None:
+        return self.metrics().get(name_and_labels)
+
+    def is_ready(self) -> bool:
+        return self.request("GET", "/readyz").is_success
+
+    def wait_for(self, condition: Callable[[], Any], seconds: float = 180) -> Any:
+        """The condition's first true value. Fails with the log if the daemon ends first."""
+        deadline = time.monotonic() + seconds
+        while self.process.poll() is None and time.monotonic() < deadline:
+            if value := condition():
+                return value
+            time.sleep(0.1)
+        raise RuntimeError(
+            f"gave up waiting; the daemon's log ends:\n{self.log.read_text()[-4000:]}"
+        )

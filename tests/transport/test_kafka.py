@@ -1,0 +1,189 @@
+import threading
+import time
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+from kafka import KafkaProducer, TopicPartition
+
+from benchmarks.end_to_end import TOPICS, read_topic
+from scalstream.config.daemon import Kafka
+from scalstream.store.rows import Outgoing
+from scalstream.transport.kafka.cluster import Cluster
+from scalstream.transport.kafka.sink import KafkaSink
+from scalstream.transport.kafka.source import KafkaSource
+from scalstream.transport.ports import UnavailableError
+from scripts.local_broker import free_port
+
+pytestmark = pytest.mark.kafka
+
+
+def cluster_at(address, prefix, **settings):
+    topics = {name: f"{prefix}.{name}" for name in TOPICS}
+    return Cluster(Kafka(bootstrap_servers=address, topics=topics, group=prefix, **settings))
+
+
+@pytest.fixture
+def topic(broker, prefix):
+    broker.create_topic(f"{prefix}.documents", partitions=2)
+    return f"{prefix}.documents"
+
+
+@pytest.fixture
+def cluster(broker, prefix, topic):
+    return cluster_at(broker.address, prefix)
+
+
+@pytest.fixture
+def produce(broker, topic):
+    def send(values, partition=0, timestamp_ms=None, **options):
+        with closing(KafkaProducer(bootstrap_servers=broker.address, **options)) as producer:
+            for value in values:
+                producer.send(topic, value, partition=partition, timestamp_ms=timestamp_ms).get(30)
+
+    return send
+
+
+def take(batches, count):
+    """Records until there are `count` and no lag, and the batches that held them."""
+    records, seen = [], []
+    for _, batch in zip(range(200), batches, strict=False):
+        records += batch.records
+        seen.append(batch)
+        if len(records) >= count and not batch.lag:
+            return records, seen
+    raise AssertionError(f"only {len(records)} of {count} records came")
+
+
+def read(source, cursor, count):
+    with closing(source.read(cursor)) as batches:
+        records, seen = take(batches, count)
+        source.acknowledge(seen[-1].cursor)
+    return [record.value for record in records], seen[-1].cursor
+
+
+def test_resumes_from_the_cursor_and_shows_it_to_kafkas_own_tool(broker, cluster, topic, produce):
+    produce([b"a", b"b"])
+    source = KafkaSource(cluster, topic, "earliest")
+    values, cursor = read(source, None, 2)
+    assert values == [b"a", b"b"]
+    produce([b"c"], partition=1)
+    group = cluster.config.group
+    with closing(source.read(cursor)) as batches, closing(broker.admin()) as admin:
+        assert [record.value for record in take(batches, 1)[0]] == [b"c"]
+        for _ in range(12):
+            next(batches)
+        committed = admin.list_group_offsets(group)[group]
+    assert committed[TopicPartition(topic, 0)].offset == 2
+    tool = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"
+    table = broker.tool(tool, "--bootstrap-server", broker.address, "--describe", "--group", group)
+    assert [topic, "1", "0", "1", "1"] in [line.split()[1:6] for line in table.splitlines()]
+
+
+def test_a_first_start_takes_one_window_of_history(cluster, topic, produce):
+    produce([b"old"], timestamp_ms=int((time.time() - 7200) * 1000))
+    produce([b"a", b"b", b"c"])
+    values, cursor = read(KafkaSource(cluster, topic, "history", timedelta(hours=1)), None, 3)
+    assert (values, cursor.history_until) == ([b"a", b"b", b"c"], {0: 4, 1: 0})
+    assert read(KafkaSource(cluster, topic, "history", 2), None, 2)[0] == [b"b", b"c"]
+
+
+def test_latest_is_fixed_at_the_first_start(cluster, topic, produce):
+    produce([b"before"])
+    source = KafkaSource(cluster, topic, "latest")
+    _, cursor = read(source, None, 0)
+    produce([b"after"])
+    assert read(source, cursor, 1)[0] == [b"after"]
+
+
+def test_reads_every_codec_and_no_aborted_record(broker, cluster, topic, produce):
+    codecs = ["gzip", "snappy", "lz4", "zstd"]
+    for codec in codecs:
+        produce([codec.encode() * 100], compression_type=codec)
+    with closing(KafkaProducer(bootstrap_servers=broker.address, transactional_id=topic)) as sender:
+        sender.init_transactions()
+        for value, end in ((b"yes", sender.commit_transaction), (b"no", sender.abort_transaction)):
+            sender.begin_transaction()
+            sender.send(topic, value, partition=0).get(30)
+            end()
+    values, _ = read(KafkaSource(cluster, topic, "earliest"), None, 5)
+    assert values == [*(codec.encode() * 100 for codec in codecs), b"yes"]
+
+
+def test_odd_timestamps_become_the_time_of_receipt(cluster, topic, produce):
+    before = time.time()
+    produce([b"1970"], timestamp_ms=1_700_000_000)
+    produce([b"future"], timestamp_ms=int((before + 1800) * 1000))
+    with closing(KafkaSource(cluster, topic, "earliest").read(None)) as batches:
+        records, seen = take(batches, 2)
+    assert all(before <= record.time <= time.time() for record in records)
+    assert seen[0].watermark is None
+
+
+def test_the_watermark_follows_the_slowest_busy_partition(cluster, topic, produce):
+    produce([b"slow"], partition=0, timestamp_ms=1_600_000_000_000)
+    produce([b"fast"], partition=1, timestamp_ms=1_700_000_000_000)
+    with closing(KafkaSource(cluster, topic, "earliest").read(None)) as batches:
+        assert take(batches, 2)[1][-1].watermark == 1_600_000_000
+
+
+def test_an_added_partition_is_read_from_its_start(broker, cluster, topic, produce):
+    with closing(KafkaSource(cluster, topic, "latest").read(None)) as batches:
+        next(batches)
+        with closing(broker.admin()) as admin:
+            admin.create_partitions({topic: 3})
+            admin.wait_for_topics([topic])
+        produce([b"new"], partition=2)
+        records, _ = take(batches, 1)
+    assert [(record.partition, record.value) for record in records] == [(2, b"new")]
+
+
+def test_a_topic_made_again_is_a_new_epoch(broker, cluster, topic, produce):
+    produce([b"a"])
+    source = KafkaSource(cluster, topic, "earliest")
+    _, cursor = read(source, None, 1)
+    with closing(broker.admin()) as admin:
+        admin.delete_topics([topic])
+    broker.create_topic(topic, partitions=2)
+    produce([b"b", b"c"])
+    values, later = read(source, cursor, 2)
+    assert (values, later.epoch) == ([b"b", b"c"], cursor.epoch + 1)
+
+
+def test_offsets_lost_to_retention_are_counted(broker, cluster, topic, produce):
+    produce([b"a"])
+    source = KafkaSource(cluster, topic, "earliest")
+    _, cursor = read(source, None, 1)
+    produce([b"lost", b"lost", b"kept"])
+    with closing(broker.admin()) as admin:
+        admin.delete_records({TopicPartition(topic, 0): 3})
+    with closing(source.read(cursor)) as batches:
+        records, seen = take(batches, 1)
+    assert [record.value for record in records] == [b"kept"]
+    assert sum(batch.skipped for batch in seen) == 2
+
+
+def test_missing_topics_are_named(broker, prefix, topic):
+    strict = cluster_at(broker.address, prefix, create_topics=False)
+    with pytest.raises(ValueError, match=rf"missing: {prefix}\.alerts, .*{prefix}\.labels"):
+        next(KafkaSource(strict, topic, "earliest").read(None))
+    with pytest.raises(ValueError, match=r"typo\.documents is missing"):
+        next(KafkaSource(cluster_at(broker.address, "typo"), topic, "earliest").read(None))
+
+
+def test_a_refused_send_is_reported_and_repeats_nothing_else(broker, cluster, prefix):
+    broker.create_topic(f"{prefix}.alerts", **{"max.message.bytes": "200"})
+    messages = [Outgoing(1, "estimates", "k", b"{}"), Outgoing(2, "alerts", "k", b"0" * 1000)]
+    with closing(KafkaSink(cluster)) as sink:
+        for _ in range(2):
+            with pytest.raises(UnavailableError, match=f"cannot write to {prefix}.alerts"):
+                sink.send(messages)
+    assert read_topic(broker.address, f"{prefix}.estimates") == [{}]
+
+
+def test_a_broker_that_is_down_raises_and_leaks_no_thread():
+    down = cluster_at(f"127.0.0.1:{free_port()}", "x", client={"bootstrap_timeout_ms": 200})
+    before = set(threading.enumerate())
+    with pytest.raises(UnavailableError, match=r"Kafka at 127\.0\.0\.1"):
+        next(KafkaSource(down, "x.documents", "earliest").read(None))
+    assert not [t for t in set(threading.enumerate()) - before if t.name.startswith("kafka-io")]
