@@ -1,0 +1,71 @@
+"""All that is known of one watch's window, arranged for the curve."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalstream.estimation.cells import Integers, unpack
+from scalstream.estimation.posterior import Floats
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """Arrivals of texts that people were asked about: one entry for each text and row."""
+
+    rows: Integers
+    texts: Integers
+    copies: Floats
+    variances: Floats
+    """Of `copies`. Those that came before the request are estimated from the reservoir."""
+    log_unsampled: Floats
+    """Σ ln(1 − π) over the copies."""
+    drawn: NDArray[np.bool_]
+    """One of these copies was drawn by its key, which makes the text a sample of its row."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A row is a cell in one slice."""
+
+    ages: Integers
+    """Each row's slice, counted back from the newest."""
+    cells: Integers
+    documents: Floats
+    sightings: Sightings
+    verdicts: Floats
+    """For each text, the chance that it is relevant by the verdicts so far; NaN without any."""
+    rechecks: tuple[int, int] = (0, 0)
+    """Of the further opinions on relevant texts, how many overlooked it, and how many there are."""
+
+    @cached_property
+    def alerted(self) -> NDArray[np.bool_]:
+        return unpack(self.cells)[2]
+
+    @cached_property
+    def copies(self) -> Floats:
+        """For each text."""
+        return self.by_text(self.sightings.copies)
+
+    @cached_property
+    def labels(self) -> tuple[Floats, Floats]:
+        """Each row's relevant and labelled counts, scaled to Kish's effective sample size.
+
+        A text stands for its copies over the chance that any of them is drawn, less the copies
+        themselves, which are counted exactly. So a flood weighs no more than a certain draw.
+        """
+        seen = self.sightings
+        observed = seen.drawn & ~np.isnan(self.verdicts[seen.texts])
+        rows, texts = seen.rows[observed], seen.texts[observed]
+        chances = -np.expm1(self.by_text(seen.log_unsampled)[texts])
+        weights = self.copies[texts] * (1 / chances - 1) + 1
+        total = self.by_row(rows, weights)
+        scale = total / self.by_row(rows, weights**2).clip(1e-12)
+        return self.by_row(rows, weights * self.verdicts[texts]) * scale, total * scale
+
+    def by_text(self, values: Floats) -> Floats:
+        return np.bincount(self.sightings.texts, values, len(self.verdicts)).astype(np.float64)
+
+    def by_row(self, rows: Integers, values: Floats) -> Floats:
+        return np.bincount(rows, values, len(self.cells)).astype(np.float64)

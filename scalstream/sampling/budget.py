@@ -1,0 +1,48 @@
+"""Pacing: spend a watch's labels as they are granted, and slow down when reviewers fall behind."""
+
+from dataclasses import dataclass
+
+from scalstream.sampling.inclusion import FLOOR_SHARE, Inclusion
+
+_OVERDRAFT = 0.4
+_REPAID_SHARE = 0.25
+_BACKLOG_HORIZONS = 3
+_SMALLEST_BACKLOG = 200
+_SLOWEST = 0.1
+
+
+@dataclass(frozen=True)
+class Pace:
+    """A watch's part of the budget, at today's volume."""
+
+    label_share: float
+    horizon: float
+    """The labels over which spending evens out: a day's, or a slice's."""
+
+
+@dataclass(slots=True)
+class Account:
+    balance: float = 0.0
+    loan: float = 0.0
+    """Labels that could not wait, such as a cold start's, and are paid back from later grants."""
+
+    def grant(self, labels: float, pace: Pace) -> None:
+        repaid = min(self.loan, _REPAID_SHARE * labels)
+        self.loan -= repaid
+        self.balance = min(self.balance + labels - repaid, pace.horizon)
+
+    def available(self, pace: Pace) -> float:
+        return self.balance + _OVERDRAFT * pace.horizon
+
+    def inclusion(self, pace: Pace, pending: int) -> Inclusion:
+        share = pace.label_share * keeping_up(pace, pending)
+        if pace.label_share >= 1:
+            return Inclusion.spending(share, FLOOR_SHARE * share)
+        correction = min(max(1 + 2 * self.balance / pace.horizon, 0.2), 2.0)
+        return Inclusion.spending(min(share * correction, 1), FLOOR_SHARE * share)
+
+
+def keeping_up(pace: Pace, pending: int) -> float:
+    """1 while the queue is short, and less as it piles up."""
+    tolerated = max(_BACKLOG_HORIZONS * pace.horizon, _SMALLEST_BACKLOG)
+    return min(max(1 - 3 * (pending / tolerated - 1), _SLOWEST), 1.0)

@@ -1,0 +1,41 @@
+"""All of the engine's randomness: keyed hashes under the installation's secret."""
+
+import hashlib
+import json
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalstream.text.siphash import hash_words
+
+Part = str | int
+
+
+class Secret:
+    """The same parts always give the same value, which nobody can foresee without the secret."""
+
+    def __init__(self, secret: bytes) -> None:
+        self._key = hashlib.blake2b(secret, digest_size=32).digest()
+        self.fingerprint_key = self._words("fingerprint")
+
+    def name(self, *parts: Part) -> str:
+        """An opaque id."""
+        return self._digest(parts).hex()
+
+    def seed(self, *parts: Part) -> int:
+        return self._words(*parts)[0]
+
+    def fraction(self, *parts: Part) -> float:
+        """Uniform on [0, 1)."""
+        return (self.seed(*parts) >> 11) * 2.0**-53
+
+    def keys(self, numbers: NDArray[np.uint64], *parts: Part) -> NDArray[np.float64]:
+        """A key for each number, uniform on [0, 1)."""
+        return (hash_words(numbers, self._words(*parts)) >> np.uint64(11)) * 2.0**-53
+
+    def _words(self, *parts: Part) -> tuple[int, int]:
+        digest = self._digest(parts)
+        return int.from_bytes(digest[:8]), int.from_bytes(digest[8:])
+
+    def _digest(self, parts: tuple[Part, ...]) -> bytes:
+        return hashlib.blake2b(json.dumps(parts).encode(), key=self._key, digest_size=16).digest()
