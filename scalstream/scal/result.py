@@ -1,0 +1,54 @@
+"""What an audit ends with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalstream.learning.solver import LinearModel
+from scalstream.messages import AuditDetails, Interval
+from scalstream.text.counts import count_words
+from scalstream.text.weights import weigh
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Section 4's C(d): relevant if the final model's score reaches the threshold."""
+
+    model: LinearModel
+    idf: NDArray[np.float32]
+    threshold: float
+    """A logit. It is infinite if nothing relevant was found."""
+
+    def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self.model.score(weigh(count_words(texts), self.idf))
+
+    def classify(self, texts: Sequence[str]) -> NDArray[np.bool_]:
+        return self.score(texts) >= self.threshold
+
+
+@dataclass(frozen=True)
+class Figures:
+    """What an estimator makes of the labels."""
+
+    threshold: float = float("inf")
+    prevalence: Interval | None = None
+    recall: Interval | None = None
+    precision: Interval | None = None
+    live_recall: Interval | None = None
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    prevalence: Interval | None
+    recall: Interval | None
+    """Of `classifier`, on documents like the audited ones."""
+    precision: Interval | None
+    live_recall: Interval | None
+    """Of the decisions given as `alerted`."""
+    details: AuditDetails
+    warnings: list[str]
+    withheld: str | None
+    """Why a figure is None."""
+    classifier: Classifier
