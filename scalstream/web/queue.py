@@ -1,0 +1,117 @@
+"""The reviewers' routes. Nothing that they return tells what the model thinks of a document."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Protocol
+
+from fastapi import APIRouter, Depends, HTTPException, Query
+from pydantic import Field, StringConstraints
+
+from scalstream.messages import Label, LabelRequest, Model
+from scalstream.web.guard import Guard
+
+MOST_LEASED = 50
+MOST_LABELS = 1000
+Reviewer = Annotated[
+    str,
+    StringConstraints(
+        strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$"
+    ),
+]
+
+
+class Progress(Model):
+    """How the work stands. It counts verdicts without saying which they were."""
+
+    answered: int
+    """Verdicts and skips that stand: this reviewer's, or everyone's where `expected` is given."""
+    waiting: int
+    """Requests that have no answer yet, leased or not."""
+    expected: int | None = None
+    """Answers that the whole job should take. Null for a stream, which has no end."""
+    finished: bool = False
+    """No more requests will come."""
+    note: str = ""
+    """A sentence for a reviewer who has nothing to do."""
+
+
+class ReviewQueue(Protocol):
+    """Each method may be called from any thread, may block, and may raise TimeoutError."""
+
+    def lease(self, reviewer: str, count: int, watch: str | None) -> list[LabelRequest]:
+        """Up to `count` unanswered requests, which nobody else gets for a while.
+
+        Those that the reviewer holds already come first, in the same order, and are renewed.
+        Raises KeyError for an unknown watch.
+        """
+
+    def submit(self, labels: Sequence[Label]) -> None:
+        """Store all the labels, in order, or none. Returns once they would survive a crash.
+
+        A label whose id is on record is ignored. A retracted request may be answered again.
+        Raises KeyError for an unknown request, and ValueError for a label that cannot be taken.
+        """
+
+    def progress(self, reviewer: str) -> Progress: ...
+
+
+class LeaseRequest(Model):
+    reviewer: Reviewer
+    count: int = Field(default=5, ge=1, le=MOST_LEASED)
+    watch: str | None = None
+    """Only this watch's requests."""
+
+
+class Lease(Model):
+    requests: list[LabelRequest]
+    """To be judged in this order."""
+    progress: Progress
+
+
+class Labels(Model):
+    labels: list[Label] = Field(min_length=1, max_length=MOST_LABELS)
+
+
+class Receipt(Model):
+    stored: int
+    """Labels that are now on record, repeats included."""
+
+
+def review_routes(queue: ReviewQueue, guard: Guard) -> APIRouter:
+    router = APIRouter(prefix="/api/v1", dependencies=[Depends(guard.needs("reviewer", "admin"))])
+
+    @router.post("/review/leases")
+    def lease(wanted: LeaseRequest) -> Lease:
+        """The next documents for a reviewer. Asking again renews the lease, and repeats them."""
+        with _as_http_errors():
+            requests = queue.lease(wanted.reviewer, wanted.count, wanted.watch)
+            return Lease(requests=requests, progress=queue.progress(wanted.reviewer))
+
+    @router.post("/labels")
+    def submit(given: Labels) -> Receipt:
+        """Store verdicts, all or none. `retract` undoes the same reviewer's earlier one."""
+        with _as_http_errors():
+            queue.submit(given.labels)
+        return Receipt(stored=len(given.labels))
+
+    @router.get("/review/progress")
+    def progress(reviewer: Annotated[Reviewer, Query()]) -> Progress:
+        """How much is done, and how much waits."""
+        with _as_http_errors():
+            return queue.progress(reviewer)
+
+    return router
+
+
+@contextmanager
+def _as_http_errors() -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise HTTPException(404, f"not known here: {error}") from None
+    except ValueError as error:
+        raise HTTPException(409, str(error)) from None
+    except TimeoutError:
+        raise HTTPException(503, "too busy to answer; try again") from None
+    except OSError as error:
+        raise HTTPException(503, f"nothing was stored: {error.strerror}") from None

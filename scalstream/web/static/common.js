@@ -1,0 +1,125 @@
+// What every page shares: building elements from text, asking the user, and calling the API.
+
+const TOKEN = "scalstream.token";
+const TIMEOUT_MS = 60_000;
+
+/** An element. Children that are strings stay text, whatever markup they hold. */
+export function element(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+/** The same, for the inside of a plot. */
+export function svgElement(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+function fill(made, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+/** One line from the user, in a dialog that stays until it is answered. */
+export function ask({ title, hint, label, ...inputAttributes }) {
+  const input = element("input", { id: "answer", required: "", ...inputAttributes });
+  const form = element(
+    "form",
+    { method: "dialog" },
+    element("h2", { id: "question" }, title),
+    element("p", { class: "muted" }, hint),
+    element("label", { for: "answer" }, label),
+    input,
+    element("button", { class: "primary" }, "Continue"),
+  );
+  const dialog = element("dialog", { class: "card", "aria-labelledby": "question" }, form);
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => dialog.isConnected && dialog.showModal());
+    form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      dialog.close();
+      dialog.remove();
+      resolve(input.value.trim());
+    });
+  });
+}
+
+/** `status` is 0 if the server did not answer. */
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Call /api/v1/PATH, with POST if there is a body. Asks for a token for as long as one is needed. */
+export async function api(path, body, method = body === undefined ? "GET" : "POST") {
+  for (;;) {
+    const token = sessionStorage.getItem(TOKEN);
+    const { status, answer } = await send(path, body, method, token);
+    if (status < 400) return answer;
+    const detail = describe(answer?.detail) ?? `the server answered ${status}`;
+    if (status === 401) await replaceToken(token, token ? "That token was not accepted." : "");
+    else if (status === 403 && token) await replaceToken(token, `That token was refused: ${detail}.`);
+    else throw new ApiError(status, detail);
+  }
+}
+
+async function send(path, body, method, token) {
+  const headers = { "Content-Type": "application/json" };
+  if (token) headers.Authorization = `Bearer ${token}`;
+  try {
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    // A relative address, so that the pages also work under a proxy's prefix.
+    const address = new URL(`../api/v1/${path}`, import.meta.url);
+    const response = await fetch(address, { method, headers, signal, body: JSON.stringify(body) });
+    const isJson = response.headers.get("Content-Type")?.includes("json") && response.status !== 204;
+    return { status: response.status, answer: isJson ? await response.json() : null };
+  } catch {
+    throw new ApiError(0, "the server does not answer");
+  }
+}
+
+function describe(detail) {
+  if (!Array.isArray(detail)) return detail;
+  return detail.map((fault) => `${fault.loc.slice(1).join(".")}: ${fault.msg}`).join("; ");
+}
+
+let tokenQuestion = null;
+
+/** Calls that fail together share one dialog. */
+async function replaceToken(refused, problem) {
+  if (sessionStorage.getItem(TOKEN) !== refused) return;
+  tokenQuestion ??= ask({
+    title: "Sign in",
+    hint: problem || "Enter the token that you were given. This tab keeps it until it is closed.",
+    label: "Token",
+    type: "password",
+    pattern: "\\s*[!-~]+\\s*",
+    autocomplete: "current-password",
+  }).then((token) => {
+    sessionStorage.setItem(TOKEN, token);
+    tokenQuestion = null;
+  });
+  await tokenQuestion;
+}
+
+/** Take a value from an address such as /review#token=..., which never reaches the server. */
+export function takeFromAddress(name) {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const value = given.get(name);
+  if (value === null) return null;
+  given.delete(name);
+  history.replaceState(null, "", given.size ? `#${given}` : location.pathname + location.search);
+  return value;
+}
+
+function takeToken() {
+  const token = takeFromAddress("token");
+  if (token) sessionStorage.setItem(TOKEN, token);
+  return token;
+}
+
+takeToken();
+addEventListener("hashchange", () => takeToken() && location.reload());
