@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from scalstream.cli.audit import audit
+from scalstream.cli.batch import batch
 from scalstream.cli.init import init
 from scalstream.cli.run import run
 from scalstream.cli.status import status
@@ -22,6 +23,7 @@ app.command()(init)
 app.command()(run)
 app.command()(status)
 app.command()(audit)
+app.command()(batch)
 
 
 def _show_version(wanted: bool) -> None:

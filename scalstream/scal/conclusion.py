@@ -18,7 +18,7 @@ from scalstream.scal.training import held_out_scores, train, verdicts_by_text
 
 Estimator = Literal["curve", "paper"]
 
-_FEWEST_TO_LEARN_FROM = 20
+FEWEST_TO_LEARN_FROM = 20
 
 
 def check_goal(target: Target, confident: bool = False, estimator: Estimator = "curve") -> None:
@@ -40,12 +40,14 @@ def conclude(
     estimator: Estimator = "curve",
     alerted: ArrayLike | None = None,
     corrected: Mapping[int, bool] | None = None,
+    on_audited: bool = False,
 ) -> AuditResult:
     """Sum up a finished audit.
 
     `confident` holds recall's lower bound at the target, rather than its expected value.
     `alerted` has a decision for each document, made without the audit; its recall is estimated.
     `corrected` replaces verdicts, by position. Positions that were never asked about are ignored.
+    `on_audited` aims at, and describes, the audited documents themselves rather than new ones.
     """
     check_goal(target, confident, estimator)
     if not state.finished:
@@ -65,10 +67,18 @@ def conclude(
         figures = Figures(prevalence=Interval(value=0, low=0, high=_upper_bound(sample)))
         withheld = "nothing relevant was found, so recall and precision are unknown"
     else:
-        scores = held_out_scores(corpus, verdicts, model, random)
-        figures = estimate_by_curve(sample, scores, target, confident, alerted_copies, random)
+        held_out, final = held_out_scores(corpus, verdicts, model, random), model.score(corpus.rows)
+        figures = estimate_by_curve(
+            sample,
+            held_out,
+            target,
+            random,
+            confident=confident,
+            alerted_copies=alerted_copies,
+            audited_scores=final if on_audited else None,
+        )
         if estimator == "paper":
-            published = estimate_as_published(sample, model.score(corpus.rows), target, random)
+            published = estimate_as_published(sample, final, target, random)
             figures = replace(published, live_recall=figures.live_recall)
     return AuditResult(
         prevalence=figures.prevalence,
@@ -136,7 +146,7 @@ def _range_for_unanswered(sample: Sample, prevalence: Interval | None) -> tuple[
 def _warnings(sample: Sample) -> list[str]:
     warnings = []
     found, asked, answered = sample.relevant.sum(), sample.asked.sum(), sample.labelled.sum()
-    if 0 < found < _FEWEST_TO_LEARN_FROM:
+    if 0 < found < FEWEST_TO_LEARN_FROM:
         warnings.append(
             f"relevant texts found: {found}, too few to learn from; audit more documents"
         )

@@ -66,40 +66,55 @@ def estimate_by_curve(
     sample: Sample,
     scores: NDArray[np.float32],
     target: Target,
-    confident: bool,
-    alerted_copies: Integers | None,
     random: np.random.Generator,
+    *,
+    confident: bool = False,
+    alerted_copies: Integers | None = None,
+    audited_scores: NDArray[np.float32] | None = None,
 ) -> Figures:
-    """`scores` must be held out: a model flatters the texts that it was trained on."""
+    """`scores` must be held out: a model flatters the texts that it was trained on.
+
+    Recall and precision are those on new documents, unless `audited_scores` are to be cut instead.
+    """
     alerts = np.zeros_like(sample.copies) if alerted_copies is None else alerted_copies
-    bins, thresholds = _score_bins(scores)
+    bins, thresholds = _score_bins(scores if audited_scores is None else audited_scores)
     cells = _Cells.group(
         sample.batches, bins, sample.labelled, sample.relevant, sample.copies, alerts
     )
     drawn = _draw_relevant_texts(sample, cells, scores, alerts / sample.copies, random)
 
-    # Each row is a threshold, from the highest down, and each column a draw.
+    # Each row is a bin, from the highest down, and each column a draw.
     documents_by_bin = csr_array(
         (sample.copies[cells.member], (bins[cells.member], np.arange(len(cells.sizes))))
     )
-    caught = (documents_by_bin @ drawn).cumsum(axis=0)
-    flagged = (documents_by_bin @ cells.sizes).cumsum()
-    relevant = caught[-1]
-    recalls = caught / relevant
+    relevant = documents_by_bin @ drawn
+    others = (documents_by_bin @ cells.sizes)[:, None] - relevant
+    total = relevant.sum(axis=0)
+    if audited_scores is None:
+        relevant, others = _in_new_documents(relevant, others, random)
+    caught, flagged = relevant.cumsum(axis=0), (relevant + others).cumsum(axis=0)
+    recalls = caught / caught[-1]
     if target == "f1":
-        chosen = (caught / (relevant + flagged[:, None])).mean(axis=1).argmax()
+        chosen = (caught / (caught[-1] + flagged)).mean(axis=1).argmax()
     elif confident:
         chosen = (np.quantile(recalls, 0.025, axis=1, method="lower") >= target).argmax()
     else:
         chosen = (recalls.mean(axis=1) >= target).argmax()
-    live_recalls = alerts[cells.member] @ drawn / relevant
+    live_recalls = alerts[cells.member] @ drawn / total
     return Figures(
         threshold=float(thresholds[chosen]),
-        prevalence=interval_of(relevant / flagged[-1]),
+        prevalence=interval_of(total / sample.copies.sum()),
         recall=interval_of(recalls[chosen]),
         precision=interval_of(caught[chosen] / flagged[chosen]),
         live_recall=None if alerted_copies is None else interval_of(live_recalls),
     )
+
+
+def _in_new_documents(
+    relevant: Integers, others: Integers, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The audited documents are only a sample of their kind: a Bayesian bootstrap of the counts."""
+    return random.gamma(relevant), random.gamma(others)
 
 
 def _score_bins(scores: NDArray[np.float32]) -> tuple[Integers, NDArray[np.float32]]:
