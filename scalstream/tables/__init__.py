@@ -1,0 +1,1 @@
+"""Tables as people save them, and CSV that is safe to open in a spreadsheet."""

@@ -1,0 +1,51 @@
+"""Write CSV in which no user's text can become a formula."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+Cell = str | int | float | None
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\0]*[=+\-@＝＋－＠])")
+_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+
+
+def guarded(text: str) -> str:
+    """With an apostrophe in front, if a spreadsheet might evaluate it.
+
+    >>> [guarded(text) for text in ("=1+1", "'=1+1", "-5", "'tis")]
+    ["'=1+1", "''=1+1", '-5', "'tis"]
+    """
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def unguarded(cell: str) -> str:
+    """The text that `guarded` was given, for reading back a file that was written here."""
+    return cell[1:] if cell.startswith("'") and guarded(cell[1:]) == cell else cell
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """Replace the file whole, or not at all. The byte-order mark tells Excel that it is UTF-8."""
+    with replacing(path, encoding="utf-8-sig") as opened:
+        write_rows(opened, [header])
+        write_rows(opened, rows)
+
+
+def write_rows(opened: TextIO, rows: Iterable[Sequence[Cell]]) -> None:
+    csv.writer(opened, quoting=csv.QUOTE_NONNUMERIC).writerows(
+        [guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+
+
+@contextmanager
+def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """A file that takes the place of `path` once it is complete."""
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        with partial.open("w", encoding=encoding, newline="") as opened:
+            yield opened
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
