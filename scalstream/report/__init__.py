@@ -1,0 +1,1 @@
+"""Estimates in words, and as one self-contained HTML file."""
