@@ -7,6 +7,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from scalstream.config.hours import Hours, TimeZone, parse_office_hours
+
 MOST_WATCHES = 256
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _DURATION = re.compile(
@@ -37,6 +39,10 @@ def _parse_schedule(value: object) -> int | timedelta | None:
     return None if value in (None, 0, "0", "never") else _parse_span(value)
 
 
+def _none_for_never(value: object) -> object:
+    return None if value == "never" else value
+
+
 def _parse_target(value: object) -> float | str:
     text = str(value).strip().lower()
     if text == "f1":
@@ -64,6 +70,8 @@ class Watch(Section):
     """The threat in one line. It seeds the model."""
     examples: tuple[str, ...] = ()
     """Texts known to be relevant. They seed the model too."""
+    counterexamples: tuple[str, ...] = ()
+    """Texts known not to be relevant."""
     guidance: str = ""
     """Tells reviewers what counts as relevant. Without it they see the query."""
     target: Target = 0.9
@@ -88,13 +96,17 @@ class Budget(Section):
     """What the team can label. Give one of the three amounts; the default is 300 a day."""
 
     labels_per_day: float | None = Field(default=None, gt=0, le=1e9)
-    """For all watches, audits and checks together."""
+    """For all watches, audits and checks together. With office hours, for each office day."""
     labels_per_week: float | None = Field(default=None, gt=0, le=1e10)
     """The same, by the week."""
     label_share: float | None = Field(default=None, gt=0, le=1)
     """Requests per document for each watch, whatever the clock says. Audits come on top."""
+    office_hours: Hours = None
+    """When people label, such as "mon-fri 09:00-17:00". By default, at any time."""
+    time_zone: TimeZone = "UTC"
+    """Of the office hours, such as "Europe/Paris"."""
     request_expiry: Duration = timedelta(days=4)
-    """A request still unanswered after this long counts as missing."""
+    """A request still unanswered after this long counts as missing. A day is an office day."""
     second_opinions: bool = True
     """Ask again about some verdicts, to measure and correct reviewers' slips."""
 
@@ -105,8 +117,24 @@ class Budget(Section):
         return self
 
     @property
+    def days_a_week(self) -> int:
+        return len(parse_office_hours(self.office_hours).days) if self.office_hours else 7
+
+    @property
     def daily_labels(self) -> float:
-        return self.labels_per_week / 7 if self.labels_per_week else self.labels_per_day or 300.0
+        """For each day on which people label."""
+        if self.labels_per_week:
+            return self.labels_per_week / self.days_a_week
+        return self.labels_per_day or 300.0
+
+
+class ReviewSettings(Section):
+    """How requests are handed to people."""
+
+    outstanding: int = Field(default=100, ge=1)
+    """The most requests published beyond the last one answered. The rest wait to be blended."""
+    lease: Duration = timedelta(minutes=10)
+    """How long a request taken over HTTP is kept from other reviewers."""
 
 
 class AuditSettings(Section):
@@ -121,7 +149,7 @@ class AuditSettings(Section):
     documents: int | None = Field(default=None, ge=10)
     """N, the most documents audited. By default the reservoir, if the budget allows."""
     budget_share: float = Field(default=0.25, gt=0, lt=1)
-    """The part of a daily or weekly budget that is set aside for scheduled audits."""
+    """The part of a daily or weekly budget that goes to an audit while it runs."""
 
 
 class Settings(Section):
@@ -132,7 +160,12 @@ class Settings(Section):
     """The stretch that estimates describe: a duration, or a number of documents."""
     reservoir_size: int = Field(default=200_000, ge=100, le=10_000_000)
     """The most documents kept as a sample of the window."""
+    estimate_every: Annotated[Duration | None, BeforeValidator(_none_for_never)] = timedelta(
+        minutes=1
+    )
+    """The shortest time between estimates, or "never". Each tenth of the window also gets one."""
     budget: Budget = Budget()
+    review: ReviewSettings = ReviewSettings()
     audit: AuditSettings = AuditSettings()
 
     @model_validator(mode="after")

@@ -1,10 +1,16 @@
 """Notice when relevant documents begin to turn up where the model did not expect them."""
 
+import math
 from collections.abc import Iterable
 
 from river.drift import PageHinkley
 
 _REMEMBERED = 300
+
+
+def surprise(score: float, chance: float) -> float:
+    """Of a relevant verdict on a document with this logit, drawn with this π."""
+    return math.log1p(math.exp(min(-score, 30)))
 
 
 class DriftDetector:

@@ -19,8 +19,6 @@ class Sightings:
     copies: Floats
     variances: Floats
     """Of `copies`. Those that came before the request are estimated from the reservoir."""
-    log_unsampled: Floats
-    """Σ ln(1 − π) over the copies."""
     drawn: NDArray[np.bool_]
     """One of these copies was drawn by its key, which makes the text a sample of its row."""
 
@@ -36,6 +34,8 @@ class Evidence:
     sightings: Sightings
     verdicts: Floats
     """For each text, the chance that it is relevant by the verdicts so far; NaN without any."""
+    chances: Floats
+    """For each text, the π under which it was drawn."""
     rechecks: tuple[int, int] = (0, 0)
     """Of the further opinions on relevant texts, how many overlooked it, and how many there are."""
 
@@ -48,6 +48,10 @@ class Evidence:
         """For each text."""
         return self.by_text(self.sightings.copies)
 
+    @property
+    def relevant_drawn(self) -> int:
+        return int((self.verdicts[self.sightings.texts[self.sightings.drawn]] > 0.5).sum())
+
     @cached_property
     def labels(self) -> tuple[Floats, Floats]:
         """Each row's relevant and labelled counts, scaled to Kish's effective sample size.
@@ -58,7 +62,7 @@ class Evidence:
         seen = self.sightings
         observed = seen.drawn & ~np.isnan(self.verdicts[seen.texts])
         rows, texts = seen.rows[observed], seen.texts[observed]
-        chances = -np.expm1(self.by_text(seen.log_unsampled)[texts])
+        chances = 1 - (1 - self.chances[texts]) ** self.copies[texts]
         weights = self.copies[texts] * (1 / chances - 1) + 1
         total = self.by_row(rows, weights)
         scale = total / self.by_row(rows, weights**2).clip(1e-12)

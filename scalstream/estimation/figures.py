@@ -1,6 +1,6 @@
 """Prevalence, recall and precision of a window: draw what the unlabelled documents were."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Figures:
     recall: Interval | None = None
     precision: Interval | None = None
     withheld: str | None = None
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def prior_dominated(self) -> bool:

@@ -1,5 +1,6 @@
 """Where to put the alert threshold, so that the arrivals to come meet the target."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -12,21 +13,36 @@ from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES, RANK_EDGES, RANK_
 _CONFIDENCE = 0.975
 
 
-def threshold_rank(
-    curve: Curve,
-    coefficients: Floats,
-    table: RankTable,
-    target: float | Literal["f1"],
-    confident: bool,
-) -> float:
+@dataclass(frozen=True)
+class Goal:
+    target: float | Literal["f1"]
+    confident: bool
+    highest_rank: float = 1.0
+    """The share of the stream that an alert cap allows."""
+
+
+@dataclass(frozen=True)
+class Outlook:
+    rank: float
     """The share of the stream to alert on."""
+    recall: float
+    """Expected at that rank."""
+    rank_for_target: float
+    """Larger than `rank` if a cap is in the way."""
+
+
+def aim(curve: Curve, coefficients: Floats, table: RankTable, goal: Goal) -> Outlook:
     scores = table.score_at(RANK_CENTRES)
     scores = scores.clip(max=scores[np.isfinite(scores)].max(initial=-20))
     chances = expit(curve.logits_now(np.arange(RANK_BINS), scores, coefficients))
     from_top = (chances * RANK_SHARES[:, None])[::-1].cumsum(axis=0)
     ranks = RANK_EDGES[:-1][::-1]
-    if target == "f1":
-        return float(ranks[(from_top / (ranks[:, None] + from_top[-1])).mean(axis=1).argmax()])
     recalls = from_top / from_top[-1]
-    aimed = np.quantile(recalls, 1 - _CONFIDENCE, axis=1) if confident else recalls.mean(axis=1)
-    return float(np.exp(np.interp(target, aimed, np.log(ranks))))
+    expected = recalls.mean(axis=1)
+    if goal.target == "f1":
+        wanted = float(ranks[(from_top / (ranks[:, None] + from_top[-1])).mean(axis=1).argmax()])
+    else:
+        aimed = np.quantile(recalls, 1 - _CONFIDENCE, axis=1) if goal.confident else expected
+        wanted = float(np.exp(np.interp(goal.target, aimed, np.log(ranks))))
+    rank = min(wanted, goal.highest_rank)
+    return Outlook(rank, float(np.interp(np.log(rank), np.log(ranks), expected)), wanted)

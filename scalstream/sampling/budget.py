@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from scalstream.sampling.inclusion import FLOOR_SHARE, Inclusion
 
 _OVERDRAFT = 0.4
-_REPAID_SHARE = 0.25
 _BACKLOG_HORIZONS = 3
 _SMALLEST_BACKLOG = 200
 _SLOWEST = 0.1
@@ -18,6 +17,8 @@ class Pace:
     label_share: float
     horizon: float
     """The labels over which spending evens out: a day's, or a slice's."""
+    repaid_share: float
+    """The part of each grant that pays back a loan."""
 
 
 @dataclass(slots=True)
@@ -27,22 +28,22 @@ class Account:
     """Labels that could not wait, such as a cold start's, and are paid back from later grants."""
 
     def grant(self, labels: float, pace: Pace) -> None:
-        repaid = min(self.loan, _REPAID_SHARE * labels)
+        repaid = min(self.loan, pace.repaid_share * labels)
         self.loan -= repaid
         self.balance = min(self.balance + labels - repaid, pace.horizon)
 
     def available(self, pace: Pace) -> float:
         return self.balance + _OVERDRAFT * pace.horizon
 
-    def inclusion(self, pace: Pace, pending: int) -> Inclusion:
-        share = pace.label_share * keeping_up(pace, pending)
+    def inclusion(self, pace: Pace, backlog: float) -> Inclusion:
+        share = pace.label_share * keeping_up(pace, backlog)
         if pace.label_share >= 1:
             return Inclusion.spending(share, FLOOR_SHARE * share)
         correction = min(max(1 + 2 * self.balance / pace.horizon, 0.2), 2.0)
         return Inclusion.spending(min(share * correction, 1), FLOOR_SHARE * share)
 
 
-def keeping_up(pace: Pace, pending: int) -> float:
+def keeping_up(pace: Pace, backlog: float) -> float:
     """1 while the queue is short, and less as it piles up."""
     tolerated = max(_BACKLOG_HORIZONS * pace.horizon, _SMALLEST_BACKLOG)
-    return min(max(1 - 3 * (pending / tolerated - 1), _SLOWEST), 1.0)
+    return min(max(1 - 3 * (backlog / tolerated - 1), _SLOWEST), 1.0)

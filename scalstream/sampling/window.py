@@ -75,6 +75,10 @@ class Window:
         for positions in np.split(order, np.flatnonzero(np.diff(periods[order])) + 1):
             yield int(periods[positions[0]]), positions
 
+    def ends_a_slice(self, documents_seen: int) -> bool:
+        """Whether the next document opens a new slice of a window that is given in documents."""
+        return isinstance(self.span, int) and documents_seen * SLICES % self.span < SLICES
+
     def slice_for(self, period: int) -> Slice | None:
         return next(
             (s for s in reversed(self.slices.values()) if self.period_of(s) == period), None

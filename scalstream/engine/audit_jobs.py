@@ -1,0 +1,100 @@
+"""The slow steps of an audit, which run off the ingest path."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalstream.estimation.paired import recalls_differ
+from scalstream.estimation.threshold import Goal
+from scalstream.scal.conclusion import conclude
+from scalstream.scal.corpus import AuditCorpus
+from scalstream.scal.rounds import next_round
+from scalstream.scal.sample import Sample
+from scalstream.scal.state import Answer, AuditState
+
+_CACHED_DOCUMENTS = 500_000
+
+
+class Documents(NamedTuple):
+    texts: list[str]
+    keys: NDArray[np.float64]
+    fingerprint_key: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class NextRound:
+    answers: dict[int, Answer]
+
+    def take(self, state: AuditState, corpus: AuditCorpus) -> AuditState:
+        return next_round(state, corpus, self.answers)
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    goal: Goal
+    verdicts: dict[int, bool]
+    """As they stand now, after late answers, corrections and second opinions."""
+    alerted: NDArray[np.bool_] | None
+    stream_weights: dict[int, float]
+    """For each relevant document that the stream drew, the documents that it stands for."""
+
+    def take(self, state: AuditState, corpus: AuditCorpus) -> dict[str, Any]:
+        """The fields of the estimate."""
+        result = conclude(
+            state,
+            corpus,
+            self.goal.target,
+            confident=self.goal.confident,
+            alerted=self.alerted,
+            corrected=self.verdicts,
+        )
+        disagrees = self._disagrees(state, corpus) if result.live_recall else None
+        return {
+            "prevalence": result.prevalence,
+            "recall": result.recall,
+            "precision": result.precision,
+            "live_recall": result.live_recall,
+            "withheld": result.withheld,
+            "warnings": result.warnings,
+            "audit": result.details.model_copy(update={"disagrees_with_stream": disagrees}),
+        }
+
+    def _disagrees(self, state: AuditState, corpus: AuditCorpus) -> bool | None:
+        assert self.alerted is not None
+        answers = {
+            position: answer._replace(relevant=self.verdicts.get(position, answer.relevant))
+            for position, answer in state.answers.items()
+        }
+        sample = Sample.of(state, corpus, answers)
+        texts = len(corpus.copies)
+        by_stream = np.zeros(texts)
+        by_stream[corpus.text_of[list(self.stream_weights)]] = list(self.stream_weights.values())
+        caught = np.bincount(corpus.text_of, self.alerted, texts) / corpus.copies
+        return recalls_differ(sample.weights * sample.relevant, by_stream, caught)
+
+
+@dataclass(frozen=True)
+class AuditJob:
+    sample: str
+    """Names the frozen documents. Audits that start together share them."""
+    documents: Documents | None
+    """Left out while the worker should still have them."""
+    seeds: list[str]
+    state: AuditState
+    step: NextRound | Conclusion
+
+    def run(self, cache: dict[str, Any]) -> AuditState | dict[str, Any] | None:
+        """None if it must be sent again with its documents."""
+        corpora: dict[str, AuditCorpus] = cache.setdefault("audit corpora", {})
+        corpus = corpora.pop(self.sample, None)
+        if corpus is None:
+            if self.documents is None:
+                return None
+            while corpora and sum(map(len, corpora.values())) > _CACHED_DOCUMENTS:
+                del corpora[next(iter(corpora))]
+            texts, keys, fingerprint_key = self.documents
+            corpus = AuditCorpus(texts, keys, self.seeds, fingerprint_key)
+        corpora[self.sample] = corpus
+        return self.step.take(self.state, corpus.with_seeds(self.seeds))

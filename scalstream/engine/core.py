@@ -1,0 +1,155 @@
+"""The engine's one entry point. The daemon, `replay` and the Python API all drive it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from scalstream.config.engine import Settings, Watch
+from scalstream.engine.arrivals import Arrival
+from scalstream.engine.audit_run import AuditRecord
+from scalstream.engine.audits import Audits
+from scalstream.engine.changes import Changes, Job, Record
+from scalstream.engine.context import Context, moment
+from scalstream.engine.desk import Desk
+from scalstream.engine.estimates import Estimates
+from scalstream.engine.holdings import Holdings
+from scalstream.engine.intake import Intake
+from scalstream.engine.journal import Archive
+from scalstream.engine.pacing import Pacing
+from scalstream.engine.roster import Roster
+from scalstream.engine.search import Search
+from scalstream.engine.summary import watch_status
+from scalstream.engine.teacher import Teacher
+from scalstream.engine.verdicts import Verdicts
+from scalstream.messages import Label, LabelRequest
+from scalstream.status import Status
+
+_QUIET_SECONDS = 5
+
+
+class Engine:
+    """It does no I/O, reads no clock and is not thread-safe. Times are seconds since the epoch.
+
+    A host feeds it, calls `tick`, runs its jobs, and stores and sends what `drain` returns.
+    `saved` is the latest record of each kind and key from earlier drains, in any order.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        secret: bytes,
+        saved: Iterable[Record] = (),
+        *,
+        keep_state: bool = True,
+    ) -> None:
+        archive = Archive(saved)
+        context = self._context = Context(settings, secret, archive, keep_state)
+        samples = archive.take("sample", list[int])
+        holdings = self._holdings = Holdings(context, archive, chain(*samples.values()))
+        roster = self._roster = Roster(context, archive)
+        desk = self._desk = Desk(context, archive, roster)
+        teacher = self._teacher = Teacher(context, roster, holdings)
+        pacing = self._pacing = Pacing(context, roster, holdings.window)
+        self._intake = Intake(context, roster, holdings, teacher, pacing, desk)
+        self._search = Search(context, roster, holdings, teacher, pacing, desk)
+        self._verdicts = Verdicts(context, roster, holdings, desk)
+        self._estimates = Estimates(context, roster, holdings.window)
+        self._audits = Audits(context, holdings, teacher, pacing, desk)
+        for number, record in archive.take("audit", AuditRecord).items():
+            self._audits.resume(roster.all[number], record, samples[number])
+        self._arrived_at = self._now = -math.inf
+        self._filling = False
+        self.set_watches(settings.watches, None)
+
+    def set_watches(self, watches: Sequence[Watch], now: float | None) -> None:
+        for watcher in self._roster.set(Settings(watches=tuple(watches)).watches, now):
+            self._audits.end(watcher)
+            self._desk.expire(watcher, math.inf)
+
+    def ingest(self, arrivals: Sequence[Arrival], now: float, history: bool = False) -> None:
+        """`history` only fills the reservoir: no alerts, no requests and no estimates."""
+        if not arrivals:
+            return
+        self._arrived_at, self._now, self._filling = now, now, history
+        window, totals = self._holdings.window, self._context.totals
+        arrivals = [a if a.time <= now else a._replace(time=now) for a in arrivals]
+        times = np.array([arrival.time for arrival in arrivals])
+        for period, places in window.split(times, totals.documents_seen):
+            self._intake.take([arrivals[at] for at in places.tolist()], period, now, history)
+            self._expire(None, now)
+            if window.ends_a_slice(totals.documents_seen):
+                self._estimates.publish(now)
+
+    def label(self, label: Label, now: float) -> None:
+        """Raises LabelRejectedError. A label that repeats one on record changes nothing."""
+        self._now = now
+        self._verdicts.take(label, now)
+
+    def lease(self, reviewer: str, count: int, now: float) -> list[LabelRequest]:
+        """Up to `count` requests that nobody else is working on, the reviewer's own first."""
+        return self._desk.lease(reviewer, count, now)
+
+    def request_audit(self, watch: str, now: float) -> None:
+        """Raises KeyError for an unknown watch, and ValueError if an audit cannot start."""
+        self._audits.start(self._roster.live[watch], "demand", now)
+
+    def tick(self, now: float, watermark: float | None = None) -> None:
+        """Do what is due. `watermark` is the time that the slowest input has reached."""
+        self._now = now
+        quiet = now - self._arrived_at > _QUIET_SECONDS
+        self._pacing.grant_for_time(now)
+        self._expire(watermark, now)
+        for watcher in self._roster.live.values():
+            self._desk.expire(watcher, now)
+        self._teacher.prepare()
+        self._teacher.schedule()
+        self._estimates.schedule(now)
+        if quiet or not self._filling:
+            self._search.schedule(now, quiet)
+        for watcher in self._roster.active:
+            self._audits.schedule(watcher, now)
+
+    def take_jobs(self) -> list[Job]:
+        """Each must be run once, in order, and given back to `finish`."""
+        return self._context.take_jobs()
+
+    def finish(self, job: Job, result: Any, now: float) -> None:
+        self._now = now
+        self._context.finish(job, result, now)
+
+    def publish_estimates(self, now: float) -> None:
+        """Start an estimate for each watch with news, whatever the schedule says."""
+        self._teacher.prepare()
+        self._estimates.publish(now)
+
+    def drain(self) -> Changes:
+        if self._now > -math.inf:
+            self._desk.publish(self._now)
+        journal = self._context.journal
+        journal.save("totals", 0, self._context.totals)
+        journal.save("queue", 0, self._desk.queue.state)
+        return journal.drain()
+
+    def status(self, now: float) -> Status:
+        context, window, queue = self._context, self._holdings.window, self._desk.queue
+        return Status(
+            time=moment(now),
+            documents_seen=context.totals.documents_seen,
+            window_documents=window.documents,
+            reservoir_documents=len(self._holdings.reservoir),
+            labels_allowed=context.totals.labels_allowed,
+            watches=[
+                watch_status(context, w, window, queue, self._audits.running.get(w.number), now)
+                for w in self._roster.live.values()
+            ],
+        )
+
+    def _expire(self, watermark: float | None, now: float) -> None:
+        if expired := self._holdings.expire(watermark):
+            for watcher in self._roster.live.values():
+                watcher.forget_slices({piece.number for piece in expired})
+            if not isinstance(self._holdings.window.span, int):
+                self._estimates.publish(now)

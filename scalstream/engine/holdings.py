@@ -1,0 +1,94 @@
+"""The window and its reservoir, with the documents that running audits still need."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from scalstream.engine.context import Context
+from scalstream.engine.journal import Archive
+from scalstream.engine.screening import Digest
+from scalstream.sampling.reservoir import Held, Reservoir
+from scalstream.sampling.window import Slice, Window
+
+
+class Holdings:
+    def __init__(self, context: Context, archive: Archive, pinned: Iterable[int]) -> None:
+        self._context = context
+        self.window = Window(context.settings.window, list(archive.take("slice", Slice).values()))
+        self.reservoir = Reservoir(context.settings.reservoir_size)
+        self.by_number = archive.take("document", Held)
+        self._by_id: dict[str, Held] = {}
+        self._pins = Counter(pinned)
+        for document in list(self.by_number.values()):
+            if self._is_in_reservoir(document):
+                self._admit(document)
+
+    def __iter__(self) -> Iterator[Held]:
+        return filter(self._is_in_reservoir, self.by_number.values())
+
+    def named(self, document_id: str) -> Held | None:
+        return self._by_id.get(document_id)
+
+    def newest(self, count: int) -> list[Held]:
+        return heapq.nlargest(count, self, key=lambda document: document.number)
+
+    def add(self, digest: Digest, piece: Slice | None) -> Slice:
+        """Count a batch in its slice, or in a new one."""
+        context = self._context
+        if piece is None:
+            piece = Slice(context.number(), digest.earliest, digest.latest, 0)
+            self.window.slices[piece.number] = piece
+        piece.earliest = min(piece.earliest, digest.earliest)
+        piece.latest = max(piece.latest, digest.latest)
+        piece.documents += digest.documents
+        piece.last_position = context.totals.documents_seen - 1
+        context.journal.save("slice", piece.number, piece)
+        watches = tuple(digest.watches)
+        for arrival, key, fingerprint, cells in digest.kept:
+            if key < piece.cutoff:
+                fields = dict(arrival.fields) if arrival.fields else None
+                number = context.number()
+                document = self.by_number[number] = Held(
+                    number, piece.number, key, fingerprint, arrival.id, arrival.text, fields,
+                    watches, cells,
+                )  # fmt: skip
+                context.journal.save("document", number, document)
+                self._admit(document)
+        return piece
+
+    def expire(self, watermark: float | None = None) -> list[Slice]:
+        expired = self.window.expire(watermark)
+        for piece in expired:
+            self._context.journal.remove("slice", piece.number)
+            for document in self.reservoir.drop(piece):
+                self._release(document)
+        return expired
+
+    def pin(self, numbers: Iterable[int]) -> None:
+        self._pins.update(numbers)
+
+    def unpin(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            self._pins[number] -= 1
+            if not self._pins[number]:
+                del self._pins[number]
+                if not self._is_in_reservoir(self.by_number[number]):
+                    self._release(self.by_number[number])
+
+    def _is_in_reservoir(self, document: Held) -> bool:
+        piece = self.window.slices.get(document.slice)
+        return piece is not None and document.key < piece.cutoff
+
+    def _admit(self, document: Held) -> None:
+        piece = self.window.slices[document.slice]
+        self._by_id[document.id] = document
+        if evicted := self.reservoir.add(document, piece):
+            self._context.journal.save("slice", piece.number, piece)
+            self._release(evicted)
+
+    def _release(self, document: Held) -> None:
+        if self._by_id.get(document.id) is document:
+            del self._by_id[document.id]
+        if document.number not in self._pins:
+            del self.by_number[document.number]
+            self._context.journal.remove("document", document.number)

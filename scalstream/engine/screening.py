@@ -1,0 +1,140 @@
+"""Text to scores and decisions: a pure function of the arrivals and the policy."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalstream.engine.arrivals import Arrival
+from scalstream.engine.policy import Policy, WatchPolicy
+from scalstream.estimation.cells import Integers, cells_of
+from scalstream.learning.scoring import score_sums
+from scalstream.sampling.keys import Secret
+from scalstream.sampling.ranks import RANK_BINS, rank_bins, score_histogram
+from scalstream.text.counts import count_words
+from scalstream.text.weights import weigh
+
+
+class Pick(NamedTuple):
+    """An arrival that a watch has something to say about."""
+
+    arrival: Arrival
+    key: float
+    fingerprint: int
+    score: float
+    cell: int
+    chance: float
+    """π."""
+
+
+class Kept(NamedTuple):
+    """An arrival for the reservoir."""
+
+    arrival: Arrival
+    key: float
+    fingerprint: int
+    cells: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class WatchDigest:
+    cells: dict[int, int]
+    """The number of arrivals in each."""
+    histogram: Integers
+    """The scores of texts that are new to the watch, for its rank table."""
+    floor: float
+    alerts: list[Pick]
+    drawn: list[Pick]
+    """New texts whose key is under their π."""
+    copies: list[Pick]
+    """Arrivals of known texts."""
+
+
+@dataclass(frozen=True)
+class Digest:
+    """What the coordinator needs of a screened batch."""
+
+    documents: int
+    earliest: float
+    latest: float
+    kept: list[Kept]
+    watches: dict[int, WatchDigest]
+
+
+def screen(arrivals: Sequence[Arrival], policy: Policy, secret: Secret) -> Digest:
+    """The arrivals must belong to one slice. Text is tokenised once for all watches."""
+    counts = count_words([arrival.text for arrival in arrivals], secret.fingerprint_key)
+    batch = _Batch(arrivals, _keys_of(arrivals, secret), counts.fingerprints)
+    scores = score_sums(weigh(counts, policy.idf), [watch.model for watch in policy.watches])
+    cells = np.zeros(scores.shape, np.intp)
+    watches = {}
+    for place, watch in enumerate(policy.watches):
+        cells[place], watches[watch.number] = batch.decide(watch, scores[place])
+    wanted = np.flatnonzero(batch.keys < policy.cutoff)
+    kept = map(Kept, *batch.identities(wanted), map(tuple, cells.T[wanted].tolist()))
+    times = [arrival.time for arrival in arrivals]
+    return Digest(len(arrivals), min(times), max(times), list(kept), watches)
+
+
+def _keys_of(arrivals: Sequence[Arrival], secret: Secret) -> NDArray[np.float64]:
+    partitions = defaultdict(list)
+    for place, arrival in enumerate(arrivals):
+        partitions[arrival.source, arrival.partition].append(place)
+    offsets = np.array([arrival.offset for arrival in arrivals], np.uint64)
+    keys = np.empty(len(arrivals))
+    for partition, places in partitions.items():
+        keys[places] = secret.keys(offsets[places], "key", *partition)
+    return keys
+
+
+class _Batch:
+    def __init__(
+        self,
+        arrivals: Sequence[Arrival],
+        keys: NDArray[np.float64],
+        fingerprints: NDArray[np.uint64],
+    ) -> None:
+        self.arrivals, self.keys, self.fingerprints = arrivals, keys, fingerprints
+        self.is_first_copy = np.zeros(len(arrivals), bool)
+        self.is_first_copy[np.unique(fingerprints, return_index=True)[1]] = True
+
+    def identities(self, places: Integers) -> tuple[list[Arrival], list[float], list[int]]:
+        arrivals = [self.arrivals[place] for place in places.tolist()]
+        return arrivals, self.keys[places].tolist(), self.fingerprints[places].tolist()
+
+    def decide(
+        self, watch: WatchPolicy, scores: NDArray[np.float32]
+    ) -> tuple[Integers, WatchDigest]:
+        known, verdicts = watch.known.look_up(self.fingerprints)
+        alerted = np.where(verdicts == 0, scores >= watch.threshold, verdicts > 0)
+        if watch.alerts_allowed is not None:
+            best_first = np.flatnonzero(alerted)[np.argsort(-scores[alerted], kind="stable")]
+            alerted[best_first[watch.alerts_allowed :]] = False
+        ranks = rank_bins(scores, watch.edge_scores)
+        cells = cells_of(ranks, scores, alerted)
+
+        # A flood of copies moves no one else's rank, and takes no one else's labels.
+        new = self.is_first_copy & ~known
+        by_rank = np.bincount(ranks[new], minlength=RANK_BINS).astype(np.float64)
+        inclusion = watch.inclusion.thinned(by_rank, watch.labels_allowed)
+        chances = inclusion.by_rank[ranks]
+
+        def picks(chosen: NDArray[np.bool_]) -> list[Pick]:
+            places = np.flatnonzero(chosen)
+            if not len(places):
+                return []
+            columns = scores[places].tolist(), cells[places].tolist(), chances[places].tolist()
+            return list(map(Pick, *self.identities(places), *columns))
+
+        filled, arrivals = np.unique(cells, return_counts=True)
+        return cells, WatchDigest(
+            cells=dict(zip(filled.tolist(), arrivals.tolist(), strict=True)),
+            histogram=score_histogram(scores[new]),
+            floor=inclusion.floor,
+            alerts=picks(alerted),
+            drawn=picks(~known & (self.keys < chances)),
+            copies=picks(known),
+        )

@@ -1,0 +1,79 @@
+"""Counts of what a watch made of each slice, and the evidence that they add up to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from scalstream.engine.screening import WatchDigest
+from scalstream.estimation.bound import most_missed
+from scalstream.estimation.cells import was_alerted
+from scalstream.estimation.evidence import Evidence, Sightings
+from scalstream.review.cases import Case
+from scalstream.review.checks import beliefs, oversights
+from scalstream.review.docket import Docket
+
+
+@dataclass(slots=True)
+class Tally:
+    number: int
+    watch: int
+    slice: int
+    cells: dict[int, int] = field(default_factory=dict)
+    floor: float = 1.0
+    """The smallest that was in force."""
+    under_floor: list[tuple[float, int]] = field(default_factory=list)
+    """The key and the case of each arrival without an alert whose key was under the floor."""
+
+    @property
+    def unalerted(self) -> int:
+        return sum(count for cell, count in self.cells.items() if not was_alerted(cell))
+
+    def add(self, digest: WatchDigest) -> None:
+        for cell, count in digest.cells.items():
+            self.cells[cell] = self.cells.get(cell, 0) + count
+        self.floor = min(self.floor, digest.floor)
+
+
+def gather_evidence(
+    tallies: Sequence[tuple[int, Tally]], cases: Sequence[Case], checking: bool
+) -> Evidence:
+    """`tallies` come with their ages, and `cases` are those sighted in them."""
+    rows: dict[tuple[int, int], int] = {}
+    counted = []
+    for age, tally in tallies:
+        for cell, count in sorted(tally.cells.items()):
+            rows[tally.slice, cell] = len(counted)
+            counted.append((age, cell, count))
+    sighted = [
+        (rows[seen.slice, seen.cell], text, seen.copies, seen.variance, seen.drawn)
+        for text, case in enumerate(cases)
+        for seen in case.sightings
+        if (seen.slice, seen.cell) in rows
+    ]
+    ages, cells, documents = np.array(counted, np.intp).reshape(-1, 3).T
+    places, texts, copies, variances, drawn = np.array(sighted, np.float64).reshape(-1, 5).T
+    return Evidence(
+        ages=ages,
+        cells=cells,
+        documents=documents.astype(np.float64),
+        sightings=Sightings(
+            places.astype(np.intp), texts.astype(np.intp), copies, variances, drawn > 0
+        ),
+        verdicts=beliefs(cases, checking),
+        chances=np.array([case.chance or 1.0 for case in cases]),
+        rechecks=oversights(cases),
+    )
+
+
+def missed_at_most(tallies: Sequence[Tally], docket: Docket) -> int:
+    """A sampled arrival counts as relevant unless people have said that it is not."""
+    sampled = [tally for tally in tallies if tally.floor > 0]
+    unsampled = sum(tally.unalerted for tally in tallies if tally.floor <= 0)
+    floor = min((tally.floor for tally in sampled), default=0.0)
+    misses = sum(
+        key < floor and docket.by_number[case].verdict is not False
+        for tally in sampled
+        for key, case in tally.under_floor
+    )
+    return unsampled + most_missed(misses, floor, sum(tally.unalerted for tally in sampled))
