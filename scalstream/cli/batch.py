@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from scalstream.cli.options import parse_target
+
 if TYPE_CHECKING:
     from scalstream.messages import Interval
-    from scalstream.scal.paper import Target
     from scalstream.simulation.batch import WatchOutcome
 
 
@@ -53,7 +54,7 @@ def batch(
     from scalstream.simulation.output import MessageFiles
 
     options = BatchOptions(
-        subsample, _parse_target(target), confident, estimator.value, method.value, seed
+        subsample, parse_target(target), confident, estimator.value, method.value, seed
     )
     watches, documents = read_topics(topics), list(read_corpus(corpus))
     if not any(document.topics for document in documents):
@@ -81,15 +82,6 @@ def batch(
                 if method is Method.SCAL:
                     console.out(f"{outcome.estimate.watch}: {note}", highlight=False)
     _print_table(rows)
-
-
-def _parse_target(text: str) -> "Target":
-    try:
-        return "f1" if text.lower() == "f1" else float(text)
-    except ValueError:
-        raise ValueError(
-            f'target must be a recall between 0 and 1, or "f1", not {text!r}'
-        ) from None
 
 
 def _row(outcome: "WatchOutcome") -> list[str]:

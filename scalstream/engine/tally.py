@@ -40,7 +40,7 @@ def gather_evidence(
 ) -> Evidence:
     """`tallies` come with their ages, and `cases` are those sighted in them."""
     rows: dict[tuple[int, int], int] = {}
-    counted = []
+    counted: list[tuple[int, int, int]] = []
     for age, tally in tallies:
         for cell, count in sorted(tally.cells.items()):
             rows[tally.slice, cell] = len(counted)

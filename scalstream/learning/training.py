@@ -17,7 +17,7 @@ class TrainingSet:
     seeds: list[str]
     """The query and the examples, which count as relevant."""
     presumed: list[str]
-    """Random, unlabelled documents."""
+    """Counterexamples, and random documents without a verdict."""
     texts: list[str]
     """Those with a verdict, oldest first."""
     relevant: list[bool]
