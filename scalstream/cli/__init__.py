@@ -8,6 +8,8 @@ import typer
 from scalstream.cli.audit import audit
 from scalstream.cli.batch import batch
 from scalstream.cli.init import init
+from scalstream.cli.replay import replay
+from scalstream.cli.review import review
 from scalstream.cli.run import run
 from scalstream.cli.status import status
 
@@ -19,10 +21,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(review)
 app.command()(init)
 app.command()(run)
 app.command()(status)
 app.command()(audit)
+app.command()(replay)
 app.command()(batch)
 
 

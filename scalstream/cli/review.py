@@ -1,0 +1,115 @@
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from scalstream.desk.file_review import FileReview
+
+
+def review(
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines, JSON or xlsx.")],
+    query: Annotated[str | None, typer.Option(help="What to look for, in one line.")] = None,
+    guidance: Annotated[str | None, typer.Option(help="What counts, shown on the page.")] = None,
+    text: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Holds the text. Repeat to join.")
+    ] = None,
+    show: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Shown below the text. Repeatable.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For state and results; default FILE.review.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(help='A recall, or "f1"; default 0.9.')] = None,
+    subsample: Annotated[
+        int | None, typer.Option(help="The most verdicts in a round; default 10.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Decides the sample; default 0.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The file's, if it is not UTF-8.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+) -> None:
+    """Find what matches a query in a file, by judging a sample of it. Run it again to resume."""
+    from scalstream.desk.journal import Journal
+    from scalstream.desk.plan import STATE_NAME, prepare
+
+    options = {
+        "query": query,
+        "guidance": guidance,
+        "text": text or None,
+        "show": show or None,
+        "target": target,
+        "subsample": subsample,
+        "seed": seed,
+        "encoding": encoding,
+        "sheet": sheet,
+    }
+    folder = out or file.parent / f"{file.name}.review"
+    # First, so that a mistake is reported without waiting for the heavy imports.
+    plan, documents = prepare(file, folder, {k: v for k, v in options.items() if v is not None})
+
+    from threadpoolctl import threadpool_limits
+
+    from scalstream.desk.file_review import FileReview
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with threadpool_limits(1), Journal(folder / STATE_NAME) as journal:
+        work = FileReview(journal, plan, documents)
+        if not work.finished:
+            _introduce(work)
+            _serve(work, port, browser)
+        if work.finished:
+            _conclude(work, folder)
+        else:
+            again = ["scalstream", "review", str(file), *(["--out", str(out)] if out else [])]
+            _say(f"Stopped, with {work.progress('').answered:,} verdicts saved.")
+            _say(f"To carry on: {shlex.join(again)}")
+
+
+def _say(line: str) -> None:
+    from scalstream.cli.sentences import printable
+
+    typer.echo(printable(line).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+
+
+def _introduce(work: "FileReview") -> None:
+    documents, progress = work.documents, work.progress("")
+    columns = " and ".join(work.plan.text or [documents.table.text_column()])
+    _say(f'Read {len(documents.texts):,} documents from the column "{columns}".')
+    if blank := len(documents.table.rows) - len(documents.texts):
+        _say(f"Rows without text, which are left out: {blank:,}.")
+    given = f", of which {progress.answered:,} are given" if progress.answered else ""
+    _say(f"Expect about {progress.expected:,} verdicts{given}. Each is saved; Ctrl-C stops.")
+
+
+def _serve(work: "FileReview", port: int, browser: bool) -> None:
+    import os
+    import threading
+    import webbrowser
+
+    from scalstream.desk.serving import link, review_app, serving, wait_until_finished
+
+    reviewer = os.environ.get("USER") or os.environ.get("USERNAME") or "reviewer"
+    with serving(review_app(work, work.token), port=port) as address:
+        page = link(address, work.token, reviewer)
+        _say(f"Review at {page}")
+        # Without a display, Python would start a text browser over this terminal.
+        if browser and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & {*os.environ}):
+            threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()
+        wait_until_finished(work)
+
+
+def _conclude(work: "FileReview", folder: Path) -> None:
+    from scalstream.desk.results import write_results
+    from scalstream.report.words import headline
+
+    results = write_results(work, folder)
+    _say(headline(results.estimate))
+    for warning in results.estimate.warnings:
+        _say(f"Warning: {warning}.")
+    _say(f"Ranked, with {results.above_threshold:,} above the threshold: {results.ranked}")
+    _say(f"Report: {results.report}")
+    _say(f"To watch a stream for this: {shlex.join(['scalstream', 'init', '--from', str(folder)])}")

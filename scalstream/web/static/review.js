@@ -1,0 +1,144 @@
+// The review page: it draws a worklist, and turns keys and buttons into verdicts.
+
+import { ask, element, takeFromAddress } from "./common.js";
+import { Worklist } from "./worklist.js";
+
+const NAME = "scalstream.reviewer";
+const KEYS = { r: "relevant", n: "not_relevant", s: "skip", u: "undo" };
+const WORDS = { relevant: "relevant", not_relevant: "not relevant", skip: "skipped" };
+// The browser needs a language to pick the right forms of Han characters.
+const SCRIPTS = {
+  ja: /[\p{sc=Hiragana}\p{sc=Katakana}]/u,
+  ko: /\p{sc=Hangul}/u,
+  zh: /\p{sc=Han}/u,
+  th: /\p{sc=Thai}/u,
+};
+
+const part = (id) => document.getElementById(id);
+const number = (count) => count.toLocaleString("en");
+let shown = null;
+let lastAction = "";
+
+/** Only on a change, or a screen reader would say it again. */
+function say(id, text) {
+  if (part(id).textContent !== text) part(id).textContent = text;
+}
+
+function draw() {
+  const [request] = work.requests;
+  part("document").hidden = part("brief").hidden = !request;
+  part("idle").hidden = Boolean(request);
+  if (request && request.id !== shown?.id) drawDocument(request);
+  if (!request) drawIdle();
+  shown = request;
+  for (const action of Object.values(KEYS)) {
+    part(action).disabled = action === "undo" ? !work.history.length : !request;
+  }
+  say("last", lastAction);
+  drawProgress();
+  drawProblem();
+}
+
+function drawDocument({ watch, guidance, document_id, text, fields }) {
+  say("watch", watch === guidance ? "" : watch);
+  say("guidance", guidance);
+  say("document-id", document_id);
+  say("text", text.trim());
+  part("text").lang = Object.keys(SCRIPTS).find((code) => SCRIPTS[code].test(text)) ?? "";
+  part("fields").replaceChildren(
+    ...Object.entries(fields).flatMap(([name, value]) => [
+      element("dt", { class: "user-text" }, name),
+      element("dd", { class: "user-text" }, typeof value === "string" ? value : JSON.stringify(value)),
+    ]),
+  );
+  // Left on a button, the focus would turn the space bar from scrolling into a verdict.
+  part("document").focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+function drawIdle() {
+  const settled = work.progress && !work.unsent.length;
+  if (work.problem) {
+    say("idle-title", "Waiting for the server");
+  } else if (!settled) {
+    say("idle-title", "One moment…");
+  } else {
+    say("idle-title", work.progress.finished ? "All done" : "Nothing to review just now");
+  }
+  const waiting = "New documents appear here by themselves.";
+  say("idle-note", settled && !work.problem ? work.progress.note || waiting : "");
+}
+
+function drawProgress() {
+  if (!work.progress) return;
+  const { answered, waiting, expected, finished } = work.progress;
+  part("meter").hidden = expected === null;
+  if (expected === null) return say("count", `${number(answered)} done · ${number(waiting)} waiting`);
+  Object.assign(part("meter"), { max: expected, value: answered });
+  say("count", `${number(answered)} of ${finished ? "" : "about "}${number(expected)}`);
+}
+
+function drawProblem() {
+  const unsaved = work.unsent.length
+    ? `Answers not saved yet: ${work.unsent.length}. Keep this tab open.`
+    : "Every answer so far is saved.";
+  const text = work.problem
+    ? `Trying again, because ${work.problem}. ${unsaved}`
+    : work.refusal && `An answer was not saved: ${work.refusal}.`;
+  part("problem").hidden = !text;
+  say("problem", text);
+}
+
+function act(action) {
+  if (part(action).disabled) return;
+  if (action === "undo") {
+    lastAction = `Undone. It was marked ${WORDS[work.history.at(-1).verdict]}.`;
+    work.undo();
+  } else {
+    lastAction = `Previous document: ${WORDS[action]}`;
+    work.answer(action);
+  }
+}
+
+function onKey(event) {
+  if (event.repeat || event.altKey || document.querySelector("dialog")) return;
+  // On a keyboard without Latin letters, the key's place stands in for its letter.
+  const latin = /^[ -~]$/.test(event.key);
+  const letter = (latin ? event.key : event.code.replace(/^Key/, "")).toLowerCase();
+  const modified = event.ctrlKey || event.metaKey;
+  const action = modified ? letter === "z" && !event.shiftKey && "undo" : KEYS[letter];
+  if (!action) return;
+  event.preventDefault();
+  act(action);
+}
+
+async function askName(value = "") {
+  const name = await ask({
+    title: "Who is reviewing?",
+    hint: "Your name is kept with each verdict, and keeps others from being handed your documents.",
+    label: "Your name",
+    maxlength: 100,
+    pattern: ".*\\S.*",
+    autocomplete: "username",
+    value,
+  });
+  localStorage.setItem(NAME, name);
+  sessionStorage.setItem(NAME, name);
+  return name;
+}
+
+const named = takeFromAddress("reviewer");
+if (named) sessionStorage.setItem(NAME, named);
+const reviewer = sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME) ?? (await askName());
+const work = new Worklist(reviewer, new URLSearchParams(location.search).get("watch"), draw);
+
+Object.assign(part("reviewer"), { textContent: reviewer, hidden: false });
+part("reviewer").addEventListener("click", () => askName(reviewer).then(() => location.reload()));
+for (const action of Object.values(KEYS)) {
+  // The second half of a double click would judge a document that nobody has read.
+  part(action).addEventListener("click", ({ detail }) => (detail < 2 || action === "undo") && act(action));
+}
+addEventListener("keydown", onKey);
+addEventListener("beforeunload", (event) => work.unsent.length && event.preventDefault());
+draw();
+work.sync();
