@@ -20,7 +20,7 @@ _PREFIX = "SCALSTREAM_"
 def table_of(field: FieldInfo) -> type[Section] | None:
     """The model of a setting that is a table or a list of tables."""
     for kind in (field.annotation, *get_args(field.annotation)):
-        if type(kind) is type(Section) and issubclass(kind, Section) and kind is not Secret:
+        if isinstance(kind, type) and issubclass(kind, Section) and kind is not Secret:
             return kind
     return None
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from queue import Empty
+from typing import cast
 
 from scalstream.config.daemon import Config
 from scalstream.config.engine import Watch
@@ -191,7 +192,7 @@ class Loop:
             if problem != before:
                 log.error("not working", extra={"part": part, "problem": problem})
             if part in self._readers:
-                self._lag[part] = None
+                self._lag[cast(Input, part)] = None
             if part == "documents":
                 self._watermark = None
         elif before:

@@ -99,7 +99,7 @@ class StreamSource:
         with os.fdopen(descriptor, "rb", buffering=0) as stream:
             at_end = False
             while not at_end:
-                found = []
+                found: list[Line] = []
                 if select.select([stream], [], [], _PAUSE_SECONDS)[0]:
                     chunk = stream.read(_CHUNK_BYTES)
                     found, at_end = (lines.feed(chunk), False) if chunk else (lines.finish(), True)

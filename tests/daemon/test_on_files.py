@@ -1,0 +1,179 @@
+"""The real daemon in its own process, with files standing in for Kafka."""
+
+import base64
+import json
+import math
+import os
+import signal
+import subprocess
+
+import jsonschema
+import pytest
+
+from scripts.daemon_process import COMMAND, DaemonProcess
+from scripts.reference import ROOT
+from tests.daemon.synthetic import QUERIES, documents, lines
+
+TOKENS = {role: f"{role}-0123456789abcdef" for role in ("reviewer", "viewer", "admin")}
+
+
+def write_config(folder, top="", documents="posts.jsonl", watches=("cards",)):
+    tables = "".join(f'[[watches]]\nname = "{w}"\nquery = "{QUERIES[w]}"\n' for w in watches)
+    (folder / "scalstream.toml").write_text(
+        f'window = 2000\nbudget.label_share = 0.1\nhttp.port = 0\nfiles.documents = "{documents}"\n'
+        f'log.level = "debug"\n{top}\n{tables}'
+    )
+    return folder / "scalstream.toml"
+
+
+def scalstream(folder, *arguments, stdin=""):
+    command = [*COMMAND, *arguments]
+    return subprocess.run(
+        command, cwd=folder, input=stdin, capture_output=True, text=True, timeout=180
+    )
+
+
+def output(folder, name):
+    path = folder / "out" / f"{name}.jsonl"
+    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+def test_a_file_is_read_once_and_labels_are_taken_on_the_next_run(tmp_path):
+    made = documents(1500)
+    write_config(tmp_path)
+    (tmp_path / "posts.jsonl").write_text("private words\n" + lines(made))
+    first = scalstream(tmp_path, "run")
+    assert first.returncode == 0, first.stderr
+    assert "private" not in first.stderr
+    assert "word1" not in first.stderr
+
+    relevant = {each.id for each in made if "cards" in each.topics}
+    requests = output(tmp_path, "label-requests")
+    for request in [*requests, requests[0], {"id": "unknown", "document_id": ""}]:
+        verdict = "relevant" if request["document_id"] in relevant else "not_relevant"
+        label = {"request_id": request["id"], "verdict": verdict}
+        append(tmp_path / "labels.jsonl", json.dumps(label) + "\n")
+    append(tmp_path / "posts.jsonl", lines(documents(500, seed=1)))
+    second = scalstream(tmp_path, "run")
+    assert second.returncode == 0, second.stderr
+
+    status = json.loads(scalstream(tmp_path, "status", "--json").stdout)
+    assert (status["running"], status["documents_seen"]) == (False, 2000)
+    assert status["watches"][0]["labels_received"] == len(requests)
+    assert "2,000 documents read" in scalstream(tmp_path, "status").stdout
+    assert "not running" in scalstream(tmp_path, "audit").stderr
+    assert output(tmp_path, "estimates")[-1]["documents_seen"] == 2000
+    document, label = output(tmp_path, "dead-letters")
+    assert base64.b64decode(document["value_base64"]) == b"private words"
+    assert (label["kind"], label["origin"]["offset"]) == ("label", len(requests) + 1)
+    for name in ("alert", "label-request", "estimate", "dead-letter"):
+        schema = json.loads((ROOT / "schemas" / f"{name}.json").read_text())
+        jsonschema.validate(output(tmp_path, f"{name}s")[-1], schema)
+
+
+def test_standard_input_is_new_each_time(tmp_path):
+    write_config(tmp_path, documents="-")
+    for _ in range(2):
+        assert scalstream(tmp_path, "run", stdin=lines(documents(50))).returncode == 0
+    assert json.loads(scalstream(tmp_path, "status", "--json").stdout)["documents_seen"] == 100
+
+
+def test_a_wrong_path_stops_the_run_and_loses_nothing(tmp_path):
+    (tmp_path / "posts.jsonl").write_text('{"body": "stolen cards"}\n' * 1200)
+    write_config(tmp_path)
+    refused = scalstream(tmp_path, "run")
+    assert refused.returncode == 1
+    assert "documents.text" in refused.stderr.splitlines()[-1]
+    write_config(tmp_path, 'documents.text = "body"')
+    assert scalstream(tmp_path, "run").returncode == 0
+    assert json.loads(scalstream(tmp_path, "status", "--json").stdout)["documents_seen"] == 1200
+
+
+def test_signals(tmp_path):
+    follow = "files.follow = true"
+    (tmp_path / "posts.jsonl").write_text(lines(documents(500)))
+    with DaemonProcess(write_config(tmp_path, follow)) as daemon:
+        daemon.wait_for(lambda: daemon.metric("documents_total") == 500)
+        assert "another scalstream" in scalstream(tmp_path, "run").stderr
+
+        daemon.config.write_text("not TOML")
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.wait_for(lambda: daemon.events("the config is invalid, so the running one is kept"))
+        write_config(tmp_path, follow, watches=["malware"])
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.wait_for(lambda: ("labels_pending", "malware") in daemon.metrics())
+        assert not [key for key in daemon.metrics() if "cards" in key]
+
+        os.kill(daemon.events("started the worker process")[0]["pid"], signal.SIGKILL)
+        assert "Started an audit" in scalstream(tmp_path, "audit").stdout
+        daemon.wait_for(lambda: daemon.metric("audit_labels_pending", "malware") > 0)
+        assert daemon.metric("worker_restarts_total") == 1
+
+        append(tmp_path / "posts.jsonl", lines(documents(500, seed=1)))
+        daemon.stop(signal.SIGKILL)
+        daemon.start()
+        daemon.wait_for(lambda: daemon.metric("documents_total") >= 1000)
+        assert daemon.metric("audit_running", "malware") == 1
+        assert daemon.stop() == 0
+        assert daemon.events("stopped")[0]["documents"] == 1000
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    """Two daemons with no documents yet: one open to local programs, one with tokens."""
+    tokens = ", ".join(f'{{role = "{role}", token = "{token}"}}' for role, token in TOKENS.items())
+    configs = []
+    for extra in ("", f"http.tokens = [{tokens}]"):
+        folder = tmp_path_factory.mktemp("served")
+        (folder / "posts.jsonl").touch()
+        configs.append(write_config(folder, f"files.follow = true\n{extra}"))
+    with DaemonProcess(configs[0]) as local, DaemonProcess(configs[1]) as guarded:
+        yield local, guarded
+
+
+def test_a_figure_without_evidence_is_nan(served):
+    metrics = served[0].metrics()
+    for figure in ("prevalence", "recall", "precision"):
+        for end in ("", "_lower", "_upper"):
+            assert math.isnan(metrics[f"{figure}{end}_ratio", "stream", "cards"])
+            assert math.isnan(metrics[f"{figure}{end}_ratio", "audit", "cards"])
+
+
+def test_the_api(served):
+    ask = served[0].request
+    assert ask("GET", "/api/v1/watches").json()["watches"][0]["query"] == QUERIES["cards"]
+    assert ask("GET", "/api/v1/audits").json() == {"running": [], "finished": []}
+    assert ask("GET", "/api/v1/estimates?watch=other").status_code == 404
+    assert ask("POST", "/api/v1/audits", json={"watch": "other"}).status_code == 404
+    assert ask("POST", "/api/v1/audits", json={"watch": "cards"}).status_code == 409
+    assert ask("POST", "/api/v1/audits", content=bytes(2**20 + 1)).status_code == 413
+    assert "/api/v1/audits" in ask("GET", "/api/v1/openapi.json").json()["paths"]
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Host": "site.example"}, {"Origin": "http://site.example"}, {"Origin": "null"}]
+)
+def test_another_sites_page_can_neither_read_nor_post(served, headers):
+    ask = served[0].request
+    assert ask("GET", "/api/v1/watches", headers=headers).status_code == 403
+    assert (
+        ask("POST", "/api/v1/audits", json={"watch": "cards"}, headers=headers).status_code == 403
+    )
+
+
+@pytest.mark.parametrize(
+    ("role", "read", "post"),
+    [("nobody", 401, 401), ("reviewer", 403, 403), ("viewer", 200, 403), ("admin", 200, 409)],
+)
+def test_roles(served, role, read, post):
+    ask, headers = served[1].request, {"Authorization": f"Bearer {TOKENS.get(role, role)}"}
+    for path in ("/metrics", "/api/v1/watches", "/api/v1/estimates", "/api/v1/audits"):
+        assert ask("GET", path, headers=headers).status_code == read
+    posted = ask("POST", "/api/v1/audits", json={"watch": "cards"}, headers=headers)
+    assert posted.status_code == post
+    assert ask("GET", "/healthz").status_code == 200

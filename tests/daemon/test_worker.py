@@ -1,0 +1,49 @@
+import json
+import logging
+import os
+import signal
+from functools import partial
+from types import SimpleNamespace
+
+import pytest
+
+from scalstream.daemon.events import Failed, Inbox
+from scalstream.daemon.logs import Formatter
+from scalstream.daemon.worker import Worker
+
+
+def job(code):
+    """Runs `code` with the cache as its globals. A spawned process cannot import a test module."""
+    return SimpleNamespace(run=partial(eval, code))
+
+
+@pytest.fixture
+def worker():
+    started = Worker(Inbox())
+    started.start()
+    yield started
+    started.stop()
+    started.join(30)
+
+
+def test_jobs_share_a_cache_and_outlive_the_process(worker):
+    for code in ("(kept := 41)", "kept + 1"):
+        worker.submit(job(code))
+    assert [worker.inbox.get(timeout=120).result for _ in range(2)] == [41, 42]
+    os.kill(worker.process.pid, signal.SIGKILL)
+    worker.submit(job("'kept' in globals()"))
+    assert (worker.inbox.get(timeout=120).result, worker.restarts) == (False, 1)
+
+
+def test_a_failing_job_is_reported_without_its_text(worker):
+    worker.submit(job("int('private words')"))
+    event = worker.inbox.get(timeout=120)
+    assert isinstance(event, Failed)
+    assert "ValueError at" in str(event.error)
+    assert "private" not in str(event.error)
+
+
+def test_a_name_cannot_forge_a_log_line():
+    record = logging.makeLogRecord({"msg": "event", "levelname": "INFO", "watch": "a\nb\x1b"})
+    assert json.loads(Formatter(as_json=True).format(record))["watch"] == "a\nb\x1b"
+    assert Formatter(as_json=False).format(record).isprintable()
