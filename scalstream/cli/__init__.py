@@ -7,6 +7,7 @@ import typer
 
 from scalstream.cli.audit import audit
 from scalstream.cli.batch import batch
+from scalstream.cli.demo import demo
 from scalstream.cli.init import init
 from scalstream.cli.replay import replay
 from scalstream.cli.review import review
@@ -21,6 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
 app.command()(review)
 app.command()(init)
 app.command()(run)

@@ -29,13 +29,40 @@ def replay(
     """Run the engine over a labelled file, in order, with a simulated reviewer."""
     from threadpoolctl import threadpool_limits
 
+    from scalstream.cli.figures import print_beside_truth
+    from scalstream.cli.progress import counting
     from scalstream.config.engine import Watch
+    from scalstream.report.document import render_report
     from scalstream.simulation.corpus import read_corpus, read_topics
     from scalstream.simulation.output import MessageFiles
     from scalstream.simulation.replay import Replay, replay_settings
+    from scalstream.simulation.scorecard import Scorecard
 
     aim = {"target": parse_target(target), "confident": confident}
-    watches = [Watch.model_validate(w.model_dump() | aim) for w in read_topics(topics)]
-    run = Replay(replay_settings(watches, label_share, window, audit_every), label_delay, seed)
+    watches = [Watch(**dict(watch) | aim) for watch in read_topics(topics)]
+    settings = replay_settings(watches, label_share, window, audit_every)
+    # A first pass finds a bad line before the work rather than after it.
+    labelled = [bool(document.topics) for document in read_corpus(corpus)]
+    if not any(labelled):
+        raise ValueError(f'{corpus}: no document has "topics", so there is nothing to learn from')
+    card, run = Scorecard(), Replay(settings, label_delay, seed)
+    documents = counting(read_corpus(corpus), "Replaying", len(labelled))
     with threadpool_limits(1), MessageFiles(out) as files:
-        files.write(run.run(read_corpus(corpus)))
+        files.write(card.hearing(run.run(card.reading(documents))))
+    report = render_report(
+        f"Replay of {corpus.name}",
+        card.estimates,
+        note="A simulated reviewer answered each request from the file's own labels.",
+        facts={
+            "Documents": f"{card.documents:,}",
+            "Window": f"{window:,} documents",
+            "Label share": label_share,
+            "Label delay": f"{label_delay:,} documents",
+            "Target": target,
+            "Seed": seed,
+        },
+        queries={watch.name: watch.query for watch in watches},
+        truths=card.truths(),
+    )
+    (out / "report.html").write_text(report, encoding="utf-8")
+    print_beside_truth(card)

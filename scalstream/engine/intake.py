@@ -83,7 +83,7 @@ class Intake:
         asking = asking and not watch.paused
         return WatchPolicy(
             number=watcher.number,
-            model=learner.model.parts,
+            model=learner.model,
             edge_scores=learner.table.score_at(RANK_EDGES[1:-1]),
             threshold=threshold,
             inclusion=ledger.account.inclusion(pace, backlog)

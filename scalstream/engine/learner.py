@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from scalstream.learning.online import OnlineModel
-from scalstream.learning.scoring import score_sums
 from scalstream.learning.solver import LinearModel
 from scalstream.sampling.ranks import RankTable, matching_scores
 from scalstream.text.counts import Counts, count_words
@@ -37,15 +36,14 @@ class Background:
 
 class Learner:
     def __init__(self, fitted: LinearModel, background: Background, alert_rank: float) -> None:
-        self.model = OnlineModel(fitted)
+        self.model = OnlineModel.of(fitted)
         self.table = RankTable.of(self.score(background.rows))
         self.threshold = 0.0
         """A score, not a rank, so that a burst of relevant documents passes it whole."""
         self.aim_at(alert_rank)
 
     def score(self, rows: csr_array) -> NDArray[np.float32]:
-        scores: NDArray[np.float32] = score_sums(rows, [self.model.parts])[0]
-        return scores
+        return self.model.score(rows)
 
     def aim_at(self, alert_rank: float) -> None:
         self.threshold = min(float(self.table.score_at(alert_rank)), _HIGHEST_SCORE)
@@ -53,7 +51,7 @@ class Learner:
     def adopt(self, fitted: LinearModel, background: Background, old_rows: csr_array) -> None:
         """`old_rows` are the background's texts under the idf that the present model knows."""
         before = self.score(old_rows)
-        self.model = OnlineModel(fitted)
+        self.model = OnlineModel.of(fitted)
         after = self.score(background.rows)
         new_score = matching_scores(before, after)
         self.threshold = float(new_score(np.array([self.threshold]))[0])

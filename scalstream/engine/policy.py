@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.learning.solver import LinearModel
+from scalstream.learning.online import OnlineModel
 from scalstream.sampling.inclusion import Inclusion
 
 
@@ -46,8 +46,7 @@ class KnownTexts:
 @dataclass(frozen=True)
 class WatchPolicy:
     number: int
-    model: tuple[LinearModel, ...]
-    """Their logits add up."""
+    model: OnlineModel
     edge_scores: NDArray[np.float64]
     """Where one rank bin ends and the next begins."""
     threshold: float

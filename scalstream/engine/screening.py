@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from scalstream.engine.arrivals import Arrival
 from scalstream.engine.policy import Policy, WatchPolicy
 from scalstream.estimation.cells import Integers, cells_of
-from scalstream.learning.scoring import score_sums
 from scalstream.sampling.keys import Secret
 from scalstream.sampling.ranks import RANK_BINS, rank_bins, score_histogram
 from scalstream.text.counts import count_words
@@ -68,11 +67,11 @@ def screen(arrivals: Sequence[Arrival], policy: Policy, secret: Secret) -> Diges
     """The arrivals must belong to one slice. Text is tokenised once for all watches."""
     counts = count_words([arrival.text for arrival in arrivals], secret.fingerprint_key)
     batch = _Batch(arrivals, _keys_of(arrivals, secret), counts.fingerprints)
-    scores = score_sums(weigh(counts, policy.idf), [watch.model for watch in policy.watches])
-    cells = np.zeros(scores.shape, np.intp)
+    rows = weigh(counts, policy.idf)
+    cells = np.zeros((len(policy.watches), len(arrivals)), np.intp)
     watches = {}
     for place, watch in enumerate(policy.watches):
-        cells[place], watches[watch.number] = batch.decide(watch, scores[place])
+        cells[place], watches[watch.number] = batch.decide(watch, watch.model.score(rows))
     wanted = np.flatnonzero(batch.keys < policy.cutoff)
     kept = map(Kept, *batch.identities(wanted), map(tuple, cells.T[wanted].tolist()))
     times = [arrival.time for arrival in arrivals]

@@ -14,7 +14,6 @@ from scalstream.engine.pacing import Pacing
 from scalstream.engine.roster import Roster
 from scalstream.engine.teacher import Teacher
 from scalstream.engine.watcher import FEWEST_RELEVANT, Watcher
-from scalstream.learning.scoring import score_sums
 from scalstream.learning.solver import LinearModel
 from scalstream.sampling.reservoir import Held
 from scalstream.sampling.window import SLICES
@@ -33,7 +32,7 @@ class SearchJob:
     texts: list[str]
     fingerprints: NDArray[np.uint64]
     idf: NDArray[np.float32]
-    models: list[tuple[LinearModel, ...]]
+    models: list[LinearModel]
     asked: list[NDArray[np.uint64]]
 
     def run(self, cache: dict[str, Any]) -> list[list[tuple[int, float]]]:
@@ -42,7 +41,7 @@ class SearchJob:
         rows = weigh(count_words([self.texts[at] for at in distinct]), self.idf)
         found = []
         for model, asked in zip(self.models, self.asked, strict=True):
-            scores = score_sums(rows, [model])[0]
+            scores = model.score(rows)
             fresh = np.flatnonzero(~np.isin(self.fingerprints[distinct], asked))
             best = fresh[np.argsort(-scores[fresh], kind="stable")[:_ROUND_SIZE]]
             found.append(list(zip(distinct[best].tolist(), scores[best].tolist(), strict=True)))
@@ -76,7 +75,7 @@ class Search:
             texts=[document.text for document in documents],
             fingerprints=np.array([document.fingerprint for document in documents], np.uint64),
             idf=self._teacher.background.idf,
-            models=[watcher.learner.model.parts for watcher in due if watcher.learner],
+            models=[watcher.learner.model.sparse() for watcher in due if watcher.learner],
             asked=[np.array(list(w.docket.by_fingerprint), np.uint64) for w in due],
         )
         self._running = True

@@ -21,7 +21,7 @@ from scalstream.text.weights import weigh
 
 _BACKGROUND = 10_000
 _GROWTH_BETWEEN_REFITS = 1.1
-_REPLAYED_OF_EACH_KIND = 2
+_REPLAYED_OF_EACH_KIND = 1
 _MOST_LESSONS_OF_EACH_KIND = 20_000
 _MOST_STEPS_AT_ONCE = 500
 
@@ -113,7 +113,8 @@ class Teacher:
                 lessons += [past[int(lot * len(past))] for past, lot in kinds if past]
         if lessons:
             rows = weigh(count_words([case.text for case in lessons]), self.background.idf)
-            watcher.learner.model.learn(rows, [bool(case.lesson) for case in lessons])
+            relevant = [bool(case.lesson) for case in lessons]
+            watcher.learner.model = watcher.learner.model.taught(rows, relevant)
 
     def _has_outgrown_its_fit(self, watcher: Watcher) -> bool:
         fitted = self._fitted_lessons.get(watcher.number, 0)

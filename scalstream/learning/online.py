@@ -1,39 +1,48 @@
-"""The model that screens: a periodic refit, and a river model that learns each label since."""
+"""The model that screens: a periodic refit, moved by river for each label since."""
+
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from river import linear_model, optim
 from scipy.sparse import csr_array
 
-from scalstream.learning.scoring import score_sums
 from scalstream.learning.solver import LinearModel
+from scalstream.text.counts import FEATURES
 
 _LEARNING_RATE = 0.5
 
 
+@dataclass(frozen=True)
 class OnlineModel:
-    """river holds only the correction to the last refit, so its export stays small and quick."""
+    weights: NDArray[np.float32]
+    """One for each feature, so that scoring needs no look-up."""
+    intercept: float
 
-    def __init__(self, refit: LinearModel) -> None:
-        self._refit = refit
-        self._river = linear_model.LogisticRegression(
-            optimizer=optim.SGD(_LEARNING_RATE), intercept_lr=0.0
-        )
-        self.parts: tuple[LinearModel, ...] = (refit,)
-        """Immutable models whose logits add up to this one's."""
+    @classmethod
+    def of(cls, refit: LinearModel) -> "OnlineModel":
+        return cls(refit.dense(FEATURES), refit.intercept)
 
-    def learn(self, rows: csr_array, relevant: list[bool]) -> None:
-        """One step of stochastic gradient descent for each row, in order."""
+    def score(self, rows: csr_array) -> NDArray[np.float32]:
+        logits: NDArray[np.float32] = rows @ self.weights + np.float32(self.intercept)
+        return logits
+
+    def taught(self, rows: csr_array, relevant: list[bool]) -> "OnlineModel":
+        """After one step of stochastic gradient descent for each row, in order.
+
+        river learns the correction to the present logits. That equals its holding every weight,
+        and spares exporting them all after each label.
+        """
+        learner = linear_model.LogisticRegression(optim.SGD(_LEARNING_RATE), intercept_lr=0.0)
         features, values, starts = rows.indices.tolist(), rows.data.tolist(), rows.indptr.tolist()
-        offsets = score_sums(rows, [[self._refit]])[0].tolist()
-        for start, end, offset, label in zip(starts, starts[1:], offsets, relevant, strict=False):
-            self._river.intercept = offset
-            example = dict(zip(features[start:end], values[start:end], strict=True))
-            self._river.learn_one(example, label)
-        self.parts = (self._refit, self._export())
+        logits = self.score(rows).tolist()
+        for start, end, logit, label in zip(starts, starts[1:], logits, relevant, strict=False):
+            learner.intercept = logit
+            learner.learn_one(dict(zip(features[start:end], values[start:end], strict=True)), label)
+        corrections, weights = learner.weights, self.weights.copy()
+        weights[np.fromiter(corrections, np.intp)] += np.fromiter(corrections.values(), np.float32)
+        return OnlineModel(weights, self.intercept)
 
-    def _export(self) -> LinearModel:
-        weights = self._river.weights
-        features = np.fromiter(weights.keys(), np.int32, len(weights))
-        order = np.argsort(features)
-        values = np.fromiter(weights.values(), np.float32, len(weights))
-        return LinearModel(features[order], values[order], 0.0)
+    def sparse(self) -> LinearModel:
+        features = np.flatnonzero(self.weights).astype(np.int32)
+        return LinearModel(features, self.weights[features], self.intercept)
