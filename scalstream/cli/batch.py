@@ -26,7 +26,7 @@ class Method(StrEnum):
 def batch(
     corpus: Annotated[Path, typer.Argument(help="JSON Lines with id, text and topics.")],
     topics: Annotated[Path, typer.Option(metavar="FILE", help="A JSON list of topic and query.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the messages.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the messages and report.html.")],
     apply: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Documents to classify; default CORPUS.")
     ] = None,
@@ -49,7 +49,7 @@ def batch(
     from rich.progress import Progress
     from threadpoolctl import threadpool_limits
 
-    from scalstream.simulation.batch import BatchOptions, run_batch
+    from scalstream.simulation.batch import BatchOptions, batch_report, run_batch
     from scalstream.simulation.corpus import read_corpus, read_topics
     from scalstream.simulation.output import MessageFiles
 
@@ -60,7 +60,9 @@ def batch(
     if not any(document.topics for document in documents):
         raise ValueError(f'{corpus}: no document has "topics", so there is nothing to learn from')
     apply_to = list(read_corpus(apply)) if apply else None
-    console, rows = Console(stderr=True), []
+    console, rows, summaries = Console(stderr=True), [], []
+    # An interrupted run must not leave an earlier run's report beside its own messages.
+    (report := out / "report.html").unlink(missing_ok=True)
     with (
         threadpool_limits(1),
         MessageFiles(out) as files,
@@ -78,10 +80,14 @@ def batch(
             files.write(outcome.messages)
             gain_curves.write(outcome.gain.model_dump_json() + "\n")
             rows.append(_row(outcome))
+            summaries.append((outcome.estimate, outcome.gain))
             for note in filter(None, [outcome.estimate.withheld, *outcome.estimate.warnings]):
                 if method is Method.SCAL:
                     console.out(f"{outcome.estimate.watch}: {note}", highlight=False)
+    page = batch_report(corpus.name, apply.name if apply else None, watches, options, summaries)
+    report.write_text(page, encoding="utf-8")
     _print_table(rows)
+    console.out(f"Report: {report}", highlight=False)
 
 
 def _row(outcome: "WatchOutcome") -> list[str]:

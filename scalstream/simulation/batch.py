@@ -12,6 +12,8 @@ from scipy.special import expit
 
 from scalstream.config.engine import Budget, Watch
 from scalstream.messages import Alert, Estimate, LabelRequest, Message, Model
+from scalstream.report.document import Gain, render_report
+from scalstream.report.words import percent
 from scalstream.scal.conclusion import FEWEST_TO_LEARN_FROM, Estimator, check_goal, conclude
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.paper import Target
@@ -83,11 +85,42 @@ def run_batch(
         raise ValueError("the corpus holds no documents")
     batch = _Batch(documents, apply_to, options, watches[0].query)
     for number, watch in enumerate(watches):
-        yield batch.outcome(watch, partial(_report, on_progress, number, len(watches)))
+        yield batch.outcome(watch, partial(_progress, on_progress, number, len(watches)))
         on_progress((number + 1) / len(watches))
 
 
-def _report(on_progress: Callable[[float], None], done: int, total: int, share: float) -> None:
+def batch_report(
+    corpus_name: str,
+    applied_name: str | None,
+    watches: Sequence[Watch],
+    options: BatchOptions,
+    summaries: Sequence[tuple[Estimate, GainCurve]],
+) -> str:
+    """The run as one HTML page. It shows no truth, which only the reviewer may read."""
+    target = "the best F1" if options.target == "f1" else f"{percent(options.target)} recall"
+    facts: dict[str, object] = {
+        "Audited": corpus_name,
+        "Classified": applied_name or corpus_name,
+        "Method": options.method,
+        "Target": f"{target}, as the lower bound" if options.confident else target,
+        "Seed": options.seed,
+    }
+    note = "A simulated reviewer answered each request from the file's own labels."
+    if options.method == "scal":
+        facts["Estimator"] = options.estimator
+    if options.estimator == "paper":
+        note += " The figures are Algorithm 2's as published: no curve was used for them."
+    return render_report(
+        f"Audit of {corpus_name}",
+        [estimate for estimate, _ in summaries],
+        note=note,
+        facts=facts,
+        queries={watch.name: watch.query for watch in watches},
+        gains={gain.watch: Gain(gain.labels, gain.found) for _, gain in summaries},
+    )
+
+
+def _progress(on_progress: Callable[[float], None], done: int, total: int, share: float) -> None:
     on_progress((done + min(share, 1)) / total)
 
 

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from scalstream.text.counts import FEATURES, count_words
+from scalstream.text.weights import inverse_frequency, weigh
+
+
+def test_a_row_is_damped_frequency_times_idf_at_unit_length():
+    counts = count_words(["1 1 1 2"])
+    idf = np.ones(FEATURES, np.float32)
+    idf[counts.features[1]] = 5
+    expected = np.array([1 + np.log(3), 5])
+    assert weigh(counts, idf).data == pytest.approx(expected / np.linalg.norm(expected))
+
+
+def test_a_text_without_tokens_has_an_empty_row():
+    counts = count_words(["", "word", "?!"])
+    lengths = weigh(counts, inverse_frequency(counts)).power(2).sum(axis=1)
+    assert lengths == pytest.approx([0, 1, 0])
+
+
+def test_a_word_in_every_text_weighs_less_than_one_in_a_few():
+    idf = inverse_frequency(count_words(["1 2"] * 20 + ["1"] * 980))
+    everywhere, in_a_few = idf[count_words(["1 2"]).features]
+    assert 0 < 2 * everywhere < in_a_few
+
+
+def test_every_weight_is_positive_before_any_text_is_seen():
+    assert inverse_frequency(count_words([])).min() > 0
+
+
+def test_sorting_the_rows_leaves_the_counts_alone():
+    counts = count_words(["several words in no order of their hashes"])
+    before = counts.features.tolist()
+    weigh(counts, inverse_frequency(counts)).sort_indices()
+    assert counts.features.tolist() == before != sorted(before)
