@@ -41,6 +41,8 @@ class WatchStatus(Model):
     relevant_found: int
     """Distinct texts that people have judged relevant."""
     drift_signals: int
+    drifted_at: AwareDatetime | None = None
+    """When the last of those came."""
     audits_completed: int
     stream_estimate: Estimate | None
     audit_estimate: Estimate | None
@@ -55,4 +57,6 @@ class Status(Model):
     reservoir_documents: int
     labels_allowed: float
     """All that the budget has granted so far, to set beside the watches' `labels_requested`."""
+    labels_per_week: float | None = None
+    """The team's budget; null if that is a share of the documents."""
     watches: list[WatchStatus]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from scalstream.config.engine import Duration, Section, Settings
+from scalstream.config.engine import Duration, Section, Settings, Watch
 from scalstream.config.values import STANDARD_INPUT, Location, Secret, Strings
 
 # A label request holds a document and the guidance, and must fit one Kafka message.
@@ -22,6 +22,13 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def check_guidance(watch: Watch) -> None:
+    if len(watch.guidance or watch.query) > MOST_GUIDANCE_CHARACTERS:
+        raise ValueError(
+            f"{watch.name!r} has over {MOST_GUIDANCE_CHARACTERS:,} characters of guidance"
+        )
 
 
 class Documents(Section):
@@ -136,13 +143,13 @@ class Token(Section):
     """A bearer token for HTTP."""
 
     role: Role
-    """A viewer reads metrics and JSON, an admin also starts audits, a reviewer sees no figure."""
+    """A reviewer only labels, a viewer only reads figures and alerts, an admin does everything."""
     token: Secret
     """At least 16 characters."""
 
 
 class Http(Section):
-    """Metrics, health checks and the API."""
+    """Pages, metrics, health checks and the API."""
 
     host: str = "127.0.0.1"
     """The address to listen on. Any but loopback needs a token."""
@@ -174,7 +181,7 @@ class Config(Settings):
     secret: Secret | None = None
     """The key for sampling, of 16 characters or more. By default random, and kept in `state`."""
     keep_estimates: Duration = timedelta(days=90)
-    """How long past estimates stay available over HTTP."""
+    """How long the stream's past estimates and recent alerts stay available. Audits always do."""
     documents: Documents = Documents()
     kafka: Kafka | None = None
     files: Files | None = None
@@ -188,10 +195,7 @@ class Config(Settings):
         if not self.watches:
             raise ValueError("give at least one [[watches]] table, with a name and a query")
         for watch in self.watches:
-            if len(watch.guidance or watch.query) > MOST_GUIDANCE_CHARACTERS:
-                raise ValueError(
-                    f"{watch.name!r} has over {MOST_GUIDANCE_CHARACTERS:,} characters of guidance"
-                )
+            check_guidance(watch)
         return self
 
     @property

@@ -1,5 +1,6 @@
 """What other threads, and signal handlers, tell the main thread."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -41,15 +42,19 @@ class Failed(NamedTuple):
     error: Exception
 
 
-class AuditCall(NamedTuple):
-    watch: str
-    answer: Future[None]
+class Call(NamedTuple):
+    """Work for the main thread. The answer is given once what it did is stored."""
+
+    action: Callable[[float], Any]
+    """Takes the time. It refuses with KeyError or ValueError, before it changes anything."""
+    answer: Future[Any]
+    shows_in_status: bool
 
 
 class Signalled(NamedTuple):
     number: int
 
 
-Event = Read | Ended | Delivered | Finished | Trouble | Failed | AuditCall | Signalled
+Event = Read | Ended | Delivered | Finished | Trouble | Failed | Call | Signalled
 # A SimpleQueue, since only its `put` is safe in a signal handler.
 Inbox = SimpleQueue[Event]

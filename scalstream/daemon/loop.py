@@ -4,16 +4,16 @@ import logging
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from queue import Empty
-from typing import cast
+from typing import Any, cast
 
 from scalstream.config.daemon import Config
 from scalstream.config.engine import Watch
 from scalstream.daemon import events
 from scalstream.daemon.intake import Intake, WrongLayoutError
 from scalstream.daemon.pumps import Reader, Sender
+from scalstream.daemon.watchlist import Watchlist
 from scalstream.daemon.worker import Worker
 from scalstream.engine.core import Engine
 from scalstream.store.rows import Cursor, Input, Snapshot
@@ -41,18 +41,19 @@ class Loop:
         readers: Mapping[Input, Reader],
         sender: Sender,
         worker: Worker,
+        watchlist: Watchlist,
         reload: Callable[[], Sequence[Watch] | None],
         url: str,
     ) -> None:
         self._config, self._engine, self._store, self._inbox = config, engine, store, inbox
         self._readers, self._sender, self._worker = readers, sender, worker
-        self._reload, self._url = reload, url
+        self._watchlist, self._reload, self._url = watchlist, reload, url
         self._intake = Intake(engine, config.documents)
 
         # What the next commit holds, and who waits for it.
         self._progress = Progress()
         self._waiting_readers: set[Input] = set()
-        self._waiting_calls: list[Future[None]] = []
+        self._waiting_calls: list[tuple[events.Call, Any]] = []
 
         self._cursors: dict[Input, Cursor] = {}
         self._open_inputs = set(readers)
@@ -103,6 +104,7 @@ class Loop:
             self._worker.submit(job)
             self._jobs_pending += 1
 
+        self._progress.watch_edits = self._watchlist.take_changed_edits()
         self._store.commit(self._engine.drain(), self._progress)
 
         self._release_readers()
@@ -112,7 +114,8 @@ class Loop:
             self._sending = True
         self._keep_house()
         while self._waiting_calls:
-            self._waiting_calls.pop().set_result(None)
+            call, result = self._waiting_calls.pop()
+            call.answer.set_result(result)
         self.stepped_at = time.monotonic()
 
     def _handle(self, event: events.Event, now: float) -> None:
@@ -129,11 +132,12 @@ class Loop:
                 self._jobs_pending -= 1
             case events.Trouble(part, problem):
                 self._note(part, problem)
-            case events.AuditCall(watch, answer):
-                self._start_audit(watch, answer, now)
+            case events.Call():
+                self._answer(event, now)
             case events.Signalled(signal.SIGHUP):
                 if (watches := self._reload()) is not None:
-                    self._engine.set_watches(watches, now)
+                    self._watchlist.configure(watches)
+                    self._engine.set_watches(self._watchlist.watches, now)
             case events.Signalled():
                 self._begin_shutdown()
             case events.Failed(error):
@@ -157,16 +161,12 @@ class Loop:
         if batch.cursor != self._cursors.get(input):
             self._progress.cursors[input] = self._cursors[input] = batch.cursor
 
-    def _start_audit(self, watch: str, answer: Future[None], now: float) -> None:
-        if not answer.set_running_or_notify_cancel():
-            return
-        try:
-            self._engine.request_audit(watch, now)
-        except (KeyError, ValueError) as refusal:
-            answer.set_exception(refusal)
-        else:
-            log.info("an audit was asked for", extra={"watch": watch})
-            self._waiting_calls.append(answer)
+    def _answer(self, call: events.Call, now: float) -> None:
+        if call.answer.set_running_or_notify_cancel():
+            try:
+                self._waiting_calls.append((call, call.action(now)))
+            except (KeyError, ValueError) as refusal:
+                call.answer.set_exception(refusal)
 
     def _begin_shutdown(self) -> None:
         # A second signal ends the wait. What is unsent stays in the outbox.
@@ -200,10 +200,11 @@ class Loop:
 
     def _keep_house(self) -> None:
         now = time.monotonic()
-        if self._waiting_calls or now - self._snapshot_at >= _SNAPSHOT_SECONDS:
+        shown = any(call.shows_in_status for call, _ in self._waiting_calls)
+        if shown or now - self._snapshot_at >= _SNAPSHOT_SECONDS:
             self.snapshot = self._take_snapshot()
         if now - self._pruned_at >= _PRUNE_SECONDS:
-            self._store.prune_estimates(time.time() - self._config.keep_estimates.total_seconds())
+            self._store.prune(time.time() - self._config.keep_estimates.total_seconds())
             self._pruned_at = now
 
     def _take_snapshot(self) -> Snapshot:

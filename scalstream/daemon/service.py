@@ -4,8 +4,7 @@ import logging
 import signal
 import socket
 import time
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -19,14 +18,13 @@ from scalstream.config.engine import Watch
 from scalstream.config.loading import load_config
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon import logs
-from scalstream.daemon.events import AuditCall, Inbox, Signalled
+from scalstream.daemon.events import Inbox, Signalled
 from scalstream.daemon.loop import Loop
 from scalstream.daemon.pumps import Part, Reader, Sender
+from scalstream.daemon.view import View
+from scalstream.daemon.watchlist import restore
 from scalstream.daemon.worker import Worker
-from scalstream.engine.core import Engine
-from scalstream.messages import Estimate
-from scalstream.store.reader import past_estimates
-from scalstream.store.rows import Input, Snapshot
+from scalstream.store.rows import Input
 from scalstream.store.writer import Store
 from scalstream.transport.files import FileSink, FileSource, StreamSource
 from scalstream.transport.kafka.cluster import Cluster
@@ -38,8 +36,6 @@ from scalstream.web.guard import Guard
 
 log = logging.getLogger(__name__)
 
-STUCK_SECONDS = 300
-_AUDIT_CALL_SECONDS = 30
 _JOIN_SECONDS = 2
 
 Transport = tuple[dict[Input, Source], Sink]
@@ -48,12 +44,23 @@ Transport = tuple[dict[Input, Source], Sink]
 def run(path: Path, config: Config) -> None:
     """Run until SIGTERM or SIGINT, or the end of a file. Call it on the main thread."""
     logs.configure(config.log)
-    # The engine's arrays are small, and the other core belongs to the worker.
-    threadpool_limits(1)
     inbox = Inbox()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: inbox.put(Signalled(received)))
+    serve(config, inbox, reload=partial(_reread_watches, path, config))
 
+
+def serve(
+    config: Config,
+    inbox: Inbox,
+    *,
+    reload: Callable[[], Sequence[Watch] | None] = lambda: None,
+    documents: Source | None = None,
+    on_start: Callable[[View], None] = lambda _: None,
+) -> None:
+    """Be the daemon's main thread. `documents` takes the place of the configured file."""
+    # The engine's arrays are small, and the other core belongs to the worker.
+    threadpool_limits(1)
     # Whatever can be refused is checked before the state file is made.
     guard = Guard(config.http)
     secret = config.secret.reveal() if config.secret else None
@@ -62,23 +69,24 @@ def run(path: Path, config: Config) -> None:
         sources, sink = _kafka(config, config.kafka)
     else:
         assert config.files
-        sources, sink = _files(config, config.files, readers)
+        sources, sink = _files(config, config.files, readers, documents)
 
     with closing(Store(config.state)) as store, _listen(config.http) as listener:
-        engine = Engine(config.settings, store.secret(secret), store.records())
+        engine, watchlist = restore(config, store, secret)
         for input, source in sources.items():
             readers[input] = Reader(input, source, store.cursor(input, source.name), inbox)
         sender, worker = Sender(sink, inbox), Worker(inbox)
         parts: list[Part] = [*readers.values(), sender, worker]
-        url, reload = _url(listener), partial(_reread_watches, path, config)
-        loop = Loop(config, engine, store, inbox, readers, sender, worker, reload, url)
-        app = create_app(_View(loop, inbox, parts, config.state), guard)
-        parts.append(_HttpServer(app, listener, inbox))
+        url = _url(listener)
+        loop = Loop(config, engine, store, inbox, readers, sender, worker, watchlist, reload, url)
+        view = View(loop, inbox, parts, config.state, engine, watchlist)
+        parts.append(_HttpServer(create_app(view, guard), listener, inbox))
 
         for part in parts:
             part.start()
         log.info("started", extra={"url": url, "state": config.state})
         try:
+            on_start(view)
             loop.run()
         finally:
             _stop(parts)
@@ -93,7 +101,9 @@ def _kafka(config: Config, kafka: Kafka) -> Transport:
     return {"documents": documents, "labels": labels}, KafkaSink(cluster)
 
 
-def _files(config: Config, files: Files, readers: dict[Input, Reader]) -> Transport:
+def _files(
+    config: Config, files: Files, readers: dict[Input, Reader], given: Source | None
+) -> Transport:
     def source(path: Path, holds_json: bool, required: bool) -> Source:
         if path == STANDARD_INPUT or path.is_fifo():
             return StreamSource(path, holds_json=holds_json)
@@ -106,7 +116,7 @@ def _files(config: Config, files: Files, readers: dict[Input, Reader]) -> Transp
 
         return FileSource(path, holds_json=holds_json, follow=follow, required=required)
 
-    documents = source(files.documents, config.documents.format == "json", required=True)
+    documents = given or source(files.documents, config.documents.format == "json", required=True)
     labels = source(files.labels, holds_json=True, required=False)
     return {"documents": documents, "labels": labels}, FileSink(files.output)
 
@@ -168,31 +178,3 @@ class _HttpServer(Part):
 
     def stop(self) -> None:
         self._server.should_exit = True
-
-
-class _View:
-    """The daemon as the HTTP threads see it. It never touches the engine."""
-
-    def __init__(self, loop: Loop, inbox: Inbox, parts: Sequence[Part], state: Path) -> None:
-        self._loop, self._inbox, self._parts, self._state = loop, inbox, parts, state
-
-    def snapshot(self) -> Snapshot:
-        return self._loop.snapshot
-
-    def stuck_parts(self) -> list[str]:
-        since = {part.name: part.busy_since for part in self._parts}
-        since["main"] = self._loop.stepped_at
-        limit = time.monotonic() - STUCK_SECONDS
-        return [name for name, start in since.items() if start is not None and start < limit]
-
-    def estimates(self, watch: str | None, kind: str | None, limit: int) -> list[Estimate]:
-        return past_estimates(self._state, watch, kind, limit)
-
-    def start_audit(self, watch: str) -> None:
-        answer: Future[None] = Future()
-        self._inbox.put(AuditCall(watch, answer))
-        try:
-            answer.result(_AUDIT_CALL_SECONDS)
-        finally:
-            # A caller who was told that it failed must not find the audit started later.
-            answer.cancel()

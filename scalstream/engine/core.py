@@ -15,10 +15,12 @@ from scalstream.engine.changes import Changes, Job, Record
 from scalstream.engine.context import Context, moment
 from scalstream.engine.desk import Desk
 from scalstream.engine.estimates import Estimates
+from scalstream.engine.explanation import Explainer
 from scalstream.engine.holdings import Holdings
 from scalstream.engine.intake import Intake
 from scalstream.engine.journal import Archive
 from scalstream.engine.pacing import Pacing
+from scalstream.engine.reception import Reception
 from scalstream.engine.roster import Roster
 from scalstream.engine.search import Search
 from scalstream.engine.summary import watch_status
@@ -56,6 +58,7 @@ class Engine:
         self._intake = Intake(context, roster, holdings, teacher, pacing, desk)
         self._search = Search(context, roster, holdings, teacher, pacing, desk)
         self._verdicts = Verdicts(context, roster, holdings, desk)
+        self._reception = Reception(context, roster, holdings, desk, self._verdicts)
         self._estimates = Estimates(context, roster, holdings.window)
         self._audits = Audits(context, holdings, teacher, pacing, desk)
         for number, record in archive.take("audit", AuditRecord).items():
@@ -88,9 +91,31 @@ class Engine:
         self._now = now
         self._verdicts.take(label, now)
 
-    def lease(self, reviewer: str, count: int, now: float) -> list[LabelRequest]:
+    def label_all(self, labels: Sequence[Label], now: float) -> None:
+        """Take answers to leased requests: all of them or, on LabelRejectedError, none."""
+        self._now = now
+        self._reception.submit(labels, now)
+
+    def lease(
+        self, reviewer: str, count: int, now: float, watch: str | None = None
+    ) -> list[LabelRequest]:
         """Up to `count` requests that nobody else is working on, the reviewer's own first."""
+        if watch is not None:
+            return self._reception.lease(reviewer, count, watch, now)
         return self._desk.lease(reviewer, count, now)
+
+    def workload(self, reviewer: str) -> tuple[int, int]:
+        """The requests that this reviewer has answered, and those that wait for anyone."""
+        return self._reception.answered_by(reviewer), self._reception.waiting
+
+    def explainers(self) -> dict[str, Explainer]:
+        """By name, for the watches that have a model."""
+        background = self._teacher.background
+        return {
+            name: Explainer(watcher.learner.model.weights, background.idf)
+            for name, watcher in self._roster.live.items()
+            if watcher.learner and background
+        }
 
     def request_audit(self, watch: str, now: float) -> None:
         """Raises KeyError for an unknown watch, and ValueError if an audit cannot start."""
@@ -135,12 +160,16 @@ class Engine:
 
     def status(self, now: float) -> Status:
         context, window, queue = self._context, self._holdings.window, self._desk.queue
+        budget = context.settings.budget
         return Status(
             time=moment(now),
             documents_seen=context.totals.documents_seen,
             window_documents=window.documents,
             reservoir_documents=len(self._holdings.reservoir),
             labels_allowed=context.totals.labels_allowed,
+            labels_per_week=None
+            if budget.label_share
+            else budget.daily_labels * budget.days_a_week,
             watches=[
                 watch_status(context, w, window, queue, self._audits.running.get(w.number), now)
                 for w in self._roster.live.values()

@@ -48,6 +48,7 @@ def watch_status(
         labels_expired=ledger.expired,
         relevant_found=len(watcher.lessons[True]),
         drift_signals=ledger.drift_signals,
+        drifted_at=None if ledger.drifted_at is None else moment(ledger.drifted_at),
         audits_completed=ledger.audits_completed,
         stream_estimate=ledger.stream_estimate,
         audit_estimate=ledger.audit_estimate,

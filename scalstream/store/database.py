@@ -23,9 +23,16 @@ MIGRATIONS = (
         output TEXT NOT NULL, key TEXT NOT NULL, body BLOB NOT NULL
     );
     CREATE TABLE estimates (
-        watch TEXT NOT NULL, kind TEXT NOT NULL, time REAL NOT NULL, body BLOB NOT NULL
+        id TEXT NOT NULL, watch TEXT NOT NULL, kind TEXT NOT NULL, time REAL NOT NULL,
+        body BLOB NOT NULL
     );
     CREATE INDEX estimates_by_watch ON estimates (watch, kind);
+    CREATE TABLE recent_alerts (watch TEXT NOT NULL, time REAL NOT NULL, body TEXT NOT NULL);
+    CREATE INDEX recent_alerts_by_watch ON recent_alerts (watch);
+    CREATE TABLE watch_edits (name TEXT PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE label_origins (
+        watch INTEGER NOT NULL, label TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (watch, label)
+    );
     CREATE TABLE counts (
         name TEXT NOT NULL, input TEXT NOT NULL, reason TEXT NOT NULL, total INTEGER NOT NULL,
         PRIMARY KEY (name, input, reason)

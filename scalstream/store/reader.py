@@ -4,7 +4,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from scalstream.messages import Estimate
+from scalstream.messages import Alert, Estimate
 from scalstream.store.database import format_of, read_only, writer_lock
 from scalstream.store.rows import Snapshot
 
@@ -27,12 +27,36 @@ def last_snapshot(path: Path) -> Snapshot:
     raise ValueError(f"{path} holds no status yet; `scalstream run` starts the daemon")
 
 
-def past_estimates(path: Path, watch: str | None, kind: str | None, limit: int) -> list[Estimate]:
+def past_estimates(
+    path: Path, watch: str | None, kind: str | None, limit: int, spread: bool = False
+) -> list[Estimate]:
+    """Newest first. With `spread`, evenly spaced ones that reach back to the oldest."""
+    with read_only(path) as db:
+        db.execute("BEGIN")  # so that pruning cannot come between the two queries
+        found = db.execute(
+            "SELECT rowid FROM estimates WHERE watch = coalesce(?, watch)"
+            " AND kind = coalesce(?, kind) ORDER BY rowid DESC LIMIT ?",
+            (watch, kind, -1 if spread else limit),
+        ).fetchall()
+        if len(found) > limit:
+            found = [found[at * (len(found) - 1) // max(limit - 1, 1)] for at in range(limit)]
+        query = "SELECT body FROM estimates WHERE rowid = ?"
+        return [Estimate.model_validate_json(db.execute(query, row).fetchone()[0]) for row in found]
+
+
+def past_audit(path: Path, id: str) -> Estimate | None:
+    with read_only(path) as db:
+        query = "SELECT body FROM estimates WHERE kind = 'audit' AND id = ?"
+        row = db.execute(query, (id,)).fetchone()
+    return Estimate.model_validate_json(row[0]) if row else None
+
+
+def recent_alerts(path: Path, watch: str | None, limit: int) -> list[Alert]:
     """Newest first."""
     with read_only(path) as db:
         rows = db.execute(
-            "SELECT body FROM estimates WHERE watch = coalesce(?, watch)"
-            " AND kind = coalesce(?, kind) ORDER BY rowid DESC LIMIT ?",
-            (watch, kind, limit),
+            "SELECT body FROM recent_alerts WHERE watch = coalesce(?, watch)"
+            " ORDER BY rowid DESC LIMIT ?",
+            (watch, limit),
         )
-        return [Estimate.model_validate_json(body) for (body,) in rows]
+        return [Alert.model_validate_json(body) for (body,) in rows]

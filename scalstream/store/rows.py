@@ -2,6 +2,9 @@
 
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
+from scalstream.config.engine import Watch
 from scalstream.messages import Model
 from scalstream.status import Status
 
@@ -17,9 +20,9 @@ class Cursor(Model):
     """Rises whenever offsets that were read may come again with other records."""
     identity: str = ""
     """Tells the source from a later one of that name: a topic's id, or a hash of what was read."""
-    offsets: dict[int, int] = {}
+    offsets: dict[int, int] = Field(default={})
     """The next offset to read, by partition."""
-    history_until: dict[int, int] = {}
+    history_until: dict[int, int] = Field(default={})
     """Records before these offsets were there at the first start, and raise no alert."""
 
 
@@ -38,6 +41,15 @@ class Count(NamedTuple):
     name: Literal["dead_letters", "skipped"]
     input: Input
     reason: str = ""
+
+
+class WatchEdit(Model):
+    """A change made to a watch over HTTP."""
+
+    watch: Watch | None
+    """None if it was removed."""
+    configured: Watch | None
+    """What the config file said of that name at the time."""
 
 
 class Snapshot(Model):

@@ -2,8 +2,8 @@
 
 import hashlib
 import secrets
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,11 +13,13 @@ from filelock import Timeout
 from scalstream.engine.changes import Changes, Record
 from scalstream.messages import Alert, DeadLetter, Estimate, LabelRequest, Message
 from scalstream.store.database import explained, open_for_writing, writer_lock
-from scalstream.store.rows import Count, Cursor, Input, Outgoing, Output, Snapshot
+from scalstream.store.rows import Count, Cursor, Input, Outgoing, Output, Snapshot, WatchEdit
 
 SHORTEST_SECRET = 16
 MOST_STREAM_ESTIMATES = 10_000
 """For each watch. A short window on a fast stream would otherwise fill the disk."""
+RECENT_ALERTS = 200
+"""For each watch."""
 
 
 @dataclass
@@ -29,6 +31,8 @@ class Progress:
     counts: Counter[Count] = field(default_factory=Counter)
     delivered: int = 0
     """Outbox messages up to this number have been sent."""
+    watch_edits: Mapping[str, WatchEdit] | None = None
+    """All of them, by name, if any has changed."""
 
 
 def _address(message: Message) -> tuple[Output, str]:
@@ -100,6 +104,11 @@ class Store:
             rows = self._db.execute("SELECT name, input, reason, total FROM counts")
             return Counter({Count(*row[:3]): row[3] for row in rows})
 
+    def watch_edits(self) -> dict[str, WatchEdit]:
+        with explained(self.path):
+            rows = self._db.execute("SELECT name, body FROM watch_edits ORDER BY rowid")
+            return {name: WatchEdit.model_validate_json(body) for name, body in rows}
+
     def commit(self, changes: Changes, progress: Progress) -> None:
         """Store offsets, the state they produced and the messages to send: all, or nothing."""
         with explained(self.path), self._db as db:
@@ -109,6 +118,11 @@ class Store:
                 db.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", changes.saved)
             for message in (*changes.messages, *progress.dead_letters):
                 self._post(message)
+            self._keep_recent([m for m in changes.messages if isinstance(m, Alert)])
+            if progress.watch_edits is not None:
+                db.execute("DELETE FROM watch_edits")
+                edits = [(name, e.model_dump_json()) for name, e in progress.watch_edits.items()]
+                db.executemany("INSERT INTO watch_edits VALUES (?, ?)", edits)
             for input, cursor in progress.cursors.items():
                 db.execute(
                     "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)",
@@ -145,9 +159,11 @@ class Store:
         with explained(self.path), self._db:
             self._set_fact("snapshot", snapshot.model_dump_json().encode())
 
-    def prune_estimates(self, before: float) -> None:
+    def prune(self, before: float) -> None:
+        """Audits are few, and dear in labels, so they stay."""
         with explained(self.path), self._db as db:
-            db.execute("DELETE FROM estimates WHERE time < ?", (before,))
+            db.execute("DELETE FROM estimates WHERE kind = 'stream' AND time < ?", (before,))
+            db.execute("DELETE FROM recent_alerts WHERE time < ?", (before,))
             db.execute(
                 "DELETE FROM estimates WHERE rowid IN (SELECT rowid FROM ("
                 " SELECT rowid, row_number() OVER (PARTITION BY watch ORDER BY rowid DESC) AS age"
@@ -160,8 +176,21 @@ class Store:
         self._db.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", (*_address(message), body))
         if isinstance(message, Estimate):
             self._db.execute(
-                "INSERT INTO estimates VALUES (?, ?, ?, ?)",
-                (message.watch, message.kind, message.time.timestamp(), body),
+                "INSERT INTO estimates VALUES (?, ?, ?, ?, ?)",
+                (message.id, message.watch, message.kind, message.time.timestamp(), body),
+            )
+
+    def _keep_recent(self, alerts: Sequence[Alert]) -> None:
+        by_watch = defaultdict(list)
+        for alert in alerts:
+            by_watch[alert.watch].append(alert)
+        for watch, own in by_watch.items():
+            rows = [(watch, a.time.timestamp(), a.model_dump_json()) for a in own[-RECENT_ALERTS:]]
+            self._db.executemany("INSERT INTO recent_alerts VALUES (?, ?, ?)", rows)
+            self._db.execute(
+                "DELETE FROM recent_alerts WHERE watch = :watch AND rowid <= (SELECT rowid FROM"
+                " recent_alerts WHERE watch = :watch ORDER BY rowid DESC LIMIT 1 OFFSET :kept)",
+                {"watch": watch, "kept": RECENT_ALERTS},
             )
 
     def _set_fact(self, name: str, value: bytes) -> None:

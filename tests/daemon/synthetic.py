@@ -6,7 +6,7 @@ import random
 from scalstream.simulation.corpus import LabelledDocument
 
 QUERIES = {"cards": "stolen card dumps for sale", "malware": "ransomware payload builder"}
-_WORDS = {
+WORDS = {
     "cards": ["stolen", "card", "dumps", "cvv", "fullz", "sale", "skimmer"],
     "malware": ["ransomware", "payload", "builder", "crypter", "loader", "botnet"],
 }
@@ -16,9 +16,9 @@ def documents(count, seed=0):
     rng = random.Random(seed)
     made = []
     for number in range(count):
-        topics = frozenset(topic for topic in _WORDS if rng.random() < 1 / 12)
+        topics = frozenset(topic for topic in WORDS if rng.random() < 1 / 12)
         words = [f"word{rng.randrange(400)}" for _ in range(12)]
-        words += [word for topic in sorted(topics) for word in rng.sample(_WORDS[topic], 3)]
+        words += [word for topic in sorted(topics) for word in rng.sample(WORDS[topic], 3)]
         made.append(LabelledDocument(f"d{number}", " ".join(words), None, topics))
     return made
 

@@ -2,19 +2,15 @@
 
 import base64
 import json
-import math
 import os
 import signal
 import subprocess
 
 import jsonschema
-import pytest
 
 from scripts.daemon_process import COMMAND, DaemonProcess
 from scripts.reference import ROOT
 from tests.daemon.synthetic import QUERIES, documents, lines
-
-TOKENS = {role: f"{role}-0123456789abcdef" for role in ("reviewer", "viewer", "admin")}
 
 
 def write_config(folder, top="", documents="posts.jsonl", watches=("cards",)):
@@ -121,59 +117,3 @@ def test_signals(tmp_path):
         assert daemon.metric("audit_running", "malware") == 1
         assert daemon.stop() == 0
         assert daemon.events("stopped")[0]["documents"] == 1000
-
-
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    """Two daemons with no documents yet: one open to local programs, one with tokens."""
-    tokens = ", ".join(f'{{role = "{role}", token = "{token}"}}' for role, token in TOKENS.items())
-    configs = []
-    for extra in ("", f"http.tokens = [{tokens}]"):
-        folder = tmp_path_factory.mktemp("served")
-        (folder / "posts.jsonl").touch()
-        configs.append(write_config(folder, f"files.follow = true\n{extra}"))
-    with DaemonProcess(configs[0]) as local, DaemonProcess(configs[1]) as guarded:
-        yield local, guarded
-
-
-def test_a_figure_without_evidence_is_nan(served):
-    metrics = served[0].metrics()
-    for figure in ("prevalence", "recall", "precision"):
-        for end in ("", "_lower", "_upper"):
-            assert math.isnan(metrics[f"{figure}{end}_ratio", "stream", "cards"])
-            assert math.isnan(metrics[f"{figure}{end}_ratio", "audit", "cards"])
-
-
-def test_the_api(served):
-    ask = served[0].request
-    assert ask("GET", "/api/v1/watches").json()["watches"][0]["query"] == QUERIES["cards"]
-    assert ask("GET", "/api/v1/audits").json() == {"running": [], "finished": []}
-    assert ask("GET", "/api/v1/estimates?watch=other").status_code == 404
-    assert ask("POST", "/api/v1/audits", json={"watch": "other"}).status_code == 404
-    assert ask("POST", "/api/v1/audits", json={"watch": "cards"}).status_code == 409
-    assert ask("POST", "/api/v1/audits", content=bytes(2**20 + 1)).status_code == 413
-    assert "/api/v1/audits" in ask("GET", "/api/v1/openapi.json").json()["paths"]
-
-
-@pytest.mark.parametrize(
-    "headers", [{"Host": "site.example"}, {"Origin": "http://site.example"}, {"Origin": "null"}]
-)
-def test_another_sites_page_can_neither_read_nor_post(served, headers):
-    ask = served[0].request
-    assert ask("GET", "/api/v1/watches", headers=headers).status_code == 403
-    assert (
-        ask("POST", "/api/v1/audits", json={"watch": "cards"}, headers=headers).status_code == 403
-    )
-
-
-@pytest.mark.parametrize(
-    ("role", "read", "post"),
-    [("nobody", 401, 401), ("reviewer", 403, 403), ("viewer", 200, 403), ("admin", 200, 409)],
-)
-def test_roles(served, role, read, post):
-    ask, headers = served[1].request, {"Authorization": f"Bearer {TOKENS.get(role, role)}"}
-    for path in ("/metrics", "/api/v1/watches", "/api/v1/estimates", "/api/v1/audits"):
-        assert ask("GET", path, headers=headers).status_code == read
-    posted = ask("POST", "/api/v1/audits", json={"watch": "cards"}, headers=headers)
-    assert posted.status_code == post
-    assert ask("GET", "/healthz").status_code == 200

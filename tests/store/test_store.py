@@ -100,5 +100,5 @@ def test_the_secret_is_kept_and_cannot_be_swapped(path, tmp_path):
 def test_old_estimates_are_pruned(path):
     with closing(Store(path)) as store:
         store.commit(Changes([estimate(10), estimate(20), estimate(30)]), Progress())
-        store.prune_estimates(before=15)
+        store.prune(before=15)
         assert past_estimates(path, "w", None, 10) == [estimate(30), estimate(20)]

@@ -1,0 +1,109 @@
+"""The daemon as other threads see it. Only the actions that it sends ever touch the engine."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import TypeVar
+
+from scalstream.config.engine import Watch
+from scalstream.daemon.events import Call, Inbox
+from scalstream.daemon.loop import Loop
+from scalstream.daemon.pumps import Part
+from scalstream.daemon.watchlist import Watchlist
+from scalstream.engine.changes import LabelRejectedError
+from scalstream.engine.core import Engine
+from scalstream.engine.explanation import Explainer
+from scalstream.messages import Label, LabelRequest
+from scalstream.store.rows import Snapshot
+from scalstream.web.ports import WatchChange, WatchSettings
+from scalstream.web.queue import Progress
+
+log = logging.getLogger(__name__)
+
+STUCK_SECONDS = 300
+_CALL_SECONDS = 30
+_NOTHING_TO_DO = "Nothing waits for you. More documents come as the stream and the budget allow."
+
+Result = TypeVar("Result")
+
+
+class View:
+    """The `Daemon` of the routes, and their `ReviewQueue`. Those protocols say what each raises."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        inbox: Inbox,
+        parts: Sequence[Part],
+        state: Path,
+        engine: Engine,
+        watchlist: Watchlist,
+    ) -> None:
+        self._loop, self._inbox, self._parts, self.state = loop, inbox, parts, state
+        self._engine, self._watchlist = engine, watchlist
+
+    def snapshot(self) -> Snapshot:
+        return self._loop.snapshot
+
+    def stuck_parts(self) -> list[str]:
+        since = {part.name: part.busy_since for part in self._parts}
+        since["main"] = self._loop.stepped_at
+        limit = time.monotonic() - STUCK_SECONDS
+        return [name for name, start in since.items() if start is not None and start < limit]
+
+    def explainers(self) -> dict[str, Explainer]:
+        return self._call(lambda _: self._engine.explainers())
+
+    def start_audit(self, watch: str) -> None:
+        self._call(lambda now: self._engine.request_audit(watch, now), shows_in_status=True)
+        log.info("an audit was asked for", extra={"watch": watch})
+
+    def watch_settings(self) -> list[WatchSettings]:
+        return self._call(lambda _: list(map(self._settings_of, self._watchlist.watches)))
+
+    def change_watch(self, name: str, change: WatchChange) -> WatchSettings | None:
+        def apply(now: float) -> WatchSettings | None:
+            watch = change(self._watchlist.by_name.get(name))
+            self._watchlist.put(name, watch)
+            self._engine.set_watches(self._watchlist.watches, now)
+            return self._settings_of(watch) if watch else None
+
+        settings = self._call(apply, shows_in_status=True)
+        log.info("a watch was changed over HTTP", extra={"watch": name, "removed": not settings})
+        return settings
+
+    def lease(self, reviewer: str, count: int, watch: str | None) -> list[LabelRequest]:
+        return self._call(lambda now: self._engine.lease(reviewer, count, now, watch))
+
+    def submit(self, labels: Sequence[Label]) -> None:
+        for label in labels:
+            try:
+                # Here, since in the commit it would end the daemon.
+                label.model_dump_json()
+            except ValueError:
+                raise ValueError("a label holds half a surrogate pair, which is no text") from None
+        try:
+            self._call(lambda now: self._engine.label_all(labels, now))
+        except LabelRejectedError as error:
+            if error.reason.startswith("unknown"):
+                raise KeyError(str(error)) from None
+            raise
+
+    def progress(self, reviewer: str) -> Progress:
+        answered, waiting = self._call(lambda _: self._engine.workload(reviewer))
+        return Progress(answered=answered, waiting=waiting, note=_NOTHING_TO_DO)
+
+    def _settings_of(self, watch: Watch) -> WatchSettings:
+        edited = self._watchlist.is_edited(watch.name)
+        return WatchSettings(watch=watch, source="api" if edited else "config")
+
+    def _call(self, action: Callable[[float], Result], shows_in_status: bool = False) -> Result:
+        answer: Future[Result] = Future()
+        self._inbox.put(Call(action, answer, shows_in_status))
+        try:
+            return answer.result(_CALL_SECONDS)
+        finally:
+            # A caller who was told that it failed should not find it done later.
+            answer.cancel()

@@ -1,0 +1,75 @@
+"""The watches that run: the config file's, and the changes made to them over HTTP.
+
+For each name, the later change wins. A change over HTTP holds, across restarts, until that name's
+table in the config file is added, edited or removed.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+from scalstream.config.daemon import Config
+from scalstream.config.engine import MOST_WATCHES, Watch
+from scalstream.engine.core import Engine
+from scalstream.store.rows import WatchEdit
+from scalstream.store.writer import Store
+
+log = logging.getLogger(__name__)
+
+
+class Watchlist:
+    """It belongs to the main thread."""
+
+    def __init__(self, configured: Sequence[Watch], edits: Mapping[str, WatchEdit]) -> None:
+        self._edits, self._changed = dict(edits), False
+        self.configure(configured)
+
+    @property
+    def by_name(self) -> dict[str, Watch]:
+        merged = self._configured | {name: edit.watch for name, edit in self._edits.items()}
+        return {name: watch for name, watch in merged.items() if watch}
+
+    @property
+    def watches(self) -> list[Watch]:
+        return list(self.by_name.values())
+
+    def is_edited(self, name: str) -> bool:
+        return name in self._edits
+
+    def configure(self, configured: Sequence[Watch]) -> None:
+        self._configured = {watch.name: watch for watch in configured}
+        for name, edit in list(self._edits.items()):
+            if edit.configured != self._configured.get(name):
+                log.warning("the config replaces a change made over HTTP", extra={"watch": name})
+                self._forget(name)
+        for name in list(self.by_name)[MOST_WATCHES:][::-1]:
+            log.error("too many watches; one added over HTTP is removed", extra={"watch": name})
+            self._forget(name)
+        if self._edits:
+            overridden = {"watches": list(self._edits)}
+            log.info("changes made over HTTP override the config", extra=overridden)
+
+    def put(self, name: str, watch: Watch | None) -> None:
+        """Add or replace a watch, or remove it with None."""
+        if name not in self.by_name and len(self.by_name) >= MOST_WATCHES:
+            raise ValueError(f"a daemon runs at most {MOST_WATCHES} watches")
+        if watch == self._configured.get(name):
+            self._forget(name)
+        else:
+            self._edits[name] = WatchEdit(watch=watch, configured=self._configured.get(name))
+            self._changed = True
+
+    def take_changed_edits(self) -> dict[str, WatchEdit] | None:
+        """All edits, if the stored ones are out of date."""
+        changed, self._changed = self._changed, False
+        return dict(self._edits) if changed else None
+
+    def _forget(self, name: str) -> None:
+        self._edits.pop(name, None)
+        self._changed = True
+
+
+def restore(config: Config, store: Store, secret: str | None) -> tuple[Engine, Watchlist]:
+    """The engine as the state file left it, running the watches that hold now."""
+    watchlist = Watchlist(config.watches, store.watch_edits())
+    settings = config.settings.model_copy(update={"watches": tuple(watchlist.watches)})
+    return Engine(settings, store.secret(secret), store.records()), watchlist

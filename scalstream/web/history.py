@@ -1,0 +1,129 @@
+"""Routes for what has happened: estimates, audits with their reports, and recent alerts."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, HTTPException, Query
+from fastapi.responses import HTMLResponse
+
+from scalstream.messages import Alert, Estimate, Model
+from scalstream.report.document import render_report
+from scalstream.status import AuditProgress, Status
+from scalstream.store.reader import past_audit, past_estimates, recent_alerts
+from scalstream.store.writer import RECENT_ALERTS
+from scalstream.web.guard import Guard
+from scalstream.web.ports import Daemon, refusals, watch_statuses
+
+Limit = Annotated[int, Query(ge=1, le=10_000)]
+_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
+
+
+class Estimates(Model):
+    estimates: list[Estimate]
+    """Newest first."""
+
+
+class RunningAudit(AuditProgress):
+    watch: str
+
+
+class Audits(Model):
+    running: list[RunningAudit]
+    finished: list[Estimate]
+    """Newest first."""
+
+
+class AuditRequest(Model):
+    watch: str
+
+
+class Word(Model):
+    text: str
+    """As the document spells it."""
+    weight: float
+    """What it adds to the score, in log odds."""
+
+
+class ExplainedAlert(Alert):
+    words: list[Word]
+    """Those that raise its score most, strongest first, under the watch's model as it is now."""
+
+
+class Alerts(Model):
+    alerts: list[ExplainedAlert]
+    """Newest first."""
+
+
+def history_routes(daemon: Daemon, guard: Guard) -> APIRouter:
+    router = APIRouter(prefix="/api/v1")
+    viewer, admin = [Depends(guard.needs("viewer", "admin"))], [Depends(guard.needs("admin"))]
+
+    @router.get("/estimates", dependencies=viewer)
+    def estimates(
+        watch: str | None = None,
+        kind: Literal["stream", "audit"] | None = None,
+        limit: Limit = 100,
+        spread: Annotated[bool, Query(description="Space them over all that are kept.")] = False,
+    ) -> Estimates:
+        """The estimates that were published. A removed watch's stay until they are pruned."""
+        found = past_estimates(daemon.state, watch, kind, limit, spread)
+        if not found:
+            watch_statuses(daemon, watch)
+        return Estimates(estimates=found)
+
+    @router.get("/audits", dependencies=viewer)
+    def audits(watch: str | None = None, limit: Limit = 100) -> Audits:
+        """The audits that are running, and the results of earlier ones."""
+        running = [
+            RunningAudit(watch=status.name, **dict(status.audit))
+            for status in watch_statuses(daemon, watch)
+            if status.audit
+        ]
+        return Audits(running=running, finished=past_estimates(daemon.state, watch, "audit", limit))
+
+    @router.post("/audits", dependencies=admin, status_code=202)
+    def start_audit(request: AuditRequest) -> Audits:
+        """Start an audit. 409 if one is running, or there are too few documents."""
+        with refusals():
+            daemon.start_audit(request.watch)
+        return audits(request.watch, limit=1)
+
+    @router.get("/audits/{id}/report", dependencies=viewer, response_class=HTMLResponse)
+    def report(id: str) -> HTMLResponse:
+        """A finished audit as one self-contained page."""
+        if (audit := past_audit(daemon.state, id)) is None:
+            raise HTTPException(404, "no finished audit has this id")
+        page = audit_report(audit, daemon.snapshot().engine)
+        return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})
+
+    @router.get("/alerts", dependencies=viewer)
+    def alerts(
+        watch: str | None = None, limit: Annotated[int, Query(ge=1, le=RECENT_ALERTS)] = 20
+    ) -> Alerts:
+        """The latest alerts, for a person to look at. The alerts' topic or file has them all."""
+        watch_statuses(daemon, watch)
+        with refusals():
+            explainers = daemon.explainers()
+
+        def explained(alert: Alert) -> ExplainedAlert:
+            found = explainers[alert.watch].words(alert.text) if alert.watch in explainers else []
+            return ExplainedAlert(**dict(alert), words=[Word(text=t, weight=w) for t, w in found])
+
+        return Alerts(alerts=list(map(explained, recent_alerts(daemon.state, watch, limit))))
+
+    return router
+
+
+def audit_report(audit: Estimate, status: Status) -> str:
+    # The query is shown only while it is the one that the audit ended under.
+    queries = {w.name: w.query for w in status.watches if w.revision == audit.watch_revision}
+    facts = {
+        "Finished": f"{audit.time:%Y-%m-%d %H:%M} UTC",
+        "Documents from": f"{audit.window_start:%Y-%m-%d %H:%M} UTC",
+        "Documents until": f"{audit.window_end:%Y-%m-%d %H:%M} UTC",
+        "Watch's revision": audit.watch_revision,
+        "Audit's id": audit.id,
+    }
+    note = "The audited documents are a uniform sample of the window, frozen when the audit began."
+    return render_report(
+        f"Audit of {audit.watch}", [audit], note=note, facts=facts, queries=queries
+    )

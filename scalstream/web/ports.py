@@ -1,0 +1,69 @@
+"""What the routes ask of the daemon."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, Protocol
+
+from fastapi import HTTPException
+
+from scalstream.config.engine import Watch
+from scalstream.engine.explanation import Explainer
+from scalstream.messages import Model
+from scalstream.status import WatchStatus
+from scalstream.store.rows import Snapshot
+from scalstream.web.queue import ReviewQueue
+
+WatchChange = Callable[[Watch | None], Watch | None]
+"""From a watch as it stands to what it becomes. None is no watch. It may raise to refuse."""
+
+
+class WatchSettings(Model):
+    watch: Watch
+    source: Literal["config", "api"]
+    """`api` while a change made over HTTP overrides the config file."""
+
+
+class Daemon(ReviewQueue, Protocol):
+    """Any thread may call. A change is stored before its method returns.
+
+    All but the first two methods wait for the main thread, and may raise TimeoutError.
+    """
+
+    state: Path
+    """The state file, for `scalstream.store.reader`."""
+
+    def snapshot(self) -> Snapshot: ...
+
+    def stuck_parts(self) -> list[str]: ...
+
+    def explainers(self) -> dict[str, Explainer]: ...
+
+    def start_audit(self, watch: str) -> None:
+        """Raises KeyError for an unknown watch, and ValueError if an audit cannot start."""
+
+    def watch_settings(self) -> list[WatchSettings]: ...
+
+    def change_watch(self, name: str, change: WatchChange) -> WatchSettings | None:
+        """Raises what `change` does, and ValueError if there is no room for another watch."""
+
+
+def watch_statuses(daemon: Daemon, name: str | None) -> list[WatchStatus]:
+    """All, or the one named, which must exist."""
+    found = [watch for watch in daemon.snapshot().engine.watches if name in (None, watch.name)]
+    if name is not None and not found:
+        raise HTTPException(404, f"there is no watch named {name!r}")
+    return found
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """The daemon's refusals as HTTP's."""
+    try:
+        yield
+    except KeyError as error:
+        raise HTTPException(404, f"there is no watch named {error}") from None
+    except ValueError as error:
+        raise HTTPException(409, str(error)) from None
+    except TimeoutError:
+        raise HTTPException(503, "the daemon is too busy to answer; try again") from None

@@ -1,0 +1,94 @@
+"""Routes that list, add, edit, pause and remove watches."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Depends, HTTPException
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from scalstream.config.daemon import check_guidance
+from scalstream.config.engine import Watch
+from scalstream.messages import Model
+from scalstream.status import Status
+from scalstream.web.guard import Guard
+from scalstream.web.ports import Daemon, WatchSettings, refusals, watch_statuses
+
+
+class AllWatchSettings(Model):
+    settings: list[WatchSettings]
+
+
+def watch_routes(daemon: Daemon, guard: Guard) -> APIRouter:
+    # The name goes in the query, since in a path "a/b" and ".." would not stay names.
+    router = APIRouter(prefix="/api/v1/watches")
+    viewer, admin = [Depends(guard.needs("viewer", "admin"))], [Depends(guard.needs("admin"))]
+
+    @router.get("", dependencies=viewer)
+    def watches(watch: str | None = None) -> Status:
+        """Each watch with its latest estimates, and the totals of documents and budget."""
+        status = daemon.snapshot().engine
+        return status.model_copy(update={"watches": watch_statuses(daemon, watch)})
+
+    @router.get("/settings", dependencies=viewer)
+    def settings(watch: str | None = None) -> AllWatchSettings:
+        """Each watch's settings, and where they come from."""
+        watch_statuses(daemon, watch)
+        with refusals():
+            found = daemon.watch_settings()
+        return AllWatchSettings(settings=[s for s in found if watch in (None, s.watch.name)])
+
+    @router.post("", dependencies=admin, status_code=201, response_model=WatchSettings)
+    def add(watch: Watch) -> WatchSettings | None:
+        """409 if the name is taken. A watch that was removed comes back with its labels."""
+
+        def added(existing: Watch | None) -> Watch:
+            if existing:
+                raise ValueError(f"there is a watch named {watch.name!r} already")
+            return watch
+
+        with refusals():
+            _check(watch)
+            return daemon.change_watch(watch.name, added)
+
+    @router.patch("", dependencies=admin, response_model=WatchSettings)
+    def edit(
+        watch: str, changes: Annotated[dict[str, Any], Body(examples=[{"paused": True}])]
+    ) -> WatchSettings | None:
+        """Change the settings that are given, any but the name, and keep the others."""
+
+        def edited(existing: Watch | None) -> Watch:
+            if existing is None:
+                raise KeyError(watch)
+            changed = Watch.model_validate(dict(existing) | changes)
+            _check(changed)
+            return changed
+
+        if changes.get("name", watch) != watch:
+            raise HTTPException(422, "a watch cannot be renamed, since its labels go by its name")
+        with refusals():
+            try:
+                return daemon.change_watch(watch, edited)
+            except ValidationError as error:
+                faults = [fault | {"loc": ("body", *fault["loc"])} for fault in error.errors()]
+                raise RequestValidationError(faults) from None
+
+    @router.delete("", dependencies=admin, status_code=204)
+    def remove(watch: str) -> None:
+        """Its labels stay on record."""
+
+        def removed(existing: Watch | None) -> None:
+            if existing is None:
+                raise KeyError(watch)
+
+        with refusals():
+            daemon.change_watch(watch, removed)
+
+    return router
+
+
+def _check(watch: Watch) -> None:
+    check_guidance(watch)
+    try:
+        watch.model_dump_json()
+    except ValueError:
+        raise ValueError("the watch holds half a surrogate pair, which is no text") from None
