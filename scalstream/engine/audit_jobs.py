@@ -15,6 +15,9 @@ from scalstream.scal.sample import Sample
 from scalstream.scal.state import Answer, AuditState
 
 _CACHED_DOCUMENTS = 500_000
+_UNSCREENED = (
+    "The alerts' recall is not measured, since the watch never screened some of these documents."
+)
 
 
 class Documents(NamedTuple):
@@ -56,7 +59,7 @@ class Conclusion:
             "recall": result.recall,
             "precision": result.precision,
             "live_recall": result.live_recall,
-            "withheld": result.withheld,
+            "withheld": result.withheld or (_UNSCREENED if self.alerted is None else None),
             "warnings": result.warnings,
             "audit": result.details.model_copy(update={"disagrees_with_stream": disagrees}),
         }
