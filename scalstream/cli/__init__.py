@@ -9,10 +9,12 @@ from scalstream.cli.audit import audit
 from scalstream.cli.batch import batch
 from scalstream.cli.demo import demo
 from scalstream.cli.init import init
+from scalstream.cli.labels import labels
 from scalstream.cli.replay import replay
 from scalstream.cli.review import review
 from scalstream.cli.run import run
 from scalstream.cli.status import status
+from scalstream.cli.study import study
 
 app = typer.Typer(
     name="scalstream",
@@ -30,6 +32,8 @@ app.command()(status)
 app.command()(audit)
 app.command()(replay)
 app.command()(batch)
+app.add_typer(labels, name="labels")
+app.command()(study)
 
 
 def _show_version(wanted: bool) -> None:

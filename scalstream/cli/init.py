@@ -1,27 +1,25 @@
 import json
 import shlex
+import sys
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
 
+_SAMPLE_QUERY = "stolen card data for sale"
+_USUAL_LABELS = 300
 _TEMPLATE = """\
 # Every setting is in docs/configuration.md. Paths are relative to this file.
 
 state = "scalstream.db"  # all that is learned, labels included
 window = "7d"            # what estimates describe: a duration, or a number of documents
 
-[[watches]]              # repeat this table for each thing to look for
-name = {name}
-query = {query}
-target = 0.9             # the share of relevant documents to alert on
-# guidance = "Tells reviewers what counts, and what does not."
-
 [budget]
-labels_per_day = 300     # what your team can judge, for all watches together
+labels_per_day = {labels:<7} # what your team can judge, for all watches together
+# office_hours = "mon-fri 09:00-17:00"
 
 [documents]              # where things sit in your JSON; dots reach nested fields
 id = "id"
@@ -29,8 +27,11 @@ text = ["text"]
 # pass_on = ["url"]      # copied into alerts and label requests
 
 {transport}
-[http]                   # /metrics, /healthz, /readyz and /api/v1, on 127.0.0.1
+[http]                   # the dashboard, the review page and /metrics, on 127.0.0.1
 port = 9746
+
+[[watches]]              # repeat this table for each thing to look for
+{watch}
 """
 _KAFKA = """\
 [kafka]
@@ -48,16 +49,19 @@ follow = false           # true keeps running, and reads both files as they grow
 """
 
 
-def _quoted(text: str) -> str:
-    """A TOML string: JSON's escapes, and one for DEL."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
 def init(
     config: ConfigFile = DEFAULT_CONFIG,
-    query: Annotated[str, typer.Option(help="The threat, in one line.")] = (
-        "stolen card data for sale"
-    ),
+    query: Annotated[str | None, typer.Option(help="The threat, in one line.")] = None,
+    labels_per_day: Annotated[
+        int | None, typer.Option(min=1, help="The documents that your team can judge; default 300.")
+    ] = None,
+    alerts_per_day: Annotated[
+        int | None, typer.Option(min=0, help="The most alerts that it can take; 0 is no cap.")
+    ] = None,
+    review: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="DIR", help="Start from the verdicts of a `review`."),
+    ] = None,
     name: Annotated[str, typer.Option(help="The watch's name.")] = "threat",
     topic: Annotated[str, typer.Option(help="The Kafka topic of documents.")] = "documents",
     bootstrap_servers: Annotated[str, typer.Option(help="Kafka's host:port.")] = "localhost:9092",
@@ -65,21 +69,93 @@ def init(
         Path | None, typer.Option(help="Read this JSON Lines file, or - for stdin, not Kafka.")
     ] = None,
 ) -> None:
-    """Write a short config to start from. An existing file is never overwritten."""
+    """Write a short config to start from. On a terminal it asks for what the flags leave open."""
     from scalstream.config.daemon import Config
-    from scalstream.config.values import STANDARD_INPUT
 
-    if file is None:
-        transport = _KAFKA.format(servers=_quoted(bootstrap_servers), topic=_quoted(topic))
-    else:
-        stays = file == STANDARD_INPUT or config.parent == Path()
-        transport = _FILES.format(documents=_quoted(str(file if stays else file.absolute())))
-    text = _TEMPLATE.format(name=_quoted(name), query=_quoted(query), transport=transport)
+    taken = ValueError(f"{config} exists and is unchanged; --config names another")
+    if config.exists():
+        raise taken
+    watch: dict[str, Any] = {"name": name, "target": 0.9}
+    if review:
+        from scalstream.desk.handover import watch_from_review
+
+        watch |= watch_from_review(review)
+    if query is not None or not review:
+        watch["query"] = _ask_query() if query is None else query
+    labels = labels_per_day or _ask_count(
+        "How many documents a day can your team judge?", _USUAL_LABELS, least=1
+    )
+    if alerts_per_day is None:
+        alerts_per_day = _ask_count("How many alerts a day can it take? 0 is no cap.", 0, least=0)
+
+    text = _TEMPLATE.format(
+        labels=labels,
+        transport=_files(file, config) if file else _kafka(bootstrap_servers, topic),
+        watch=_watch_table(watch, alerts_per_day),
+    )
     Config.model_validate(tomllib.loads(text))
+    contents = text.encode()
     try:
-        with config.open("x", encoding="utf-8") as written:
-            written.write(text)
+        with config.open("xb") as written:
+            written.write(contents)
     except FileExistsError:
-        raise ValueError(f"{config} exists and is unchanged; --config names another") from None
+        raise taken from None
+    if review:
+        typer.echo(
+            f"The watch starts from {len(watch['examples']):,} relevant texts and "
+            f"{len(watch['counterexamples']):,} others, which are copied into the config."
+        )
     command = shlex.join(["scalstream", "run", "--config", str(config)])
     typer.echo(f"Wrote {config}. Check the query and the paths to your text, then: {command}")
+
+
+def _ask_query() -> str:
+    if not sys.stdin.isatty():
+        return _SAMPLE_QUERY
+    answer = ""
+    while not answer:
+        answer = typer.prompt(f'What is the threat, in one line (as in "{_SAMPLE_QUERY}")').strip()
+    return answer
+
+
+def _ask_count(question: str, default: int, least: int) -> int:
+    if not sys.stdin.isatty():
+        return default
+    while True:
+        answer = typer.prompt(question, default=str(default)).strip()
+        if answer.isdecimal() and int(answer) >= least:
+            return int(answer)
+        typer.echo(f"Give a whole number from {least} up, in digits alone.")
+
+
+def _kafka(servers: str, topic: str) -> str:
+    return _KAFKA.format(servers=_quoted(servers), topic=_quoted(topic))
+
+
+def _files(file: Path, config: Path) -> str:
+    from scalstream.config.values import STANDARD_INPUT
+
+    stays = file == STANDARD_INPUT or config.parent == Path()
+    return _FILES.format(documents=_quoted(str(file if stays else file.absolute())))
+
+
+def _watch_table(watch: dict[str, Any], alerts_per_day: int) -> str:
+    target = f"target = {json.dumps(watch['target'])}"
+    lines = [
+        f"name = {_quoted(watch['name'])}",
+        f"query = {_quoted(watch['query'])}",
+        f"{target:<24} # the share of relevant documents to alert on",
+        f"max_alerts_per_day = {alerts_per_day}" if alerts_per_day else "# max_alerts_per_day = 50",
+        f"guidance = {_quoted(watch['guidance'])}"
+        if watch.get("guidance")
+        else '# guidance = "Tells reviewers what counts, and what does not."',
+    ]
+    for kind in ("examples", "counterexamples"):
+        if texts := watch.get(kind):
+            lines += [f"{kind} = [", *(f"  {_quoted(text)}," for text in texts), "]"]
+    return "\n".join(lines)
+
+
+def _quoted(text: str) -> str:
+    """A TOML string: JSON's escapes, and one for DEL."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -34,7 +34,7 @@ def review(
 ) -> None:
     """Find what matches a query in a file, by judging a sample of it. Run it again to resume."""
     from scalstream.desk.journal import Journal
-    from scalstream.desk.plan import STATE_NAME, prepare
+    from scalstream.desk.plan import STATE_NAME, default_folder, prepare
 
     options = {
         "query": query,
@@ -47,7 +47,7 @@ def review(
         "encoding": encoding,
         "sheet": sheet,
     }
-    folder = out or file.parent / f"{file.name}.review"
+    folder = out or default_folder(file)
     # First, so that a mistake is reported without waiting for the heavy imports.
     plan, documents = prepare(file, folder, {k: v for k, v in options.items() if v is not None})
 

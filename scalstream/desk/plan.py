@@ -76,6 +76,10 @@ def _joined(cells: Sequence[str]) -> str:
     return "\n\n".join(filter(None, map(str.strip, cells)))
 
 
+def default_folder(file: Path) -> Path:
+    return file.parent / f"{file.name}.review"
+
+
 def stored_plan(journal: Journal) -> Plan | None:
     stored = journal.entry("plan")
     return None if stored is None else Plan.model_validate_json(stored)

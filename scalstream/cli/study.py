@@ -1,0 +1,139 @@
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from scalstream.study.analysis import Findings, Verdicts
+    from scalstream.study.design import Design
+
+_STATE_NAME = "study.db"
+_PAPER_BATCHES = 3
+
+
+def study(
+    corpus: Annotated[Path, typer.Argument(help="JSON Lines with id, text and topics.")],
+    topics: Annotated[Path, typer.Option(metavar="FILE", help="A JSON list of topic and query.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For state and results.")],
+    reviewers: Annotated[
+        int | None, typer.Option(max=300, help="A multiple of 3; default 6, or 27 if simulated.")
+    ] = None,
+    batches: Annotated[
+        int | None, typer.Option(help="Of 100 documents, for each reviewer; default up to 3.")
+    ] = None,
+    simulate: Annotated[
+        bool, typer.Option("--simulate", help="Use simulated reviewers, not people.")
+    ] = False,
+    strictness: Annotated[
+        float | None,
+        typer.Option(help="How far rich stretches sway them, 0 to 1; default as in the paper."),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Decides the batches, and who gets which.")] = 0,
+    host: Annotated[str, typer.Option(help="The address to serve the page on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 9747,
+) -> None:
+    """Measure how the documents around one change its verdict. Run it again to resume."""
+    from threadpoolctl import threadpool_limits
+
+    from scalstream.simulation.corpus import read_corpus, read_topics
+    from scalstream.simulation.reviewers import PAPER_STRICTNESS, Habits
+    from scalstream.study import simulated
+    from scalstream.study.analysis import analyse
+    from scalstream.study.design import design_study
+    from scalstream.study.results import write_report, write_verdicts
+
+    if strictness is not None and not simulate:
+        raise ValueError("--strictness describes simulated reviewers, and needs --simulate")
+    if simulate and (out / _STATE_NAME).exists():
+        raise ValueError(f"{out} holds a study of people; name another folder with --out")
+    habits = Habits(strictness=PAPER_STRICTNESS if strictness is None else strictness)
+    watches = read_topics(topics)
+    team = (27 if simulate else 6) if reviewers is None else reviewers
+    each = min(_PAPER_BATCHES, len(watches)) if batches is None else batches
+    if (team, each) == (3, 1):
+        raise ValueError("three batches in all allow no test; raise --reviewers or --batches")
+    facts: dict[str, object] = {"Reviewers": team, "Batches for each": each, "Seed": seed}
+
+    def make_design() -> "Design":
+        with threadpool_limits(1):
+            return design_study(list(read_corpus(corpus)), watches, team, each, seed)
+
+    if simulate:
+        design = make_design()
+        verdicts = simulated.simulate(design, habits, seed)
+        note = f"The reviewers are simulated, with a strictness of {habits.strictness:.2f}."
+    else:
+        settings = json.dumps([facts, _digest(corpus), _digest(topics)])
+        design, verdicts = _ask_people(out, settings, make_design, host, port)
+        planned = sum(len(design.batch(sitting)) for sitting in design.sittings)
+        note = f"People gave {len(verdicts):,} of {planned:,} verdicts."
+        if len(verdicts) < planned:
+            note += " Run the same command again to carry on."
+    out.mkdir(parents=True, exist_ok=True)
+    write_verdicts(out / "verdicts.csv", design, verdicts)
+    typer.echo(note)
+    # A look at partial results would invite stopping when they please.
+    if len(verdicts) == sum(len(design.batch(sitting)) for sitting in design.sittings):
+        if (findings := analyse(design, verdicts)) is None:
+            raise ValueError("too many of the known documents were skipped for any test")
+        write_report(out / "report.html", findings, note, {"Corpus": corpus.name, **facts})
+        _print(findings)
+        typer.echo(f"Report: {out / 'report.html'}")
+    typer.echo(f"Every verdict: {out / 'verdicts.csv'}")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def _ask_people(
+    out: Path, settings: str, make_design: Callable[[], "Design"], host: str, port: int
+) -> tuple["Design", "Verdicts"]:
+    from scalstream.desk.journal import Journal
+    from scalstream.desk.serving import link, review_app, serving, wait_until_finished
+    from scalstream.desk.team_study import TeamStudy
+    from scalstream.study.analysis import FEWEST_TELLING_BLOCKS
+    from scalstream.study.design import Design
+
+    # First, so that a corpus that will not do leaves nothing behind.
+    fresh = None if (out / _STATE_NAME).exists() else make_design()
+    out.mkdir(parents=True, exist_ok=True)
+    with Journal(out / _STATE_NAME) as journal:
+        if journal.entry("settings") is None:
+            journal.set_entry("design", (fresh or make_design()).model_dump_json())
+            journal.set_entry("settings", settings)
+        elif journal.entry("settings") != settings:
+            raise ValueError(
+                f"{out} began with other files or options; repeat them, or change --out"
+            )
+        design = Design.model_validate_json(journal.entry("design") or "")
+        work = TeamStudy(journal, design)
+        if not work.finished:
+            if len(design.sittings) // 3 < FEWEST_TELLING_BLOCKS:
+                typer.echo("Warning: with so few batches no result can be significant.")
+            with serving(review_app(work, work.token), host, port) as address:
+                typer.echo("Give each person one link, and do not say what is being measured.")
+                for name, requests in work.seats.items():
+                    typer.echo(f"{len(requests):,} documents: {link(address, work.token, name)}")
+                wait_until_finished(work)
+        return design, work.verdicts
+
+
+def _print(findings: "Findings") -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    from scalstream.study.results import HEADINGS, conclusion, context_rows
+
+    table = Table(*HEADINGS, box=None, pad_edge=False)
+    for row in context_rows(findings):
+        table.add_row(*row)
+    console = Console(markup=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 1000  # a file or a pipe gets whole lines
+    console.print(table)
+    console.print(conclusion(findings))
