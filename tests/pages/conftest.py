@@ -1,0 +1,35 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def page(browser):
+    """An uncaught error, a breach of the policy or an outside request fails the test."""
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    tab, faults = context.new_page(), []
+
+    def check_request(request):
+        if not request.url.startswith(("http://127.0.0.1:", "file:", "blob:")):
+            faults.append(request.url)
+
+    tab.set_default_timeout(60_000)
+    tab.on("pageerror", lambda error: faults.append(str(error)))
+    tab.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+    tab.on("request", check_request)
+    yield tab
+    context.close()
+    assert not faults
