@@ -51,7 +51,7 @@ class Loop:
         self._intake = Intake(engine, config.documents)
 
         # What the next commit holds, and who waits for it.
-        self._progress = Progress()
+        self.progress = Progress()
         self._waiting_readers: set[Input] = set()
         self._waiting_calls: list[tuple[events.Call, Any]] = []
 
@@ -104,11 +104,11 @@ class Loop:
             self._worker.submit(job)
             self._jobs_pending += 1
 
-        self._progress.watch_edits = self._watchlist.take_changed_edits()
-        self._store.commit(self._engine.drain(), self._progress)
+        self.progress.watch_edits = self._watchlist.take_changed_edits()
+        self._store.commit(self._engine.drain(), self.progress)
 
         self._release_readers()
-        self._progress = Progress()
+        self.progress = Progress()
         if not self._sending and (messages := self._store.unsent()):
             self._sender.send(messages)
             self._sending = True
@@ -125,7 +125,7 @@ class Loop:
             case events.Ended(input):
                 self._open_inputs.discard(input)
             case events.Delivered(number):
-                self._progress.delivered, self._sending = number, False
+                self.progress.delivered, self._sending = number, False
                 self._note("output", None)
             case events.Finished(job, result):
                 self._engine.finish(job, result, now)
@@ -148,7 +148,7 @@ class Loop:
         if input == "documents" and self._refusal:
             return
         try:
-            self._intake.take(input, batch, self._progress, now)
+            self._intake.take(input, batch, self.progress, now)
         except WrongLayoutError as refusal:
             self._refusal = refusal
             self._readers[input].stop()
@@ -159,7 +159,7 @@ class Loop:
         if input == "documents":
             self._watermark = batch.watermark
         if batch.cursor != self._cursors.get(input):
-            self._progress.cursors[input] = self._cursors[input] = batch.cursor
+            self.progress.cursors[input] = self._cursors[input] = batch.cursor
 
     def _answer(self, call: events.Call, now: float) -> None:
         if call.answer.set_running_or_notify_cancel():
@@ -176,7 +176,7 @@ class Loop:
             reader.stop()
 
     def _release_readers(self) -> None:
-        for input, cursor in self._progress.cursors.items():
+        for input, cursor in self.progress.cursors.items():
             self._readers[input].acknowledge(cursor)
         self._unsent = self._store.unsent_count()
         backed_up = self._unsent > MOST_UNSENT_MESSAGES and self._deadline is None

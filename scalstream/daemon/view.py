@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from scalstream.config.engine import Watch
 from scalstream.daemon.events import Call, Inbox
+from scalstream.daemon.imports import import_rows
 from scalstream.daemon.loop import Loop
 from scalstream.daemon.pumps import Part
 from scalstream.daemon.watchlist import Watchlist
@@ -16,8 +17,8 @@ from scalstream.engine.changes import LabelRejectedError
 from scalstream.engine.core import Engine
 from scalstream.engine.explanation import Explainer
 from scalstream.messages import Label, LabelRequest
-from scalstream.store.rows import Snapshot
-from scalstream.web.ports import WatchChange, WatchSettings
+from scalstream.store.rows import LabelRow, Snapshot
+from scalstream.web.ports import WatchChange, WatchSettings, check_encodable
 from scalstream.web.queue import Progress
 
 log = logging.getLogger(__name__)
@@ -78,12 +79,7 @@ class View:
         return self._call(lambda now: self._engine.lease(reviewer, count, now, watch))
 
     def submit(self, labels: Sequence[Label]) -> None:
-        for label in labels:
-            try:
-                # Here, since in the commit it would end the daemon.
-                label.model_dump_json()
-            except ValueError:
-                raise ValueError("a label holds half a surrogate pair, which is no text") from None
+        check_encodable(labels)
         try:
             self._call(lambda now: self._engine.label_all(labels, now))
         except LabelRejectedError as error:
@@ -94,6 +90,12 @@ class View:
     def progress(self, reviewer: str) -> Progress:
         answered, waiting = self._call(lambda _: self._engine.workload(reviewer))
         return Progress(answered=answered, waiting=waiting, note=_NOTHING_TO_DO)
+
+    def import_labels(self, rows: Sequence[LabelRow]) -> int:
+        return self._call(
+            lambda now: import_rows(self._engine, self._watchlist, rows, self._loop.progress, now),
+            shows_in_status=True,
+        )
 
     def _settings_of(self, watch: Watch) -> WatchSettings:
         edited = self._watchlist.is_edited(watch.name)

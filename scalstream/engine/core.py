@@ -19,6 +19,7 @@ from scalstream.engine.explanation import Explainer
 from scalstream.engine.holdings import Holdings
 from scalstream.engine.intake import Intake
 from scalstream.engine.journal import Archive
+from scalstream.engine.label_records import import_labels
 from scalstream.engine.pacing import Pacing
 from scalstream.engine.reception import Reception
 from scalstream.engine.roster import Roster
@@ -95,6 +96,10 @@ class Engine:
         """Take answers to leased requests: all of them or, on LabelRejectedError, none."""
         self._now = now
         self._reception.submit(labels, now)
+
+    def import_labels(self, labels: Sequence[Label], now: float) -> list[int | None]:
+        """Volunteer labels in bulk, all or none. See `label_records.import_labels`."""
+        return import_labels(self._context, self._roster, self._verdicts, labels, now)
 
     def lease(
         self, reviewer: str, count: int, now: float, watch: str | None = None

@@ -31,7 +31,8 @@ MIGRATIONS = (
     CREATE INDEX recent_alerts_by_watch ON recent_alerts (watch);
     CREATE TABLE watch_edits (name TEXT PRIMARY KEY, body TEXT NOT NULL);
     CREATE TABLE label_origins (
-        watch INTEGER NOT NULL, label TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (watch, label)
+        case_number INTEGER NOT NULL, label TEXT NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (case_number, label)
     );
     CREATE TABLE counts (
         name TEXT NOT NULL, input TEXT NOT NULL, reason TEXT NOT NULL, total INTEGER NOT NULL,

@@ -2,10 +2,10 @@
 
 from typing import Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from scalstream.config.engine import Watch
-from scalstream.messages import Model
+from scalstream.messages import Model, Verdict
 from scalstream.status import Status
 
 Input = Literal["documents", "labels"]
@@ -50,6 +50,33 @@ class WatchEdit(Model):
     """None if it was removed."""
     configured: Watch | None
     """What the config file said of that name at the time."""
+
+
+class LabelRow(Model):
+    """One verdict, as it is exported and imported."""
+
+    watch: str
+    document_id: str
+    text: str
+    verdict: Verdict
+    reviewer: str | None = None
+    judged_at: AwareDatetime | None = None
+    id: str = Field(min_length=1)
+    """A row is on record if its watch has a label of this id for this text."""
+    request_id: str | None = None
+    """The request that it first answered; null if it was volunteered."""
+    watch_revision: int | None = None
+    """Says which guidance the reviewer saw."""
+    definition: int | None = None
+    """The watch's."""
+
+
+class LabelOrigin(Model):
+    """What the engine does not keep of an imported row, so that it can be exported whole."""
+
+    document_id: str
+    request_id: str | None
+    watch_revision: int | None
 
 
 class Snapshot(Model):

@@ -13,7 +13,16 @@ from filelock import Timeout
 from scalstream.engine.changes import Changes, Record
 from scalstream.messages import Alert, DeadLetter, Estimate, LabelRequest, Message
 from scalstream.store.database import explained, open_for_writing, writer_lock
-from scalstream.store.rows import Count, Cursor, Input, Outgoing, Output, Snapshot, WatchEdit
+from scalstream.store.rows import (
+    Count,
+    Cursor,
+    Input,
+    LabelOrigin,
+    Outgoing,
+    Output,
+    Snapshot,
+    WatchEdit,
+)
 
 SHORTEST_SECRET = 16
 MOST_STREAM_ESTIMATES = 10_000
@@ -33,6 +42,8 @@ class Progress:
     """Outbox messages up to this number have been sent."""
     watch_edits: Mapping[str, WatchEdit] | None = None
     """All of them, by name, if any has changed."""
+    label_origins: dict[tuple[int, str], LabelOrigin] = field(default_factory=dict)
+    """By case and label id."""
 
 
 def _address(message: Message) -> tuple[Output, str]:
@@ -123,6 +134,9 @@ class Store:
                 db.execute("DELETE FROM watch_edits")
                 edits = [(name, e.model_dump_json()) for name, e in progress.watch_edits.items()]
                 db.executemany("INSERT INTO watch_edits VALUES (?, ?)", edits)
+            for key, origin in progress.label_origins.items():
+                row = (*key, origin.model_dump_json())
+                db.execute("INSERT OR REPLACE INTO label_origins VALUES (?, ?, ?)", row)
             for input, cursor in progress.cursors.items():
                 db.execute(
                     "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)",

@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from scalstream.messages import Model
 from scalstream.web.guard import Guard
 from scalstream.web.history import history_routes
+from scalstream.web.imports import import_routes
 from scalstream.web.metrics import SnapshotCollector
 from scalstream.web.pages import page_routes, protect
 from scalstream.web.ports import Daemon
@@ -37,6 +38,7 @@ def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
     app.include_router(review_routes(daemon, guard))
     app.include_router(watch_routes(daemon, guard))
     app.include_router(history_routes(daemon, guard))
+    app.include_router(import_routes(daemon, guard))
 
     registry = CollectorRegistry()
     registry.register(SnapshotCollector(daemon.snapshot))

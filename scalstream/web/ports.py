@@ -1,17 +1,18 @@
 """What the routes ask of the daemon."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, Protocol
 
 from fastapi import HTTPException
+from pydantic_core import to_json
 
 from scalstream.config.engine import Watch
 from scalstream.engine.explanation import Explainer
 from scalstream.messages import Model
 from scalstream.status import WatchStatus
-from scalstream.store.rows import Snapshot
+from scalstream.store.rows import LabelRow, Snapshot
 from scalstream.web.queue import ReviewQueue
 
 WatchChange = Callable[[Watch | None], Watch | None]
@@ -46,6 +47,17 @@ class Daemon(ReviewQueue, Protocol):
 
     def change_watch(self, name: str, change: WatchChange) -> WatchSettings | None:
         """Raises what `change` does, and ValueError if there is no room for another watch."""
+
+    def import_labels(self, rows: Sequence[LabelRow]) -> int:
+        """Returns how many were new. Raises ValueError, and then none is stored."""
+
+
+def check_encodable(given: object) -> None:
+    """JSON lets in strings that UTF-8 cannot carry. In the commit, one would end the daemon."""
+    try:
+        to_json(given)
+    except ValueError:
+        raise ValueError("half a surrogate pair is not text") from None
 
 
 def watch_statuses(daemon: Daemon, name: str | None) -> list[WatchStatus]:

@@ -11,7 +11,7 @@ from scalstream.config.engine import Watch
 from scalstream.messages import Model
 from scalstream.status import Status
 from scalstream.web.guard import Guard
-from scalstream.web.ports import Daemon, WatchSettings, refusals, watch_statuses
+from scalstream.web.ports import Daemon, WatchSettings, check_encodable, refusals, watch_statuses
 
 
 class AllWatchSettings(Model):
@@ -88,7 +88,4 @@ def watch_routes(daemon: Daemon, guard: Guard) -> APIRouter:
 
 def _check(watch: Watch) -> None:
     check_guidance(watch)
-    try:
-        watch.model_dump_json()
-    except ValueError:
-        raise ValueError("the watch holds half a surrogate pair, which is no text") from None
+    check_encodable(watch)

@@ -1,0 +1,82 @@
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
+
+if TYPE_CHECKING:
+    from scalstream.store.rows import LabelRow
+
+labels = typer.Typer(help="Export or import verdicts.", no_args_is_help=True, rich_markup_mode=None)
+_MOST_ROWS_AT_ONCE = 1000
+
+
+@labels.command("export")
+def export_labels(
+    file: Annotated[Path, typer.Argument(help="The .csv or .jsonl file to write.")],
+    config: ConfigFile = DEFAULT_CONFIG,
+    watch: Annotated[str | None, typer.Option(help="Only this watch's.")] = None,
+    retired: Annotated[
+        bool, typer.Option("--retired", help="Also those of removed and redefined watches.")
+    ] = False,
+) -> None:
+    """Write every verdict with its text, who gave it and when."""
+    from scalstream.config.loading import load_config
+    from scalstream.store.labels import stored_labels
+    from scalstream.transport.label_files import write_labels
+
+    settings = load_config(config)
+    inputs = (settings.files.documents, settings.files.labels) if settings.files else ()
+    if file.resolve() in [path.resolve() for path in inputs]:
+        raise ValueError(f"the daemon reads {file}; export to another name")
+    count = write_labels(file, stored_labels(settings.state, watch, retired))
+    typer.echo(f"Wrote {count:,} labels to {file}.")
+
+
+@labels.command("import")
+def import_labels(
+    file: Annotated[Path, typer.Argument(help="CSV, JSON Lines or xlsx, with text and verdict.")],
+    config: ConfigFile = DEFAULT_CONFIG,
+    watch: Annotated[str | None, typer.Option(help="The watch that gets them all.")] = None,
+    encoding: Annotated[str, typer.Option(help="The file's encoding.")] = "utf-8",
+) -> None:
+    """Add verdicts from a file. They train the model, and stay out of estimates."""
+    from scalstream.cli.client import DaemonClient
+    from scalstream.config.loading import load_config
+    from scalstream.store.reader import is_in_use
+    from scalstream.transport.label_files import read_labels
+
+    settings = load_config(config)
+    rows = read_labels(file, watch, encoding)
+    if settings.state.exists() and is_in_use(settings.state):
+        daemon, imported = DaemonClient(settings, "admin"), 0
+        try:
+            for lot in _lots(rows):
+                imported += daemon.post("labels/import", {"labels": lot})["imported"]
+        except (ValueError, OSError) as error:
+            raise ValueError(
+                f"{error}. {imported:,} labels were imported; importing again repeats none"
+            ) from None
+    else:
+        from scalstream.daemon.imports import import_while_stopped
+
+        imported = import_while_stopped(settings, rows)
+    typer.echo(f"Imported {imported:,} labels; {len(rows) - imported:,} were on record already.")
+
+
+def _lots(rows: Sequence["LabelRow"]) -> Iterator[list["LabelRow"]]:
+    """Each fits one request."""
+    from scalstream.transport.label_files import MOST_ROW_BYTES
+
+    lot: list[LabelRow] = []
+    size = 0
+    for row in rows:
+        length = len(row.model_dump_json().encode())
+        if len(lot) == _MOST_ROWS_AT_ONCE or size + length > MOST_ROW_BYTES:
+            yield lot
+            lot, size = [], 0
+        lot.append(row)
+        size += length
+    yield lot
