@@ -2,13 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint broker reference
+.PHONY: demo test test-label-studio lint broker reference
 
 demo: $(INSTALLED) ## Run the engine on a synthetic stream
 	$(BIN)/scalstream demo
 
 test: $(INSTALLED) ## Run the tests; those on Kafka need Java 17 and Maven
 	$(BIN)/pytest $(ARGS)
+
+test-label-studio: $(INSTALLED) .cache/label-studio/bin/label-studio ## Test the connector on a real one
+	$(BIN)/pytest tests/connectors/on_label_studio.py $(ARGS)
+
+.cache/label-studio/bin/label-studio:
+	$(PYTHON) -m venv .cache/label-studio
+	.cache/label-studio/bin/pip install --quiet --disable-pip-version-check 'label-studio==1.23.2'
 
 lint: $(INSTALLED) ## Check style, types and layers
 	$(BIN)/ruff check .

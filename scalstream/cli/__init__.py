@@ -9,6 +9,7 @@ from scalstream.cli.audit import audit
 from scalstream.cli.batch import batch
 from scalstream.cli.demo import demo
 from scalstream.cli.init import init
+from scalstream.cli.label_studio import label_studio
 from scalstream.cli.labels import labels
 from scalstream.cli.replay import replay
 from scalstream.cli.review import review
@@ -32,6 +33,7 @@ app.command()(status)
 app.command()(audit)
 app.command()(replay)
 app.command()(batch)
+app.command()(label_studio)
 app.add_typer(labels, name="labels")
 app.command()(study)
 

@@ -1,0 +1,1 @@
+"""Bridges between the review queue and other labelling tools."""
