@@ -11,6 +11,8 @@ from scalstream.learning.solver import LinearModel
 from scalstream.text.counts import FEATURES
 
 _LEARNING_RATE = 0.5
+_FORESEEN = 4.0
+"""With this margin a step would move the logit by under 0.01, which is not worth its time."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,10 @@ class OnlineModel:
         features, values, starts = rows.indices.tolist(), rows.data.tolist(), rows.indptr.tolist()
         logits = self.score(rows).tolist()
         for start, end, logit, label in zip(starts, starts[1:], logits, relevant, strict=False):
-            learner.intercept = logit
-            learner.learn_one(dict(zip(features[start:end], values[start:end], strict=True)), label)
+            if (logit if label else -logit) < _FORESEEN:
+                learner.intercept = logit
+                example = dict(zip(features[start:end], values[start:end], strict=True))
+                learner.learn_one(example, label)
         corrections, weights = learner.weights, self.weights.copy()
         weights[np.fromiter(corrections, np.intp)] += np.fromiter(corrections.values(), np.float32)
         return OnlineModel(weights, self.intercept)

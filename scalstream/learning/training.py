@@ -4,18 +4,27 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from scalstream.learning.solver import LinearModel, fit_logistic
-from scalstream.text.counts import count_words
+from scalstream.text.counts import FEATURES, count_words
 from scalstream.text.weights import weigh
 
 PRESUMED = 100
+
+_STRENGTH = 15.0
+_QUERY_WEIGHT = 5.0
+"""Added along the query, whose words still find the kinds that no label has shown yet."""
+_LIFT_WEIGHT = 0.7
+_SHORTEST_HALF_LIFE = 300
+_HALF_LIVES = 5
+_LIGHTEST = 0.25
 
 
 @dataclass(frozen=True)
 class TrainingSet:
     seeds: list[str]
-    """The query and the examples, which count as relevant."""
+    """The query and then the examples, which count as relevant."""
     presumed: list[str]
     """Counterexamples, and random documents without a verdict."""
     texts: list[str]
@@ -24,5 +33,28 @@ class TrainingSet:
 
     def fit(self, idf: NDArray[np.float32]) -> LinearModel:
         rows = weigh(count_words(self.seeds + self.presumed + self.texts), idf)
-        relevant = [True] * len(self.seeds) + [False] * len(self.presumed) + self.relevant
-        return fit_logistic(rows, relevant)
+        relevant = np.array([True] * len(self.seeds) + [False] * len(self.presumed) + self.relevant)
+        costs = np.append(np.ones(len(relevant) - len(self.texts)), _fading(len(self.texts)))
+        query = rows[[0]]
+        emphasis = _emphasis(rows, relevant)
+        rows.data *= emphasis[rows.indices]
+        fitted = fit_logistic(rows, relevant, costs, _STRENGTH)
+        weights = fitted.weights * emphasis[fitted.features]
+        weights[np.searchsorted(fitted.features, query.indices)] += _QUERY_WEIGHT * query.data
+        return LinearModel(fitted.features, weights, fitted.intercept)
+
+
+def _fading(labels: int) -> NDArray[np.float64]:
+    """Streams drift, so older labels weigh less."""
+    half_life = max(labels / _HALF_LIVES, _SHORTEST_HALF_LIFE)
+    return np.maximum(0.5 ** (np.arange(labels)[::-1] / half_life), _LIGHTEST)
+
+
+def _emphasis(rows: csr_array, relevant: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """Features that favour relevant texts are penalised less (after Wang and Manning, 2012)."""
+    features, holding = np.unique(rows[relevant].indices, return_counts=True)
+    by_chance = np.bincount(rows.indices, minlength=FEATURES)[features] * relevant.mean()
+    lift = (holding + by_chance + 0.5) / (2 * by_chance + 0.5)
+    emphasis = np.ones(FEATURES, np.float32)
+    emphasis[features] += _LIFT_WEIGHT * np.log(lift).clip(0)
+    return emphasis
