@@ -4,7 +4,8 @@ Texts are grouped into cells by batch, final score and live decision. The chance
 text is relevant is
 
     logit p = level + slope · log rank + a Gaussian process over log rank + a shift for the batch
-              + gain · the cell's mean final score + what its live decision adds
+              + gain · the cell's mean final score + a Gaussian process over that score
+              + what its live decision adds
 
 Labelled texts are counted exactly, with all their copies. The rest are drawn from the curve.
 """
@@ -34,10 +35,15 @@ _BIN_GROWTH = 1.06
 # The prior, in logits. Log rank is measured from the top twentieth of the texts.
 _PIVOT = np.log(0.05)
 _LEVEL_SD = 3.0
-_SLOPE, _SLOPE_SD = -1.1, 0.5
-_PROCESS_SD, _PROCESS_LENGTH = 0.5, 1.0
-_BATCH_SD = 0.2
+_SLOPE, _SLOPE_SD = -0.9, 0.5
+_PROCESS_SD, _PROCESS_LENGTH = 1.0, 1.3
+_BATCH_SD = 0.3
 _GAIN, _GAIN_SD = 1.0, 0.5
+_SCORE_PROCESS_SD, _SCORE_PROCESS_LENGTH = 0.6, 2.0
+_SCORE_GRID = np.linspace(-10, 10, 81)
+# Within a batch, the final model separates unlabelled texts a little better than held-out scores
+# separate labelled ones, which steered the later rounds. No label can measure by how much.
+_EXTRA_GAIN, _EXTRA_GAIN_SD = 0.2, 0.45
 _ALERTED_SD, _ALERTED_TILT_SD = 2.0, 0.5
 
 
@@ -155,18 +161,26 @@ def _prior(
     """The offset and basis of `Likelihood`, with a row for each cell."""
     sizes = np.bincount(sample.batches)
     log_ranks = np.log((sizes.cumsum() - sizes / 2 + 3) / (sizes.sum() + 3)) - _PIVOT
-    distances = (log_ranks[:, None] - log_ranks) / _PROCESS_LENGTH
-    process = process_basis(_PROCESS_SD**2 * np.exp(-0.5 * distances**2))
     batch = sample.batches[cells.member]
     log_rank, decision = log_ranks[batch], alerted[cells.member]
     score = cells.total(scores.astype(np.float64)) / cells.sizes
+    batch_scores = sample.by_batch(scores.astype(np.float64)) / sizes.clip(1)
+    unlabelled_lead = (score - batch_scores[batch]) * ~sample.labelled[cells.member]
+    grid_place = np.searchsorted(_SCORE_GRID[:-1], score)
     columns = [
         np.full(len(batch), _LEVEL_SD),
         _SLOPE_SD * log_rank,
-        process[batch],
+        _process(log_ranks, _PROCESS_SD, _PROCESS_LENGTH)[batch],
         _BATCH_SD * np.eye(len(sizes))[batch],
         _GAIN_SD * score,
+        _process(_SCORE_GRID, _SCORE_PROCESS_SD, _SCORE_PROCESS_LENGTH)[grid_place],
+        _EXTRA_GAIN_SD * unlabelled_lead,
         _ALERTED_SD * decision,
         _ALERTED_TILT_SD * decision * log_rank,
     ]
-    return _SLOPE * log_rank + _GAIN * score, np.column_stack(columns)
+    offset = _SLOPE * log_rank + _GAIN * score + _EXTRA_GAIN * unlabelled_lead
+    return offset, np.column_stack(columns)
+
+
+def _process(places: Floats, sd: float, length: float) -> Floats:
+    return process_basis(sd**2 * np.exp(-0.5 * ((places[:, None] - places) / length) ** 2))

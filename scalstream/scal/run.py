@@ -29,7 +29,7 @@ def run_audit(
     >>> texts += [f"ticket {n}: ransom note on a locked laptop" for n in range(20)]
     >>> result = run_audit(texts, "ransom note", lambda text: "ransom" in text, subsample=10)
     >>> result.details.labels, round(result.prevalence.value, 2)
-    (296, 0.02)
+    (275, 0.02)
     >>> result.classifier.classify(["ransom note on a locked laptop", "printer jammed"]).tolist()
     [True, False]
     """

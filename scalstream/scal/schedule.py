@@ -20,7 +20,7 @@ def round_count(documents: int, first: int = 1) -> int:
     """The rounds of an audit of so many distinct texts.
 
     >>> round_count(200_000)
-    87
+    85
     """
     return sum(1 for _ in batch_sizes(documents, first))
 
