@@ -55,7 +55,8 @@ class Connector:
         newest = self._collected_until
         since = newest and f"{newest - _OVERLAP:%Y-%m-%dT%H:%M:%S.%fZ}"
         conditions = [where("updated_at", "greater", since, "Datetime")] if since else []
-        requests, labels, times = set(), [], []
+        requests, times = set(), []
+        labels: list[Label] = []
         for task in self._studio.tasks(self._project, *conditions):
             times.append(datetime.fromisoformat(task["updated_at"]))
             if "request_id" in task["data"]:

@@ -6,6 +6,7 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from scalstream.messages import Model
+from scalstream.web.dashboard import dashboard_routes
 from scalstream.web.guard import Guard
 from scalstream.web.history import history_routes
 from scalstream.web.imports import import_routes
@@ -34,7 +35,8 @@ def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
         redoc_url=None,
     )
     protect(app, guard)
-    app.include_router(page_routes({"/review": "review.html"}))
+    app.include_router(page_routes({"/": "dashboard.html", "/review": "review.html"}))
+    app.include_router(dashboard_routes(daemon, guard))
     app.include_router(review_routes(daemon, guard))
     app.include_router(watch_routes(daemon, guard))
     app.include_router(history_routes(daemon, guard))

@@ -1,0 +1,97 @@
+"""A real Prometheus scrapes the daemon, by the shipped config and with a viewer's token."""
+
+import re
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager, suppress
+
+import httpx
+import pytest
+
+from scripts.reference import ROOT
+from tests.daemon.served import TOKENS, served
+from tests.daemon.synthetic import QUERIES, documents
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("prometheus") and shutil.which("promtool")),
+    reason="needs prometheus and promtool, which Debian's package prometheus has",
+)
+NAME = 'cards "é" \\ {x="y"}'
+
+
+@contextmanager
+def prometheus(folder, target):
+    """Yields a function from a query to its values by watch."""
+    (folder / "token").write_text(TOKENS["viewer"])
+    config = (ROOT / "deploy" / "prometheus.yml").read_text()
+    for shipped, here in {
+        "127.0.0.1:9746": target,
+        "30s": "1s",
+        "# authorization": "authorization",
+        "#   credentials_file: /etc/prometheus/scalstream-token": "  credentials_file: token",
+    }.items():
+        assert shipped in config
+        config = config.replace(shipped, here)
+    (folder / "prometheus.yml").write_text(config)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--log.level=error"]
+    process = subprocess.Popen(
+        ["prometheus", *options, f"--web.listen-address={address}"], cwd=folder
+    )
+
+    def query(promql):
+        assert process.poll() is None
+        with suppress(httpx.TransportError):
+            answer = client.get(f"http://{address}/api/v1/query", params={"query": promql})
+            if answer.status_code != 503:
+                found = answer.raise_for_status().json()["data"]["result"]
+                return {each["metric"].get("watch"): float(each["value"][1]) for each in found}
+        return {}
+
+    try:
+        with httpx.Client(trust_env=False, timeout=60) as client:
+            yield query
+    finally:
+        process.kill()
+        process.wait()
+
+
+def test_prometheus_gets_the_estimates_and_runs_the_documented_queries(tmp_path):
+    watches = [{"name": NAME, "query": QUERIES["cards"], "max_alerts_per_day": 20}]
+    with (
+        served(tmp_path, tokens=True, watches=watches) as daemon,
+        prometheus(tmp_path, daemon.running.url.removeprefix("http://")) as query,
+    ):
+        made = documents(1600)
+        daemon.verdict = lambda request: (
+            "relevant" if "cards" in daemon.truth[request["document_id"]] else "not_relevant"
+        )
+        daemon.send(made)
+        while daemon.review():
+            pass
+
+        def agree(figure):
+            estimate = (daemon.watch(NAME)["stream_estimate"] or {}).get(figure)
+            ends = {"value": "", "low": "_lower", "high": "_upper"}
+            return estimate and all(
+                query(f'scalstream_{figure}{end}_ratio{{kind="stream"}}') == {NAME: estimate[part]}
+                for part, end in ends.items()
+            )
+
+        for figure in ("prevalence", "recall", "precision"):
+            daemon.wait_for(lambda figure=figure: agree(figure))
+        assert query("scalstream_documents_total") == {None: 1600}
+
+        page = (ROOT / "docs" / "metrics.md").read_text()
+        short_of_target, relevant = re.findall(r"^scalstream_.*", page, re.MULTILINE)
+        truth = sum("cards" in each.topics for each in made)
+        assert query(relevant)[NAME] == pytest.approx(truth, rel=0.6)
+        assert NAME in query(short_of_target)
+
+        text = daemon.client.get("/metrics").text
+        lint = subprocess.run(
+            ["promtool", "check", "metrics"], input=text, capture_output=True, text=True
+        )
+        assert (lint.returncode, lint.stdout + lint.stderr) == (0, "")
