@@ -1,6 +1,10 @@
+import signal
+from contextlib import suppress
 from typing import Annotated
 
 import typer
+
+from scalstream.cli.browser import open_page
 
 _POSTS = 40_000
 _WINDOW = 25_000
@@ -10,8 +14,37 @@ _LABEL_DELAY = 400
 
 def demo(
     seed: Annotated[int, typer.Option(help="The same seed gives the same stream.")] = 0,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Run the daemon and its pages on it, until Ctrl-C.")
+    ] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="With --serve; 0 picks a free one.")
+    ] = 0,
+    browser: Annotated[bool, typer.Option(help="With --serve, open the dashboard.")] = True,
 ) -> None:
     """Run the engine on a synthetic stream, and show its estimates beside the truth."""
+    if serve:
+        _serve(seed, port, browser)
+    else:
+        _replay(seed)
+
+
+def _serve(seed: int, port: int, browser: bool) -> None:
+    from scalstream.simulation.live import LiveDemo
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    live = LiveDemo(seed)
+    with suppress(KeyboardInterrupt), live.daemon(port) as running:
+        typer.echo("The daemon is watching synthetic forum posts, with a simulated reviewer.")
+        typer.echo(f"Dashboard: {running.url}/")
+        typer.echo(f"Label some yourself: {running.url}/review")
+        typer.echo("Ctrl-C stops it, and nothing is kept.")
+        if browser:
+            open_page(running.url)
+        live.review(running)
+
+
+def _replay(seed: int) -> None:
     from collections import deque
     from itertools import islice
 
@@ -38,5 +71,6 @@ def demo(
     typer.echo()
     print_beside_truth(card)
     typer.echo(
-        "\nNext: `scalstream review FILE --query ...` on your own file, or `scalstream init`."
+        "\nNext: `scalstream demo --serve` for the pages, `scalstream review FILE --query ...`"
+        " on your own file, or `scalstream init`."
     )

@@ -1,9 +1,12 @@
+import os
 import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from scalstream.cli.browser import open_page
 
 if TYPE_CHECKING:
     from scalstream.desk.file_review import FileReview
@@ -86,19 +89,14 @@ def _introduce(work: "FileReview") -> None:
 
 
 def _serve(work: "FileReview", port: int, browser: bool) -> None:
-    import os
-    import threading
-    import webbrowser
-
     from scalstream.desk.serving import link, review_app, serving, wait_until_finished
 
     reviewer = os.environ.get("USER") or os.environ.get("USERNAME") or "reviewer"
     with serving(review_app(work, work.token), port=port) as address:
         page = link(address, work.token, reviewer)
         _say(f"Review at {page}")
-        # Without a display, Python would start a text browser over this terminal.
-        if browser and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & {*os.environ}):
-            threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()
+        if browser:
+            open_page(page)
         wait_until_finished(work)
 
 

@@ -17,7 +17,7 @@ Verdicts = dict[tuple[int, int], Verdict]
 """By the sitting's number and the place in its batch."""
 Floats = NDArray[np.float64]
 
-FEWEST_TELLING_BLOCKS = 4
+FEWEST_TELLING_BLOCKS = 6
 """With fewer, no result can reach p < 0.05."""
 _RESAMPLES = 19_999
 _YES = {"relevant": 1.0, "not_relevant": 0.0}
@@ -29,7 +29,7 @@ class Contrast:
 
     difference: Interval
     p: float
-    """Two-sided, from shuffling the contexts within each block."""
+    """Two-sided, from swapping the two contexts within blocks at random."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Findings:
     """Known documents with a verdict in all three contexts, counted once in each block."""
     contexts: dict[Context, ContextResult]
     effect: Contrast
-    """SAL and SPL together: the paper's first hypothesis."""
+    """SPL's, the planned comparison. How rich SAL's batches are depends on the classifier."""
 
 
 def analyse(design: Design, verdicts: Verdicts) -> Findings | None:
@@ -68,6 +68,7 @@ def analyse(design: Design, verdicts: Verdicts) -> Findings | None:
         return None
     rates = np.array([block.mean(axis=0) for block in blocks.values()])
     pairs = np.concatenate(list(blocks.values()))
+    contrasts = {CONTEXTS[at]: _contrast(rates[:, at] - rates[:, 0]) for at in (1, 2)}
     contexts = {}
     for column, context in enumerate(CONTEXTS):
         shown = [e for first in blocks for e in design.batch(design.sittings[first + column])]
@@ -75,13 +76,13 @@ def analyse(design: Design, verdicts: Verdicts) -> Findings | None:
         contexts[context] = ContextResult(
             richness=sum(entry.relevant for entry in shown) / len(shown),
             rate=_mean(rates[:, column], lowest=0),
-            against_cal=_contrast(rates[:, [0, column]]) if column else None,
+            against_cal=contrasts.get(context),
             gained=gained,
             lost=lost,
             paper_p=stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1.0,
         )
     topics = [design.topics[design.sittings[first].topic].name for first in blocks]
-    return Findings(rates, topics, len(pairs), contexts, _contrast(rates))
+    return Findings(rates, topics, len(pairs), contexts, contrasts["spl"])
 
 
 def _block(design: Design, verdicts: Verdicts, first: int) -> Floats:
@@ -94,21 +95,15 @@ def _block(design: Design, verdicts: Verdicts, first: int) -> Floats:
     return np.array([[_YES[verdict] for verdict in row] for row in rows if "skip" not in row])
 
 
-def _contrast(rates: Floats) -> Contrast:
-    """The first column against the mean of the others."""
-
-    def gap(cal: Floats, *others: Floats, axis: int = -1) -> Floats:
-        # Rounded, so that ties stay ties.
-        return np.round(np.mean(np.mean(others, axis=0) - cal, axis=axis), 12)
-
+def _contrast(differences: Floats) -> Contrast:
+    # Swapping a block's two contexts flips the sign of its difference.
     test = stats.permutation_test(
-        list(rates.T),
-        gap,
+        [differences],
+        lambda flipped, axis: flipped.mean(axis).round(12),
         permutation_type="samples",
         n_resamples=_RESAMPLES,
         random_state=np.random.default_rng(0),
     )
-    differences = rates[:, 1:].mean(axis=1) - rates[:, 0]
     return Contrast(_mean(differences, lowest=-1), float(test.pvalue))
 
 

@@ -5,15 +5,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import vstack
 
 from scalstream.config.engine import Watch
-from scalstream.learning.solver import fit_logistic
 from scalstream.messages import Model
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.rounds import highest
 from scalstream.scal.run import random_keys
-from scalstream.scal.training import PRESUMED_NEGATIVES
+from scalstream.scal.training import train_for_round
 from scalstream.simulation.corpus import LabelledDocument
 
 Context = Literal["cal", "sal", "spl"]
@@ -132,7 +130,7 @@ def _known(
     """
     positives, negatives = random.permutation(np.flatnonzero(relevant)), np.flatnonzero(~relevant)
     examples = dict.fromkeys(positives[:BATCH_SIZE].tolist(), True)
-    scores = _scores(corpus, examples, negatives, random)
+    scores = train_for_round(corpus, examples, negatives, random).score(corpus.rows)[negatives]
     lookalikes = negatives[highest(scores, min(_LOOKALIKES, len(negatives)), random)]
     chosen = positives[: KNOWN // 2], random.choice(lookalikes, KNOWN // 2, replace=False)
     return random.permutation(np.concatenate(chosen))
@@ -150,27 +148,8 @@ def _company(
         return random.choice(unseen, BATCH_SIZE - KNOWN, replace=False)
     verdicts: dict[int, bool] = {}
     while len(verdicts) < BATCH_SIZE - KNOWN:
-        scores = _scores(corpus, verdicts, unseen, random)
+        scores = train_for_round(corpus, verdicts, unseen, random).score(corpus.rows)[unseen]
         places = highest(scores if context == "cal" else -np.abs(scores), _PER_ROUND, random)
         verdicts.update({int(at): bool(relevant[at]) for at in unseen[places]})
         unseen = np.delete(unseen, places)
     return np.array(list(verdicts)[: BATCH_SIZE - KNOWN])
-
-
-def _scores(
-    corpus: AuditCorpus,
-    verdicts: dict[int, bool],
-    unseen: NDArray[np.int64],
-    random: np.random.Generator,
-) -> NDArray[np.float32]:
-    """Logits of the unseen texts, with both classes weighing the same.
-
-    Otherwise the presumed negatives put even odds at the very top, and SAL would repeat CAL.
-    """
-    presumed = random.choice(unseen, min(PRESUMED_NEGATIVES, len(unseen)), replace=False)
-    rows = vstack([corpus.seed_rows, corpus.rows[[*verdicts, *presumed]]], format="csr")
-    relevant = np.array(
-        [True] * corpus.seed_rows.shape[0] + list(verdicts.values()) + [False] * len(presumed)
-    )
-    weights = np.where(relevant, (~relevant).sum() / relevant.sum(), 1)
-    return fit_logistic(rows, relevant, weights).score(corpus.rows)[unseen]

@@ -23,11 +23,11 @@ _COLUMNS = "reviewer block topic context place document_id known relevant_in_cor
 
 
 def conclusion(findings: Findings) -> str:
-    cal, sal, spl = (result.rate.value for result in findings.contexts.values())
+    cal, _, spl = (result.rate.value for result in findings.contexts.values())
     chance = "More than chance" if findings.effect.p < 0.05 else "Chance could explain that"
     return (
         f"The same documents were called relevant {percent(cal)} of the time among top-ranked "
-        f"ones, and {percent((sal + spl) / 2)} among uncertain or random ones. {chance}: "
+        f"ones, and {percent(spl)} among random ones. {chance}: "
         f"the difference in points is {_points(findings.effect)}, p = {_p(findings.effect.p)}."
     )
 

@@ -19,6 +19,14 @@ function fill(made, attributes, children) {
   return made;
 }
 
+export const part = (id) => document.getElementById(id);
+export const number = (count) => Math.round(count).toLocaleString("en");
+
+/** Only on a change, or a screen reader would say it again. */
+export function say(id, text) {
+  if (part(id).textContent !== text) part(id).textContent = text;
+}
+
 /** One line from the user, in a dialog that stays until it is answered. */
 export function ask({ title, hint, label, ...inputAttributes }) {
   const input = element("input", { id: "answer", required: "", ...inputAttributes });
@@ -75,7 +83,7 @@ async function send(path, body, method, token) {
     const address = new URL(`../api/v1/${path}`, import.meta.url);
     const response = await fetch(address, { method, headers, signal, body: JSON.stringify(body) });
     const isJson = response.headers.get("Content-Type")?.includes("json") && response.status !== 204;
-    return { status: response.status, answer: isJson ? await response.json() : null };
+    return { status: response.status, answer: await (isJson ? response.json() : response.blob()) };
   } catch {
     throw new ApiError(0, "the server does not answer");
   }
@@ -103,6 +111,13 @@ async function replaceToken(refused, problem) {
     tokenQuestion = null;
   });
   await tokenQuestion;
+}
+
+export const isSignedIn = () => sessionStorage.getItem(TOKEN) !== null;
+
+export function signOut() {
+  sessionStorage.removeItem(TOKEN);
+  location.reload();
 }
 
 /** Take a value from an address such as /review#token=..., which never reaches the server. */

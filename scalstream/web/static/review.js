@@ -1,6 +1,6 @@
 // The review page: it draws a worklist, and turns keys and buttons into verdicts.
 
-import { ask, element, takeFromAddress } from "./common.js";
+import { ask, element, number, part, say, takeFromAddress } from "./common.js";
 import { Worklist } from "./worklist.js";
 
 const NAME = "scalstream.reviewer";
@@ -14,15 +14,9 @@ const SCRIPTS = {
   th: /\p{sc=Thai}/u,
 };
 
-const part = (id) => document.getElementById(id);
-const number = (count) => count.toLocaleString("en");
 let shown = null;
+let question = "";
 let lastAction = "";
-
-/** Only on a change, or a screen reader would say it again. */
-function say(id, text) {
-  if (part(id).textContent !== text) part(id).textContent = text;
-}
 
 function draw() {
   const [request] = work.requests;
@@ -40,6 +34,9 @@ function draw() {
 }
 
 function drawDocument({ watch, guidance, document_id, text, fields }) {
+  // Watches are blended, so a reviewer must notice when the question is another one.
+  part("changed").hidden = !question || question === watch + guidance;
+  question = watch + guidance;
   say("watch", watch === guidance ? "" : watch);
   say("guidance", guidance);
   say("document-id", document_id);

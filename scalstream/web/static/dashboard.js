@@ -1,0 +1,180 @@
+// The dashboard: it asks for news every few seconds, and redraws the parts that changed.
+
+import { api, element, isSignedIn, number, part, say, signOut } from "./common.js";
+import { openEditor } from "./editor.js";
+import { alertRow, auditRow, badge, budget, caption, driftSentence, runningAudit } from "./panels.js";
+import { plot } from "./plot.js";
+
+const REFRESH_MS = 3000;
+const ALERTS = 8;
+const MEANINGS = {
+  prevalence: "of all documents are relevant",
+  recall: "of relevant documents had an alert",
+  precision: "of alerts are relevant",
+};
+
+const drawnFrom = new Map();
+let current = null;
+let asked = 0;
+let timer = null;
+let refusal = "";
+
+const query = (values) => `?${new URLSearchParams(values)}`;
+const addressOf = (watch) => `#${new URLSearchParams({ watch })}`;
+const isHeld = () => part("hold").getAttribute("aria-pressed") === "true";
+
+/** Redraw only if `data` changed, and keep the keyboard's place. */
+function fill(id, data, make) {
+  const json = JSON.stringify(data);
+  if (drawnFrom.get(id) === json) return;
+  drawnFrom.set(id, json);
+  const focused = part(id).contains(document.activeElement) && document.activeElement.dataset.key;
+  part(id).replaceChildren(...[make(data)].flat());
+  const controls = [...part(id).querySelectorAll("[data-key]")];
+  controls.find(({ dataset }) => dataset.key === focused)?.focus({ preventScroll: true });
+}
+
+function complain(...problems) {
+  say("problem", problems.filter(Boolean).join("\n"));
+  part("problem").hidden = !part("problem").textContent;
+}
+
+async function refresh() {
+  clearTimeout(timer);
+  const mine = ++asked;
+  try {
+    const wanted = new URLSearchParams(location.hash.slice(1)).get("watch") ?? "";
+    const overview = await api(`../pages/overview${query({ watch: wanted })}`);
+    if (mine !== asked) return;
+    draw(overview);
+    if (current && !isHeld()) {
+      const { alerts } = await api(`alerts${query({ watch: current.name, limit: ALERTS })}`);
+      if (mine !== asked) return;
+      fill("alerts", alerts, () =>
+        alerts.length ? alerts.map(alertRow) : element("li", { class: "muted" }, "None yet."),
+      );
+    }
+  } catch (error) {
+    if (mine !== asked) return;
+    complain(`This page may be out of date, because ${error.message}. Trying again.`);
+  }
+  if (!document.hidden) timer = setTimeout(refresh, REFRESH_MS);
+}
+
+function draw(overview) {
+  const { selected, watches } = overview;
+  if (selected?.status.name !== current?.name) {
+    part("hold").setAttribute("aria-pressed", "false");
+    fill("alerts", null, () => []);
+  }
+  current = selected?.status;
+  complain(refusal, ...Object.entries(overview.problems).map(([where, why]) => `${where}: ${why}`));
+  document.body.classList.toggle("may-edit", overview.may_edit);
+  say("seen", `${number(overview.documents_seen)} documents seen`);
+  say("review-link", `Review (${number(overview.labels_pending)})`);
+  part("review-link").hidden = !overview.may_edit;
+  part("sign-out").hidden = !isSignedIn();
+  part("side").hidden = false;
+  part("none").hidden = Boolean(selected);
+  part("detail").hidden = !selected;
+  fill("watches", [watches, current?.name], () => watches.map(watchLink));
+  if (selected) drawDetail(selected, overview);
+}
+
+function watchLink({ name, phase, headline }) {
+  const link = element(
+    "a",
+    { href: addressOf(name), "data-key": name, "aria-current": name === current.name },
+    element("span", { class: "heading" }, element("bdi", {}, name), badge(phase)),
+    element("span", { class: "muted" }, headline),
+  );
+  return element("li", {}, link);
+}
+
+function drawDetail(selected, overview) {
+  const { status, headline, figures, audits } = selected;
+  const estimate = status.stream_estimate;
+  for (const name of ["name", "query", "target"]) say(name, status[name]);
+  say("headline", headline);
+  say("pause", status.phase === "paused" ? "Resume" : "Pause");
+  fill("phase", status.phase, badge);
+  const withheld = estimate?.prevalence && estimate.withheld;
+  const notes = [...status.notes, withheld, ...(estimate?.warnings ?? [])].filter(Boolean);
+  fill("notes", notes, () => notes.map((note) => element("p", { class: "notice" }, sentence(note))));
+  part("figures").hidden = part("legend").hidden = !estimate?.prevalence;
+  for (const [name, meaning] of Object.entries(MEANINGS)) {
+    fill(name, figures[name], (figure) => caption(name, meaning, figure));
+    fill(`${name}-plot`, plotted(name, selected), plot);
+  }
+  part("start-audit").hidden = Boolean(status.audit);
+  fill("running-audit", [status.audit, audits.length], ([audit, finished]) => runningAudit(audit, finished));
+  fill("audits", audits, () => audits.map((audit) => auditRow(audit, () => attempt(() => saveReport(audit)))));
+  say("drift", driftSentence(status));
+  const { labels_allowed, labels_requested, labels_per_week } = overview;
+  const team = { allowed: Math.round(labels_allowed), spent: labels_requested, weekly: labels_per_week };
+  fill("budget", [status, team], () => budget(status, team));
+  say("alert-count", `${number(Object.values(status.alerts).reduce((a, b) => a + b, 0))} in all`);
+}
+
+const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
+
+function plotted(name, { status, history, audits }) {
+  // An audit's own recall and precision describe its classifier, not the alerts that were sent.
+  const audited = { prevalence: "prevalence", recall: "live_recall" }[name];
+  return {
+    name,
+    width: Math.round(part(`${name}-plot`).clientWidth),
+    series: history.map((each) => ({ time: Date.parse(each.time), figure: each[name] })),
+    marks: audits.map(({ estimate }) => ({ time: Date.parse(estimate.time), figure: estimate[audited] })),
+    goal: name === "recall" ? parseFloat(status.target) / 100 : NaN,
+    driftedAt: Date.parse(status.drifted_at),
+    most: name === "prevalence" ? null : 1,
+  };
+}
+
+/** A plain link could not carry the token. */
+async function saveReport({ estimate }) {
+  const href = URL.createObjectURL(await api(`audits/${encodeURIComponent(estimate.id)}/report`));
+  element("a", { href, download: `audit-${estimate.time.slice(0, 10)}.html` }).click();
+  URL.revokeObjectURL(href);
+}
+
+async function attempt(action) {
+  try {
+    refusal = "";
+    await action();
+  } catch (error) {
+    refusal = `That did not work: ${error.message}.`;
+    complain(refusal);
+    part("problem").scrollIntoView({ block: "nearest" });
+  }
+  await refresh();
+}
+
+async function edit(watch) {
+  const saved = await openEditor(watch);
+  if (saved) history.replaceState(null, "", addressOf(saved));
+}
+
+const ACTIONS = {
+  add: () => edit(null),
+  edit: async () => edit((await api(`watches/settings${query({ watch: current.name })}`)).settings[0].watch),
+  pause: () => api(`watches${query({ watch: current.name })}`, { paused: current.phase !== "paused" }, "PATCH"),
+  hold: () => part("hold").setAttribute("aria-pressed", !isHeld()),
+  "start-audit": () => api("audits", { watch: current.name }),
+};
+
+for (const [id, action] of Object.entries(ACTIONS)) part(id).addEventListener("click", () => attempt(action));
+part("sign-out").addEventListener("click", signOut);
+addEventListener("hashchange", async () => {
+  refusal = "";
+  await refresh();
+  part("name").focus();
+});
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+let resizing = null;
+addEventListener("resize", () => {
+  clearTimeout(resizing);
+  resizing = setTimeout(refresh, 150);
+});
+refresh();

@@ -1,0 +1,68 @@
+// One figure against time, with its interval as a band. A missing estimate is a gap, never a zero.
+
+import { element, svgElement } from "./common.js";
+
+const HEIGHT = 150;
+const [LEFT, RIGHT, TOP, BOTTOM] = [42, 8, 8, 24];
+const [MINUTE, DAY] = [60_000, 86_400_000];
+
+const percent = (share) => `${Number((100 * share).toPrecision(3))}%`;
+const path = (kind, d) => svgElement("path", { class: kind, d });
+const label = (x, y, anchor, text) => svgElement("text", { x, y, "text-anchor": anchor }, text);
+
+export function plot({ name, width, series, marks, goal, driftedAt, most }) {
+  const known = series.filter(({ figure }) => figure);
+  if (!known.length || !width) return element("p", { class: "muted" }, "Nothing to plot yet.");
+  const [start, end] = [known[0].time, Math.max(series.at(-1).time, ...marks.map(({ time }) => time))];
+  const audits = marks.filter(({ time, figure }) => figure && time >= start);
+  const ticks = roundTicks(most ?? ceiling(known, audits));
+  const x = (time) => (LEFT + (width - LEFT - RIGHT) * (end > start ? (time - start) / (end - start) : 1)).toFixed(1);
+  const y = (share) => (TOP + (HEIGHT - TOP - BOTTOM) * (1 - Math.min(share / ticks.at(-1), 1))).toFixed(1);
+  const across = (share) => `M${LEFT} ${y(share)}H${width - RIGHT}`;
+  const trace = (run, which) => run.map(({ time, figure }) => `${x(time)} ${y(figure[which])}`).join("L");
+  const clock = timeFormat(end - start);
+  const [first, last] = [known[0], known.at(-1)].map((at) => `${percent(at.figure.value)} at ${clock(at.time)}`);
+  return svgElement(
+    "svg",
+    { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": `The ${name}, from ${first} to ${last}` },
+    ...ticks.flatMap((tick) => [path("grid", across(tick)), label(LEFT - 6, +y(tick) + 4, "end", percent(tick))]),
+    label(LEFT, HEIGHT - 6, "start", clock(start)),
+    label(width - RIGHT, HEIGHT - 6, "end", clock(end)),
+    ...runs(series).flatMap((run) => [
+      path("band", `M${trace(run, "high")}L${trace(run.toReversed(), "low")}Z`),
+      // The step of no length makes a lone point show as a dot.
+      path("line", `M${trace(run, "value")}h0`),
+    ]),
+    goal ? path("goal", across(goal)) : "",
+    driftedAt >= start && driftedAt <= end ? path("drift", `M${x(driftedAt)} ${TOP}V${y(0)}`) : "",
+    ...audits.flatMap(({ time, figure }) => [
+      path("mark", `M${x(time)} ${y(figure.low)}V${y(figure.high)}`),
+      svgElement("circle", { class: "mark", cx: x(time), cy: y(figure.value), r: 3 }),
+    ]),
+  );
+}
+
+function runs(series) {
+  const found = [[]];
+  for (const point of series) point.figure ? found.at(-1).push(point) : found.push([]);
+  return found.filter((run) => run.length);
+}
+
+/** The first, vague intervals may run off the top: they would flatten all that follows. */
+function ceiling(known, audits) {
+  const later = [...known.slice(known.length >> 2), ...audits];
+  return Math.max(...later.map(({ figure }) => figure.high), ...known.map(({ figure }) => figure.value)) || 0.01;
+}
+
+function roundTicks(most) {
+  const power = 10 ** Math.floor(Math.log10(most / 4));
+  const step = power * [1, 2, 2.5, 5, 10].find((times) => power * times * 4 >= most * 0.999);
+  return Array.from({ length: Math.ceil(most / step - 1e-9) + 1 }, (_, at) => at * step);
+}
+
+function timeFormat(span) {
+  const day = span > DAY / 2 ? { day: "numeric", month: "short" } : {};
+  const hour = span < 3 * DAY ? { hour: "2-digit", minute: "2-digit" } : {};
+  const second = span < 2 * MINUTE ? { second: "2-digit" } : {};
+  return new Intl.DateTimeFormat("en-GB", { ...day, ...hour, ...second }).format;
+}
