@@ -77,7 +77,8 @@ def trial(people: People, count: int, prevalence: float, seed: int) -> Trial:
     replay = Replay(settings, int(people.delay * count), seed, judge)
     messages = list(replay.feed(documents))
     replay.engine.request_audit(WATCH.name, replay.now)
-    messages += replay.finish()
+    # If no request is open, the first call only starts the audit.
+    messages += [*replay.finish(), *replay.finish()]
     [audit] = (m for m in messages if isinstance(m, Estimate) and m.kind == "audit")
 
     described = documents[-audit.documents :]
@@ -100,9 +101,9 @@ def mean_of_trials(people: People, count: int, prevalence: float, runs: int) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--documents", type=int, default=20_000)
+    parser.add_argument("--documents", type=int, default=10_000)
     parser.add_argument("--prevalence", type=float, default=0.01)
-    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--runs", type=int, default=30)
     options = parser.parse_args()
     print(" " * 30, *Trial._fields)
     for name, people in SCENARIOS.items():

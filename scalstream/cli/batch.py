@@ -50,7 +50,7 @@ def batch(
     from threadpoolctl import threadpool_limits
 
     from scalstream.simulation.batch import BatchOptions, batch_report, run_batch
-    from scalstream.simulation.corpus import read_corpus, read_topics
+    from scalstream.simulation.corpus import misspelt_topics, read_corpus, read_topics
     from scalstream.simulation.output import MessageFiles
 
     options = BatchOptions(
@@ -60,7 +60,11 @@ def batch(
     if not any(document.topics for document in documents):
         raise ValueError(f'{corpus}: no document has "topics", so there is nothing to learn from')
     apply_to = list(read_corpus(apply)) if apply else None
+    if apply_to == []:
+        raise ValueError(f"{apply}: holds no documents")
     console, rows, summaries = Console(stderr=True), [], []
+    for warning in misspelt_topics(documents, watches):
+        console.out(f"{corpus}: {warning}", highlight=False)
     # An interrupted run must not leave an earlier run's report beside its own messages.
     (report := out / "report.html").unlink(missing_ok=True)
     with (

@@ -67,16 +67,17 @@ def conclude(
         figures = Figures(prevalence=Interval(value=0, low=0, high=_upper_bound(sample)))
         withheld = "nothing relevant was found, so recall and precision are unknown"
     else:
-        held_out, final = held_out_scores(corpus, verdicts, model, random), model.score(corpus.rows)
-        figures = estimate_by_curve(
-            sample,
-            held_out,
-            target,
-            random,
-            confident=confident,
-            alerted_copies=alerted_copies,
-            audited_scores=final if on_audited else None,
-        )
+        figures, final = Figures(), model.score(corpus.rows)
+        if estimator == "curve" or alerted_copies is not None:
+            figures = estimate_by_curve(
+                sample,
+                held_out_scores(corpus, verdicts, model, random),
+                target,
+                random,
+                confident=confident,
+                alerted_copies=alerted_copies,
+                audited_scores=final if on_audited else None,
+            )
         if estimator == "paper":
             published = estimate_as_published(sample, final, target, random)
             figures = replace(published, live_recall=figures.live_recall)

@@ -2,15 +2,18 @@
 
 import codecs
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 from xopen import xopen
 
 from scalstream.config.engine import Settings, Watch
+from scalstream.text.unicode import fold
+
+_TopicName = Annotated[str, StringConstraints(strip_whitespace=True)]
 
 
 class LabelledDocument(NamedTuple):
@@ -28,13 +31,13 @@ class _Record(BaseModel):
     id: str | None = None
     text: str
     timestamp: datetime | None = None
-    topics: frozenset[str] = frozenset()
+    topics: frozenset[_TopicName] = frozenset()
 
 
 class _Topic(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    topic: str
+    topic: _TopicName
     query: str
     examples: tuple[str, ...] = ()
     guidance: str = ""
@@ -70,6 +73,9 @@ def read_corpus(path: Path | str) -> Iterator[LabelledDocument]:
             record = _parse(line)
         except ValidationError as error:
             raise ValueError(f"{path}, line {number}: {_first_fault(error)}") from None
+        except json.JSONDecodeError as error:
+            fault = f"each line must be one JSON object (column {error.pos + 1}: {error.msg})"
+            raise ValueError(f"{path}, line {number}: {fault}") from None
         except (ValueError, RecursionError) as error:
             raise ValueError(f"{path}, line {number}: not UTF-8 JSON: {error}") from None
         stamp = record.timestamp
@@ -79,6 +85,17 @@ def read_corpus(path: Path | str) -> Iterator[LabelledDocument]:
             time=stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp() if stamp else None,
             topics=record.topics,
         )
+
+
+def misspelt_topics(documents: Iterable[LabelledDocument], watches: Iterable[Watch]) -> list[str]:
+    """A warning for each topic of the corpus that is nearly, but not quite, a watch's name."""
+    names = {watch.name for watch in watches}
+    by_loose_name = {fold(name).rstrip("."): name for name in sorted(names)}
+    return [
+        f"topic {topic!r} does not count as {name!r}; if it should, spell it the same"
+        for topic in sorted({topic for document in documents for topic in document.topics} - names)
+        if (name := by_loose_name.get(fold(topic).rstrip(".")))
+    ]
 
 
 def _lines(path: Path | str) -> Iterator[bytes]:
@@ -101,4 +118,6 @@ def _parse(line: bytes) -> _Record:
 def _first_fault(error: ValidationError) -> str:
     fault = error.errors()[0]
     field = ".".join(map(str, fault["loc"]))
-    return f"{field}: {fault['msg']}" if field else fault["msg"]
+    blank = fault["type"] == "string_pattern_mismatch" and not fault["input"].strip()
+    message = "must not be blank" if blank else fault["msg"]
+    return f"{field}: {message}" if field else message

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -12,7 +13,7 @@ from scalstream.messages import Alert, Estimate, LabelRequest
 from scalstream.scal.schedule import label_count
 from scalstream.simulation.batch import BatchOptions, GainCurve, run_batch
 from scalstream.simulation.corpus import LabelledDocument
-from tests.scal.synthetic import QUERY, holds, labelled
+from tests.scal.synthetic import QUERY, labelled
 
 THREAT = "<script>threat</script>"
 WATCHES = [Watch(name=THREAT, query=QUERY)]
@@ -57,7 +58,7 @@ def test_the_command_writes_messages_gain_curves_and_a_report(arguments, tmp_pat
     out = tmp_path / "out"
     found, absent = read(out / "estimates.jsonl", Estimate)
     assert (found.kind, found.documents, found.audit.outcome) == ("audit", 2000, "complete")
-    assert holds(found.prevalence, np.mean([bool(d.topics) for d in documents(2000)]))
+    assert found.prevalence.value == pytest.approx(0.08, rel=0.15)
     assert (absent.audit.outcome, absent.recall) == ("nothing_found", None)
     alerts = read(out / "alerts.jsonl", Alert)
     requests = read(out / "label-requests.jsonl", LabelRequest)
@@ -107,6 +108,7 @@ def test_a_baseline_from_the_command_line(arguments, tmp_path):
         (["--subsample", "0"], "at least 1"),
         (["--method", "cal", "--estimator", "paper"], "estimates nothing"),
         (["--apply", "topics.json"], "topics.json, line 1"),
+        (["--apply", os.devnull], "holds no documents"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_written(arguments, tmp_path, extra, complaint):

@@ -5,7 +5,7 @@ import lzma
 
 import pytest
 
-from scalstream.simulation.corpus import LabelledDocument, read_corpus, read_topics
+from scalstream.simulation.corpus import LabelledDocument, misspelt_topics, read_corpus, read_topics
 
 LINE = b'{"id": "a", "text": "caf\xc3\xa9", "topics": ["x"], "other": 1}\n'
 DOCUMENT = LabelledDocument("a", "café", None, frozenset({"x"}))
@@ -80,7 +80,7 @@ def test_a_line_separator_inside_a_text_ends_no_line(saved):
         (b'{"text": "", "topics": "xy"}', "topics: "),
         (b'{"text": "", "timestamp": "01/02/2024"}', "timestamp: "),
         (b'{"text": "caf\xe9"}', "not UTF-8 JSON"),
-        (b'{"text": "cut', "not UTF-8 JSON"),
+        (b'{"text": "cut', r"each line must be one JSON object \(column 10"),
         (b"[" * 100_000, "not UTF-8 JSON"),
     ],
     ids=range(7),
@@ -103,10 +103,19 @@ def test_topics_become_watches(saved):
         (b"[]", "expected a list"),
         (b'{"topic": "a", "query": "q"}', "expected a list"),
         (b'[{"topic": "a", "query": "q"}, {"topic": "b"}]', "topic 2: query"),
-        (b'[{"topic": "a", "query": " "}]', "topic 1: query"),
+        (b'[{"topic": "a", "query": " "}]', "topic 1: query: must not be blank"),
         (b'[{"topic": "twice", "query": "q"}, {"topic": "twice", "query": "r"}]', "twice"),
     ],
 )
 def test_faulty_topics_are_named(saved, content, complaint):
     with pytest.raises(ValueError, match=rf"file\.json.*{complaint}"):
         read_topics(saved(content))
+
+
+def test_spaces_around_a_topic_are_dropped_and_other_near_misses_are_named(saved):
+    line = json.dumps({"text": "", "topics": [" cards ", "Cards", "cards.", "ｃａｒｄｓ", "cars"]})
+    documents = list(read_corpus(saved(line.encode())))
+    watches = read_topics(saved(b'[{"topic": "cards ", "query": "q"}]'))
+    assert watches[0].name in documents[0].topics
+    warned = [warning.split("'")[1] for warning in misspelt_topics(documents, watches)]
+    assert warned == ["Cards", "cards.", "ｃａｒｄｓ"]
