@@ -85,7 +85,7 @@ def _stream(estimate: Estimate, now: datetime) -> Iterator[str]:
         yield f"Share of them that you were alerted to: {_range(estimate.recall)}."
     if estimate.precision:
         yield f"Share of alerts that were relevant: {_range(estimate.precision)}."
-    if estimate.missed_at_most is not None:
+    if share and estimate.missed_at_most is not None and estimate.missed_at_most < documents:
         yield f"Even without trusting the model, at most {estimate.missed_at_most:,} were missed."
     if estimate.prior_dominated:
         yield "The labels are too few to say how much is missed: do not rely on that share."

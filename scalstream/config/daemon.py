@@ -12,6 +12,7 @@ from scalstream.config.values import STANDARD_INPUT, Location, Secret, Strings
 
 # A label request holds a document and the guidance, and must fit one Kafka message.
 MOST_GUIDANCE_CHARACTERS = 20_000
+_LARGEST_NUMBER = 10**12
 
 Role = Literal["reviewer", "viewer", "admin"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
@@ -24,7 +25,9 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def check_guidance(watch: Watch) -> None:
+def check_limits(watch: Watch) -> None:
+    if max(watch.max_alerts_per_day or 0, watch.definition) > _LARGEST_NUMBER:
+        raise ValueError(f"{watch.name!r} has a number over {_LARGEST_NUMBER:,}")
     if len(watch.guidance or watch.query) > MOST_GUIDANCE_CHARACTERS:
         raise ValueError(
             f"{watch.name!r} has over {MOST_GUIDANCE_CHARACTERS:,} characters of guidance"
@@ -195,7 +198,7 @@ class Config(Settings):
         if not self.watches:
             raise ValueError("give at least one [[watches]] table, with a name and a query")
         for watch in self.watches:
-            check_guidance(watch)
+            check_limits(watch)
         return self
 
     @property

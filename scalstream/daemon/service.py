@@ -147,9 +147,12 @@ def _stop(parts: Sequence[Part]) -> None:
 def _listen(http: Http) -> socket.socket:
     family = socket.AF_INET6 if ":" in http.host else socket.AF_INET
     try:
-        return socket.create_server((http.host, http.port), family=family)
+        listener = socket.create_server((http.host, http.port), family=family)
     except OSError as error:
         raise OSError(f"cannot serve HTTP: {error.strerror}; see http.host and http.port") from None
+    # Connections inherit it. asyncio leaves it off here, which would delay each answer by 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _url(listener: socket.socket) -> str:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Body, Depends, HTTPException
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
-from scalstream.config.daemon import check_guidance
+from scalstream.config.daemon import check_limits
 from scalstream.config.engine import Watch
 from scalstream.messages import Model
 from scalstream.status import Status
@@ -87,5 +87,5 @@ def watch_routes(daemon: Daemon, guard: Guard) -> APIRouter:
 
 
 def _check(watch: Watch) -> None:
-    check_guidance(watch)
+    check_limits(watch)
     check_encodable(watch)

@@ -135,7 +135,8 @@ def test_watches_changed_over_http_survive_a_restart_until_the_config_changes(tm
         assert patch("cards", query="cvv").is_success
         for wrong in ({"target": 2}, {"name": "other"}, {"qeury": "a"}, {"query": " "}):
             assert patch("cards", **wrong).status_code == 422
-        assert patch("cards", guidance="a" * 20_001).status_code == 409
+        for too_much in ({"guidance": "a" * 20_001}, {"max_alerts_per_day": 10**400}):
+            assert patch("cards", **too_much).status_code == 409
         assert (delete("malware"), delete("malware")) == (204, 404)
         assert patch("malware", paused=True).status_code == 404
     with served(tmp_path) as daemon:

@@ -97,6 +97,8 @@ def test_signals(tmp_path):
         daemon.wait_for(lambda: daemon.metric("documents_total") == 500)
         assert "another scalstream" in scalstream(tmp_path, "run").stderr
 
+        added = {"name": "added", "query": "botnet", "paused": True}
+        daemon.request("POST", "/api/v1/watches", json=added).raise_for_status()
         daemon.config.write_text("not TOML")
         daemon.process.send_signal(signal.SIGHUP)
         daemon.wait_for(lambda: daemon.events("the config is invalid, so the running one is kept"))
@@ -104,15 +106,20 @@ def test_signals(tmp_path):
         daemon.process.send_signal(signal.SIGHUP)
         daemon.wait_for(lambda: ("labels_pending", "malware") in daemon.metrics())
         assert not [key for key in daemon.metrics() if "cards" in key]
+        assert daemon.metric("watch_phase", "paused", "added") == 1
 
         os.kill(daemon.events("started the worker process")[0]["pid"], signal.SIGKILL)
-        assert "Started an audit" in scalstream(tmp_path, "audit").stdout
+        assert "Started an audit" in scalstream(tmp_path, "audit", "malware").stdout
         daemon.wait_for(lambda: daemon.metric("audit_labels_pending", "malware") > 0)
         assert daemon.metric("worker_restarts_total") == 1
 
         append(tmp_path / "posts.jsonl", lines(documents(500, seed=1)))
+        lease = daemon.request("POST", "/api/v1/review/leases", json={"reviewer": "a"}).json()
+        label = {"request_id": lease["requests"][0]["id"], "verdict": "relevant"}
+        daemon.request("POST", "/api/v1/labels", json={"labels": [label]}).raise_for_status()
         daemon.stop(signal.SIGKILL)
         daemon.start()
+        assert daemon.metric("labels_received_total", "malware") == 1
         daemon.wait_for(lambda: daemon.metric("documents_total") >= 1000)
         assert daemon.metric("audit_running", "malware") == 1
         assert daemon.stop() == 0

@@ -1,5 +1,7 @@
 """Audits inside the engine, on a synthetic stream with a simulated reviewer."""
 
+import json
+
 import pytest
 
 from scalstream.config.engine import Settings, Watch
@@ -159,6 +161,21 @@ def test_a_schedule_in_time_holds_across_a_restart_and_never_overlaps():
     assert bench.status.audit.id == first.id
     with pytest.raises(ValueError, match="running already"):
         bench.engine.request_audit("cards", bench.now)
+
+
+def test_an_audit_called_by_drift_draws_its_own_sub_samples():
+    usual, called = audited(Bench(subsample=5), 1000), Bench(subsample=5)
+    called.stream(1000)
+    for key, record in called.records.items():
+        if record.kind == "ledger":
+            ledger = json.loads(record.body) | {"drift_wants_audit": True}
+            called.records[key] = record._replace(body=json.dumps(ledger).encode())
+    called.restart()
+    called.settle()
+    assert called.status.audit.cause == "drift"
+    called.answer_all()
+    (audit,) = called.audits()
+    assert audit.audit.labels_in_hand < usual.audit.labels_in_hand
 
 
 def test_restarts_in_an_audit_change_nothing_and_ask_nothing_twice():
