@@ -20,7 +20,7 @@ _SETTINGS = Settings(
     watches=WATCHES,
     window=_WINDOW,
     estimate_every=timedelta(seconds=3),
-    budget=Budget(label_share=0.02, second_opinions=False),
+    budget=Budget(label_share=0.04, second_opinions=False),
     # Short, so that a visitor who leaves the page holds up no audit for long.
     review=ReviewSettings(lease=timedelta(seconds=30)),
     audit=AuditSettings(every=_WINDOW, subsample=10, documents=10_000),

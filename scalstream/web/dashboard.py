@@ -76,7 +76,7 @@ def dashboard_routes(daemon: Daemon, guard: Guard) -> APIRouter:
             problems=snapshot.problems,
             documents_seen=status.documents_seen,
             labels_allowed=status.labels_allowed,
-            labels_requested=sum(sum(each.labels_requested.values()) for each in watches),
+            labels_requested=_spent(status),
             labels_per_week=status.labels_per_week,
             labels_pending=sum(each.labels_pending for each in watches),
             watches=[
@@ -87,6 +87,16 @@ def dashboard_routes(daemon: Daemon, guard: Guard) -> APIRouter:
         )
 
     return router
+
+
+def _spent(status: Status) -> int:
+    """Audits come on top of a budget that is a share of the documents."""
+    return sum(
+        count
+        for watch in status.watches
+        for purpose, count in watch.labels_requested.items()
+        if status.labels_per_week or purpose != "audit"
+    )
 
 
 def _detail(daemon: Daemon, watch: WatchStatus, status: Status) -> Detail:

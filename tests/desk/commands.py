@@ -49,7 +49,7 @@ def serving(folder, *arguments, links=1):
     with subprocess.Popen(
         [*COMMAND, *arguments],
         cwd=folder,
-        env=ENVIRONMENT,
+        env=ENVIRONMENT | {"TMPDIR": str(folder)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -52,7 +52,7 @@ export function driftSentence({ drift_signals, drifted_at }) {
 }
 
 export function budget(status, { allowed, spent, weekly }) {
-  const pace = weekly ? `, at ${number(weekly)} a week` : "";
+  const pace = weekly ? `, at ${number(weekly)} a week` : ", audits aside";
   const list = (title, entries) =>
     element(
       "div",
@@ -65,13 +65,13 @@ export function budget(status, { allowed, spent, weekly }) {
       ),
     );
   return [
-    element("p", { class: "tight" }, `The team has spent ${number(spent)} of ${number(allowed)} so far${pace}.`),
+    element("p", { class: "tight" }, `All watches: ${number(spent)} spent, ${number(allowed)} allowed so far${pace}.`),
     meter("The budget spent", spent, allowed),
     element(
       "div",
       { class: "pair" },
       list(
-        "This watch spent on",
+        "This watch",
         Object.entries(PURPOSES).map(([purpose, name]) => [name, status.labels_requested[purpose] ?? 0]),
       ),
       list("Its labels", [
