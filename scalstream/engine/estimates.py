@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from scalstream.engine.context import Context, moment
 from scalstream.engine.roster import Roster
@@ -14,13 +13,14 @@ from scalstream.engine.watcher import FEWEST_RELEVANT, Watcher
 from scalstream.estimation.curve import Curve
 from scalstream.estimation.evidence import Evidence
 from scalstream.estimation.figures import Figures, draw_relevant, figures_of
+from scalstream.estimation.forecast import budget_advice
 from scalstream.estimation.threshold import Goal, Outlook, aim
 from scalstream.messages import Estimate
 from scalstream.sampling.ranks import RankTable
 from scalstream.sampling.window import Window
 
 _DRAWS_FOR_FIGURES = 600
-_DRAWS_FOR_THRESHOLD = 100
+_DRAWS_FOR_THRESHOLD = 150
 _NEWS_BETWEEN_FITS = 0.05
 _CAP_USED = 0.95
 
@@ -35,15 +35,19 @@ class CurveJob:
 
     def run(self, cache: dict[str, Any]) -> tuple[Outlook | None, Figures]:
         random = np.random.default_rng(self.seed)
-        curve = Curve.fit(self.evidence)
+        curve = Curve.fit(self.evidence, *self.evidence.labels)
         draws = _DRAWS_FOR_FIGURES if self.with_figures else _DRAWS_FOR_THRESHOLD
         coefficients = curve.posterior.draw(draws, random)
         informed = self.evidence.relevant_drawn >= FEWEST_RELEVANT
         outlook = aim(curve, coefficients, self.table, self.goal) if informed else None
         if not self.with_figures:
             return outlook, Figures()
-        relevant = draw_relevant(self.evidence, expit(curve.logits(coefficients)), random)
-        return outlook, figures_of(self.evidence, relevant)
+        relevant = draw_relevant(self.evidence, curve.chances(coefficients), random)
+        figures = figures_of(self.evidence, relevant)
+        if figures.prior_dominated:
+            labels = int((~np.isnan(self.evidence.verdicts)).sum())
+            figures.warnings.append(budget_advice(self.evidence, curve, labels, random))
+        return outlook, figures
 
 
 @dataclass

@@ -24,13 +24,21 @@ class Sightings:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """A row is a cell in one slice."""
+class Census:
+    """How many arrivals each row holds. A row is a cell in one slice."""
 
     ages: Integers
     """Each row's slice, counted back from the newest."""
     cells: Integers
     documents: Floats
+
+    @cached_property
+    def alerted(self) -> NDArray[np.bool_]:
+        return unpack(self.cells)[2]
+
+
+@dataclass(frozen=True)
+class Evidence(Census):
     sightings: Sightings
     verdicts: Floats
     """For each text, the chance that it is relevant by the verdicts so far; NaN without any."""
@@ -38,10 +46,6 @@ class Evidence:
     """For each text, the π under which it was drawn."""
     rechecks: tuple[int, int] = (0, 0)
     """Of the further opinions on relevant texts, how many overlooked it, and how many there are."""
-
-    @cached_property
-    def alerted(self) -> NDArray[np.bool_]:
-        return unpack(self.cells)[2]
 
     @cached_property
     def copies(self) -> Floats:

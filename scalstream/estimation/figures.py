@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from scalstream.estimation.evidence import Evidence
+from scalstream.estimation.evidence import Census, Evidence
 from scalstream.estimation.posterior import Floats, interval_of
 from scalstream.messages import Interval
 
-_PRIOR_DOMINATED_WIDTH = 0.35
+_PRIOR_DOMINATED_WIDTH = 0.25
+"""A wider interval may hold both a poor recall of 0.65 and a good one of 0.90."""
+_SLIP_PRIOR = 0.3, 30.0
 
 
 @dataclass(frozen=True)
@@ -53,23 +55,42 @@ def draw_relevant(evidence: Evidence, chances: Floats, random: np.random.Generat
         scatter = np.sqrt(evidence.by_text(seen.variances * side[seen.rows])[certain].sum())
         known = (copies[certain].sum() + scatter * random.standard_normal(draws)).clip(0)
         total = known + copies[doubtful] @ relevant + found[side[rest]].sum(axis=0)
+        total += _overlooked(evidence, total, random)
         totals.append(total.clip(max=evidence.documents[side].sum()))
     return np.array(totals)
+
+
+def _overlooked(evidence: Evidence, found: Floats, random: np.random.Generator) -> Floats:
+    """Relevant documents that reviewers turned down by mistake, at the rate that checks show."""
+    overlooked, checked = evidence.rechecks
+    if not checked:
+        return np.zeros(len(found))
+    rate = random.beta(
+        overlooked + _SLIP_PRIOR[0], checked - overlooked + _SLIP_PRIOR[1], len(found)
+    )
+    return random.poisson(found * rate / (1 - rate)).astype(np.float64)
 
 
 def figures_of(evidence: Evidence, relevant: Floats) -> Figures:
     """`relevant` comes from `draw_relevant`."""
     if np.isnan(evidence.verdicts).all():
         return Figures(withheld="No document of this window has a verdict yet.")
-    caught, missed = relevant
-    alerts = evidence.documents[evidence.alerted].sum()
-    prevalence = interval_of((caught + missed) / evidence.documents.sum())
-    precision = interval_of(caught / alerts) if alerts else None
-    if not (evidence.verdicts > 0).any():
-        return Figures(
-            prevalence.model_copy(update={"low": 0.0}),
-            precision=precision,
-            withheld="Nothing relevant was found in this window, so there is no recall to give.",
-        )
-    recall = interval_of(caught / (caught + missed).clip(1))
-    return Figures(prevalence, recall, precision, None if alerts else "No alert was sent.")
+    figures = figures_from(evidence, *relevant)
+    if (evidence.verdicts > 0).any():
+        return figures
+    assert figures.prevalence
+    return Figures(
+        figures.prevalence.model_copy(update={"low": 0.0}),
+        precision=figures.precision,
+        withheld="Nothing relevant was found in this window, so there is no recall to give.",
+    )
+
+
+def figures_from(census: Census, caught: Floats, missed: Floats) -> Figures:
+    alerts = census.documents[census.alerted].sum()
+    return Figures(
+        prevalence=interval_of((caught + missed) / census.documents.sum()),
+        recall=interval_of(caught / (caught + missed).clip(1)),
+        precision=interval_of((caught / alerts).clip(max=1)) if alerts else None,
+        withheld=None if alerts else "No alert was sent, so there is no precision to give.",
+    )

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit
 
 from scalstream.estimation.curve import Curve
 from scalstream.estimation.posterior import Floats
 from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES, RANK_EDGES, RANK_SHARES, RankTable
 
 _CONFIDENCE = 0.975
+_MARGIN = 0.4
+"""In standard deviations. The curve knows the past, and what drifts in scores lower."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Outlook:
 def aim(curve: Curve, coefficients: Floats, table: RankTable, goal: Goal) -> Outlook:
     scores = table.score_at(RANK_CENTRES)
     scores = scores.clip(max=scores[np.isfinite(scores)].max(initial=-20))
-    chances = expit(curve.logits_now(np.arange(RANK_BINS), scores, coefficients))
+    chances = curve.chances_now(np.arange(RANK_BINS), scores, coefficients)
     from_top = (chances * RANK_SHARES[:, None])[::-1].cumsum(axis=0)
     ranks = RANK_EDGES[:-1][::-1]
     recalls = from_top / from_top[-1]
@@ -42,7 +43,10 @@ def aim(curve: Curve, coefficients: Floats, table: RankTable, goal: Goal) -> Out
     if goal.target == "f1":
         wanted = float(ranks[(from_top / (ranks[:, None] + from_top[-1])).mean(axis=1).argmax()])
     else:
-        aimed = np.quantile(recalls, 1 - _CONFIDENCE, axis=1) if goal.confident else expected
+        if goal.confident:
+            aimed = np.quantile(recalls, 1 - _CONFIDENCE, axis=1)
+        else:
+            aimed = np.maximum.accumulate(expected - _MARGIN * recalls.std(axis=1))
         wanted = float(np.exp(np.interp(goal.target, aimed, np.log(ranks))))
     rank = min(wanted, goal.highest_rank)
     return Outlook(rank, float(np.interp(np.log(rank), np.log(ranks), expected)), wanted)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scalstream.sampling.inclusion import FLOOR_SHARE, Inclusion
 
-_OVERDRAFT = 0.4
+_OVERDRAFT = 0.55
 _BACKLOG_HORIZONS = 3
 _SMALLEST_BACKLOG = 200
 _SLOWEST = 0.1
@@ -39,7 +39,7 @@ class Account:
         share = pace.label_share * keeping_up(pace, backlog)
         if pace.label_share >= 1:
             return Inclusion.spending(share, FLOOR_SHARE * share)
-        correction = min(max(1 + 2 * self.balance / pace.horizon, 0.2), 2.0)
+        correction = max(1 + self.balance / pace.horizon, 0.3)
         return Inclusion.spending(min(share * correction, 1), FLOOR_SHARE * share)
 
 

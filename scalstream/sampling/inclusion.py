@@ -22,23 +22,26 @@ def scale_for(label_share: float) -> float:
 
 @dataclass(frozen=True)
 class Inclusion:
-    by_rank: Floats
-    """π for each rank bin."""
+    scale: float
+    """c."""
     floor: float
     """No arrival has a smaller chance."""
 
     @classmethod
     def spending(cls, label_share: float, floor: float) -> "Inclusion":
-        return cls((scale_for(label_share) / RANK_CENTRES).clip(floor, 1), floor)
+        return cls(scale_for(label_share), floor)
+
+    @property
+    def by_rank(self) -> Floats:
+        """π for each rank bin."""
+        return (self.scale / RANK_CENTRES).clip(self.floor, 1)
 
     def thinned(self, arrivals_by_rank: Floats, allowed: float) -> "Inclusion":
-        """Lower π so that these arrivals are expected to need at most `allowed` labels.
+        """Lower c so that these arrivals are expected to need at most `allowed` labels.
 
         It sees no keys, so the result is still each arrival's true chance. The floor stays.
         """
-        wanted = arrivals_by_rank @ self.by_rank
-        fixed = arrivals_by_rank.sum() * self.floor
-        if wanted <= max(allowed, fixed):
+        if arrivals_by_rank @ self.by_rank <= allowed:
             return self
-        factor = max(allowed - fixed, 0) / max(wanted - fixed, 1e-12)
-        return Inclusion(self.floor + factor * (self.by_rank - self.floor), self.floor)
+        wanted = (_SCALES[:, None] / RANK_CENTRES).clip(self.floor, 1) @ arrivals_by_rank
+        return Inclusion(float(_SCALES[wanted <= allowed].max(initial=0)), self.floor)

@@ -1,0 +1,39 @@
+"""What the figures would look like under another budget."""
+
+import numpy as np
+
+from scalstream.estimation.cells import unpack
+from scalstream.estimation.curve import Curve
+from scalstream.estimation.evidence import Census
+from scalstream.estimation.figures import Figures, figures_from
+from scalstream.estimation.posterior import Floats
+from scalstream.sampling.inclusion import FLOOR_SHARE, Inclusion
+
+_DRAWS = 300
+_FACTORS = (2, 4, 8, 16, 32, 64)
+
+
+def rehearse(
+    census: Census, truth: Floats, label_share: float, random: np.random.Generator
+) -> Figures:
+    """The figures if each row's chance were `truth`, and its sample turned out as expected."""
+    inclusion = Inclusion.spending(label_share, FLOOR_SHARE * label_share)
+    labelled = census.documents * inclusion.by_rank[unpack(census.cells)[0]]
+    curve = Curve.fit(census, labelled * truth, labelled)
+    chances = curve.chances(curve.posterior.draw(_DRAWS, random))
+    unlabelled = (census.documents - labelled + random.random(len(labelled))).astype(np.int64)
+    relevant = (labelled * truth)[:, None] + random.binomial(unlabelled[:, None], chances)
+    sides = relevant[census.alerted].sum(axis=0), relevant[~census.alerted].sum(axis=0)
+    return figures_from(census, *sides)
+
+
+def budget_advice(census: Census, curve: Curve, labels: int, random: np.random.Generator) -> str:
+    """For a recall that is dominated by the prior: what would end that."""
+    truth = curve.chances(curve.posterior.mode[:, None])[:, 0]
+    opening = "The labels are too few to pin recall down."
+    for factor in _FACTORS:
+        share = min(factor * labels / census.documents.sum(), 1)
+        if not rehearse(census, truth, share, random).prior_dominated:
+            needed = float(f"{share * census.documents.sum():.2g}")
+            return f"{opening} That would take about {needed:,.0f} in a window, against {labels:,} now."
+    return f"{opening} Even {_FACTORS[-1]} times as many would not; try a longer window."
