@@ -16,6 +16,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
@@ -171,11 +172,18 @@ def report(outcome: Outcome, documents: Sequence[LabelledDocument], watches: lis
         print(f"{watch:9} {kind:7} {figure:12} {value:.4f} ({low:.4f} to {high:.4f})  {truth:.4f}")
 
     print(f"{'watch':9} {'kind':7} {'figure':12} {'/metrics':25}  truth")
+    scraped = {
+        (e["watch"], e["kind"]): e
+        for e in messages["estimates"]
+        if datetime.fromisoformat(e["time"]).timestamp()
+        == metrics["estimate_timestamp_seconds", e["kind"], e["watch"]]
+    }
     # Partitions are read side by side, so the window's edges are true to within a burst.
-    for (watch, kind), last in {(e["watch"], e["kind"]): e for e in messages["estimates"]}.items():
+    for (watch, kind), last in scraped.items():
         if kind == "stream":
             end = last["documents_seen"]
             described = documents[end - last["documents"] : end]
+            print(f"{watch}: the last {len(described):,} of {end:,} documents")
             for figure, truth in true_figures(described, watch, messages["alerts"]).items():
                 row(watch, kind, figure, truth)
         else:

@@ -72,11 +72,12 @@ def test_a_file_is_read_once_and_labels_are_taken_on_the_next_run(tmp_path):
         jsonschema.validate(output(tmp_path, f"{name}s")[-1], schema)
 
 
-def test_standard_input_is_new_each_time(tmp_path):
-    write_config(tmp_path, documents="-")
-    for _ in range(2):
-        assert scalstream(tmp_path, "run", stdin=lines(documents(50))).returncode == 0
-    assert json.loads(scalstream(tmp_path, "status", "--json").stdout)["documents_seen"] == 100
+def test_plain_text_on_standard_input(tmp_path):
+    write_config(tmp_path, 'documents.format = "text"', documents="-")
+    texts = [each.text for each in documents(300)]
+    assert scalstream(tmp_path, "run", stdin="\n".join(texts)).returncode == 0
+    assert output(tmp_path, "estimates")[-1]["documents_seen"] == 300
+    assert output(tmp_path, "label-requests")[0]["text"] in texts
 
 
 def test_a_wrong_path_stops_the_run_and_loses_nothing(tmp_path):
