@@ -32,6 +32,8 @@ Integers = NDArray[np.int64]
 
 _DRAWS = 1000
 _BIN_GROWTH = 1.06
+# In standard deviations. Aiming exactly at the target leaves half of all corpora just short of it.
+_CAUTION = 0.15
 # The prior, in logits. Log rank is measured from the top twentieth of the texts.
 _PIVOT = np.log(0.05)
 _LEVEL_SD = 3.0
@@ -105,7 +107,7 @@ def estimate_by_curve(
     elif confident:
         chosen = (np.quantile(recalls, 0.025, axis=1, method="lower") >= target).argmax()
     else:
-        chosen = (recalls.mean(axis=1) >= target).argmax()
+        chosen = (recalls.mean(axis=1) - _CAUTION * recalls.std(axis=1) >= target).argmax()
     live_recalls = alerts[cells.member] @ drawn / total
     return Figures(
         threshold=float(thresholds[chosen]),
