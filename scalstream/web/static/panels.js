@@ -71,10 +71,10 @@ export function budget(status, { allowed, spent, weekly }) {
       "div",
       { class: "pair" },
       list(
-        "This watch",
+        "Spent here on",
         Object.entries(PURPOSES).map(([purpose, name]) => [name, status.labels_requested[purpose] ?? 0]),
       ),
-      list("Its labels", [
+      list("Labels here", [
         ["Received", status.labels_received],
         ["Waiting", status.labels_pending],
         ["Expired", status.labels_expired],
