@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from scalstream.store.rows import Outgoing
-from scalstream.transport.files import FileSink, FileSource
+from scalstream.transport.files import FileSink, FileSource, StreamSource
 from scalstream.transport.ports import MOST_RECORD_BYTES
 
 A, B, C = b'{"text": "a"}', b'{"text": "b"}', b'{"text": "c"}'
@@ -85,3 +85,12 @@ def test_a_message_cut_by_a_crash_is_written_again_whole(tmp_path):
     (tmp_path / "label-requests.jsonl").write_bytes(A + b"\n" + B[:5])
     FileSink(tmp_path).send([Outgoing(1, "label_requests", "", B)])
     assert (tmp_path / "label-requests.jsonl").read_bytes().splitlines() == [A, B]
+
+
+def test_a_stream_counts_as_new_each_time(tmp_path):
+    (tmp_path / "piped").write_text("a\nb")
+    source = StreamSource(tmp_path / "piped", holds_json=False)
+    first = list(source.read(None))
+    again = list(source.read(first[-1].cursor))
+    assert [record.value for batch in again for record in batch.records] == [b"a", b"b"]
+    assert again[-1].cursor.epoch == first[-1].cursor.epoch + 1
