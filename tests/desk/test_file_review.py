@@ -55,6 +55,9 @@ def test_a_review_takes_the_verdicts_that_it_promised_and_finds_what_is_there(po
     assert above == {row["id"] for row in rows[: results.above_threshold]}
     assert len(above & RELEVANT) >= 0.8 * len(RELEVANT)
     assert len(above) < 0.2 * len(POSTS)
+    with opened(posts, target="0.3") as work:
+        assert work.finished
+        assert write_results(work, posts.parent).above_threshold < len(above)
 
 
 def test_stopping_and_resuming_changes_nothing(posts):

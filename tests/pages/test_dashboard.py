@@ -187,7 +187,7 @@ def test_an_admin_adds_edits_pauses_and_removes_a_watch_by_keyboard(daemon, page
     type_into(page, "Name", "a/b?c")
     page.keyboard.press("Enter")
     expect(page.locator("#name")).to_have_text("a/b?c")
-    expect(page.locator("#notes")).to_contain_text("until people have judged")
+    expect(page.locator("#notes")).to_contain_text(status(daemon, "a/b?c").notes[0])
     added = Watch(name="a/b?c", query="selling network access", max_alerts_per_day=25)
     assert settings(daemon)["a/b?c"] == added
 

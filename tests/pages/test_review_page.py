@@ -8,8 +8,11 @@ from scalstream.desk.file_review import FileReview
 from scalstream.desk.journal import Journal
 from scalstream.desk.plan import prepare
 from scalstream.desk.serving import link, review_app, serving
+from scalstream.desk.team_study import TeamStudy
+from scalstream.messages import Label
 from tests.desk import commands
 from tests.pages.checks import HOSTILE, assert_accessible, assert_markup_stayed_text, tab_to
+from tests.study.designs import plain_design
 
 TEXTS = [f"stolen card dumps, lot {n}" if n < 4 else f"bread recipe {n}" for n in range(14)]
 
@@ -144,3 +147,17 @@ def test_without_the_link_the_page_asks_for_a_name_and_a_token(review, page):
     page.keyboard.press("r")
     expect(page.locator("#idle-title")).to_have_text("All done")
     assert journal.labels()[0].reviewer == "runs"
+
+
+def test_a_change_of_question_is_marked_once(tmp_path, page):
+    with Journal(tmp_path / "study.db") as journal:
+        work, name = TeamStudy(journal, plain_design(reviewers=3)), "reviewer-1"
+        done = work.seats[name][:99]
+        work.submit([Label(request_id=key, verdict="skip", reviewer=name) for key in done])
+        with serving(review_app(work, work.token)) as address:
+            page.goto(link(address, work.token, name))
+            for guidance, marked in ("query 0", False), ("query 1", True), ("query 1", False):
+                shown(page)
+                expect(page.locator("#guidance")).to_have_text(guidance)
+                expect(page.locator("#changed")).to_be_visible(visible=marked)
+                page.keyboard.press("n")

@@ -125,7 +125,8 @@ function plotted(name, { status, history, audits }) {
     name,
     width: Math.round(part(`${name}-plot`).clientWidth),
     series: history.map((each) => ({ time: Date.parse(each.time), figure: each[name] })),
-    marks: audits.map(({ estimate }) => ({ time: Date.parse(estimate.time), figure: estimate[audited] })),
+    // An audit describes the window as it was when the audit began.
+    marks: audits.map(({ estimate }) => ({ time: Date.parse(estimate.window_end), figure: estimate[audited] })),
     goal: name === "recall" ? parseFloat(status.target) / 100 : NaN,
     driftedAt: Date.parse(status.drifted_at),
     most: name === "prevalence" ? null : 1,

@@ -71,10 +71,10 @@ export function budget(status, { allowed, spent, weekly }) {
       "div",
       { class: "pair" },
       list(
-        "Spent here on",
+        "This watch spent",
         Object.entries(PURPOSES).map(([purpose, name]) => [name, status.labels_requested[purpose] ?? 0]),
       ),
-      list("Labels here", [
+      list("Its labels", [
         ["Received", status.labels_received],
         ["Waiting", status.labels_pending],
         ["Expired", status.labels_expired],
