@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
-from scalstream.messages import Estimate, Model
+from scalstream.messages import Estimate, Interval, Model
 
 
 class AuditProgress(Model):
@@ -34,12 +34,16 @@ class WatchStatus(Model):
     alerts: dict[str, int]
     """Alerts sent, by trigger."""
     labels_requested: dict[str, int]
-    """Budget spent, by purpose: stream, search, audit or check."""
+    """Budget spent, by purpose: stream, search, audit, check or, once there is any, probe."""
     labels_received: int
     labels_pending: int
     labels_expired: int
     relevant_found: int
     """Distinct texts that people have judged relevant."""
+    agreement: dict[str, Interval | None] = Field(default_factory=dict)
+    """By first verdict, how often a second reviewer gave the same; null before any did."""
+    context_effect: Interval | None = None
+    """The share of probes called relevant in poor stretches, less that in rich ones."""
     drift_signals: int
     drifted_at: AwareDatetime | None = None
     """When the last of those came."""

@@ -96,7 +96,7 @@ class Budget(Section):
     """What the team can label. Give one of the three amounts; the default is 300 a day."""
 
     labels_per_day: float | None = Field(default=None, gt=0, le=1e9)
-    """For all watches, audits and checks together. With office hours, for each office day."""
+    """For all watches, audits, checks and probes. With office hours, for each office day."""
     labels_per_week: float | None = Field(default=None, gt=0, le=1e10)
     """The same, by the week."""
     label_share: float | None = Field(default=None, gt=0, le=1)
@@ -109,6 +109,8 @@ class Budget(Section):
     """A request still unanswered after this long counts as missing. A day is an office day."""
     second_opinions: bool = True
     """Ask again about some verdicts, to measure and correct reviewers' slips."""
+    probe_share: float = Field(default=0.0, ge=0, le=0.25)
+    """The part of the labels spent on measuring how context sways this team's verdicts."""
 
     @model_validator(mode="after")
     def _one_amount(self) -> Self:

@@ -12,6 +12,7 @@ from scalstream.engine.arrivals import Arrival
 from scalstream.engine.audit_run import AuditRecord
 from scalstream.engine.audits import Audits
 from scalstream.engine.changes import Changes, Job, Record
+from scalstream.engine.conduct import ConductCache
 from scalstream.engine.context import Context, moment
 from scalstream.engine.desk import Desk
 from scalstream.engine.estimates import Estimates
@@ -21,11 +22,11 @@ from scalstream.engine.intake import Intake
 from scalstream.engine.journal import Archive
 from scalstream.engine.label_records import import_labels
 from scalstream.engine.pacing import Pacing
-from scalstream.engine.reception import Reception
 from scalstream.engine.roster import Roster
 from scalstream.engine.search import Search
 from scalstream.engine.summary import watch_status
 from scalstream.engine.teacher import Teacher
+from scalstream.engine.top_up import TopUp
 from scalstream.engine.verdicts import Verdicts
 from scalstream.messages import Label, LabelRequest
 from scalstream.status import Status
@@ -59,7 +60,8 @@ class Engine:
         self._intake = Intake(context, roster, holdings, teacher, pacing, desk)
         self._search = Search(context, roster, holdings, teacher, pacing, desk)
         self._verdicts = Verdicts(context, roster, holdings, desk)
-        self._reception = Reception(context, roster, holdings, desk, self._verdicts)
+        self._top_up = TopUp(context, roster, holdings, pacing, desk)
+        self._conduct = ConductCache(context.secret)
         self._estimates = Estimates(context, roster, holdings.window)
         self._audits = Audits(context, holdings, teacher, pacing, desk)
         for number, record in archive.take("audit", AuditRecord).items():
@@ -78,6 +80,8 @@ class Engine:
         if not arrivals:
             return
         self._arrived_at, self._now, self._filling = now, now, history
+        if not history:
+            self._top_up.note_arrivals(len(arrivals), now)
         window, totals = self._holdings.window, self._context.totals
         arrivals = [a if a.time <= now else a._replace(time=now) for a in arrivals]
         times = np.array([arrival.time for arrival in arrivals])
@@ -95,7 +99,7 @@ class Engine:
     def label_all(self, labels: Sequence[Label], now: float) -> None:
         """Take answers to leased requests: all of them or, on LabelRejectedError, none."""
         self._now = now
-        self._reception.submit(labels, now)
+        self._verdicts.take_all(labels, now)
 
     def import_labels(self, labels: Sequence[Label], now: float) -> list[int | None]:
         """Volunteer labels in bulk, all or none. See `label_records.import_labels`."""
@@ -105,13 +109,12 @@ class Engine:
         self, reviewer: str, count: int, now: float, watch: str | None = None
     ) -> list[LabelRequest]:
         """Up to `count` requests that nobody else is working on, the reviewer's own first."""
-        if watch is not None:
-            return self._reception.lease(reviewer, count, watch, now)
-        return self._desk.lease(reviewer, count, now)
+        self._now = now
+        return self._desk.lease(reviewer, count, watch, now)
 
     def workload(self, reviewer: str) -> tuple[int, int]:
-        """The requests that this reviewer has answered, and those that wait for anyone."""
-        return self._reception.answered_by(reviewer), self._reception.waiting
+        """The requests that this reviewer has answered, and the open ones that may come to them."""
+        return self._desk.workload(reviewer, self._now)
 
     def explainers(self) -> dict[str, Explainer]:
         """By name, for the watches that have a model."""
@@ -139,6 +142,7 @@ class Engine:
         self._estimates.schedule(now)
         if quiet or not self._filling:
             self._search.schedule(now, quiet)
+        self._top_up.schedule(now, quiet)
         for watcher in self._roster.active:
             self._audits.schedule(watcher, now)
 
@@ -151,7 +155,8 @@ class Engine:
         self._context.finish(job, result, now)
 
     def publish_estimates(self, now: float) -> None:
-        """Start an estimate for each watch with news, whatever the schedule says."""
+        """At the input's end: start an estimate for each watch with news, without waiting."""
+        self._top_up.after_burst(now)
         self._teacher.prepare()
         self._estimates.publish(now)
 
@@ -165,7 +170,7 @@ class Engine:
 
     def status(self, now: float) -> Status:
         context, window, queue = self._context, self._holdings.window, self._desk.queue
-        budget = context.settings.budget
+        budget, running = context.settings.budget, self._audits.running
         return Status(
             time=moment(now),
             documents_seen=context.totals.documents_seen,
@@ -176,7 +181,9 @@ class Engine:
             if budget.label_share
             else budget.daily_labels * budget.days_a_week,
             watches=[
-                watch_status(context, w, window, queue, self._audits.running.get(w.number), now)
+                watch_status(
+                    context, w, window, queue, running.get(w.number), self._conduct.of(w), now
+                )
                 for w in self._roster.live.values()
             ],
         )

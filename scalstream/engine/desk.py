@@ -1,24 +1,27 @@
 """Where questions go out to people: requests are made, published, leased and expired."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from scipy.special import expit
 
 from scalstream.engine.context import Context, moment
 from scalstream.engine.journal import Archive
+from scalstream.engine.probing import Probing
 from scalstream.engine.roster import Roster
 from scalstream.engine.watcher import Watcher
 from scalstream.estimation.cells import was_alerted
 from scalstream.messages import LabelRequest
-from scalstream.review.cases import Case, Purpose, Request, Ticket
-from scalstream.review.queue import Queue, QueueState
+from scalstream.review.cases import Case, Placing, Purpose, Request, Ticket
+from scalstream.review.queue import Queue, QueueState, Reader
 from scalstream.sampling.reservoir import Held
 
 
 class Desk:
     def __init__(self, context: Context, archive: Archive, roster: Roster) -> None:
         self._context, self._roster = context, roster
+        self._probing = Probing(context, roster)
         self.queue = Queue(archive.take("queue", QueueState).get(0, QueueState()), context.calendar)
         for watcher in roster.all.values():
             for ticket in watcher.docket.by_request.values():
@@ -41,7 +44,14 @@ class Desk:
         case.document_id, case.fields = document_id, dict(fields) if fields else None
         return case
 
-    def ask(self, watcher: Watcher, case: Case, purpose: Purpose, now: float) -> None:
+    def ask(
+        self,
+        watcher: Watcher,
+        case: Case,
+        purpose: Purpose,
+        now: float,
+        placing: Placing | None = None,
+    ) -> Ticket:
         context = self._context
         request = Request(
             id=context.secret.name("request", case.number, len(case.requests)),
@@ -49,19 +59,22 @@ class Desk:
             purpose=purpose,
             expires=self._expiry(now),
             richness=float(expit(case.score)),
+            made=now,
+            placing=placing,
         )
         ticket = Ticket(case, request)
         watcher.docket.ask(ticket)
         self.queue.add(ticket)
         case.tracked = True
         watcher.save_case(case)
-        watcher.ledger.requested[purpose] += 1
+        watcher.ledger.requested[purpose] = watcher.ledger.requested.get(purpose, 0) + 1
         account, by_the_clock = watcher.ledger.account, not context.settings.budget.label_share
         if by_the_clock and purpose in ("search", "audit"):
             account.loan += 1
         elif purpose != "audit":
             account.balance -= 1
         watcher.save()
+        return ticket
 
     def ask_about(
         self, watcher: Watcher, held: Held, score: float, purpose: Purpose, now: float
@@ -76,24 +89,60 @@ class Desk:
 
     def publish(self, now: float) -> None:
         if room := self.queue.room(self._context.settings.review.outstanding):
-            random = self._context.random("blend", self.queue.state.richness.served)
-            tickets = self.queue.publish(room, now, random)
+            state = self.queue.state
+            read = self.queue.has_consumers(now)
+            probes = self._probes(state.topic, None, None, now) if read else ()
+            tickets = self.queue.publish(room, now, self._random(), probes)
             self._context.journal.messages += [self._hand_out(ticket, now) for ticket in tickets]
 
-    def lease(self, reviewer: str, count: int, now: float) -> list[LabelRequest]:
-        until = now + self._context.settings.review.lease.total_seconds()
-        random = self._context.random("blend", self.queue.state.richness.served)
-        tickets = self.queue.lease(reviewer, count, now, until, random)
+    def lease(self, reviewer: str, count: int, watch: str | None, now: float) -> list[LabelRequest]:
+        """Raises KeyError for an unknown watch."""
+        only = None if watch is None else self._roster.live[watch].number
+        reader = self.queue.admit(reviewer, now, self._lease_seconds)
+        probes = self._probes(reader, reviewer, only, now)
+        until = now + self._lease_seconds
+        tickets = self.queue.lease(reviewer, count, only, now, until, self._random(), probes)
         return [self._hand_out(ticket, now) for ticket in tickets]
 
+    def give_back(self, ticket: Ticket, reviewer: str | None, now: float) -> None:
+        """After an undo, the question is open again and in the same hands."""
+        request = ticket.request
+        request.expires = max(request.expires, self._expiry(now))
+        request.leased_to = reviewer or request.leased_to
+        request.leased_until = now + self._lease_seconds
+        self._roster.all[ticket.case.watch].docket.reopen(request)
+        self.queue.add(ticket)
+
+    def workload(self, reviewer: str, now: float) -> tuple[int, int]:
+        answered = sum(w.docket.answered[reviewer] for w in self._roster.live.values())
+        return answered, self.queue.waiting_for(reviewer, now)
+
     def expire(self, watcher: Watcher, now: float) -> None:
-        for case, request in watcher.docket.expire(now):
+        abandoned = self.queue.abandoned_probes(watcher.number, now)
+        for ticket in abandoned:
+            watcher.docket.close(ticket.request)
+        for case, request in abandoned + watcher.docket.expire(now):
             self.queue.remove(request)
             if not case.opinions and not case.pending:
                 case.tracked = False  # a later copy may be asked about
             watcher.save_case(case)
             watcher.ledger.expired += 1
             watcher.save()
+
+    @property
+    def _lease_seconds(self) -> float:
+        return self._context.settings.review.lease.total_seconds()
+
+    def _random(self) -> np.random.Generator:
+        state = self.queue.state
+        return self._context.random("blend", state.published, state.leased)
+
+    def _probes(
+        self, reader: Reader, reviewer: str | None, watch: int | None, now: float
+    ) -> Iterator[Ticket]:
+        """Each is asked for only as it is taken, so that a reviewer who leaves wastes few."""
+        for watcher, case, placing in self._probing.stretch_for(reader, reviewer, watch, now):
+            yield self.ask(watcher, case, "probe", now, placing)
 
     def _expiry(self, now: float) -> float:
         wait = self._context.settings.budget.request_expiry.total_seconds()
@@ -105,7 +154,7 @@ class Desk:
         request.revision = watcher.revision
         self._context.journal.save("case", case.number, case)
         # Counted from now, so that requests made together cannot be told by their deadline.
-        watcher.docket.extend(request, self._expiry(now))
+        request.expires = max(request.expires, self._expiry(now))
         return LabelRequest(
             id=request.id,
             time=moment(now),

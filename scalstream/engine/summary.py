@@ -5,6 +5,7 @@ from typing import Literal
 
 from scalstream.config.engine import Watch
 from scalstream.engine.audit_run import AuditRun
+from scalstream.engine.conduct import Conduct
 from scalstream.engine.context import Context, moment
 from scalstream.engine.watcher import FEWEST_RELEVANT, Watcher
 from scalstream.review.calendar import DAY
@@ -23,6 +24,7 @@ def watch_status(
     window: Window,
     queue: Queue,
     run: AuditRun | None,
+    conduct: Conduct,
     now: float,
 ) -> WatchStatus:
     watch, ledger = watcher.watch, watcher.ledger
@@ -34,6 +36,11 @@ def watch_status(
     else:
         phase = "learning" if watcher.provisional else "active"
         notes = [*_progress_notes(watcher, window), *_queue_notes(context, watcher, queue, now)]
+        if (effect := conduct.context_effect) and effect.low > 0:
+            notes.append(
+                "Reviewers are stricter after a run of relevant documents: they accept the same"
+                f" probes {100 * effect.value:.0f} points less often. Firmer guidance may help."
+            )
     return WatchStatus(
         name=watch.name,
         revision=watcher.revision,
@@ -47,6 +54,8 @@ def watch_status(
         labels_pending=watcher.docket.pending,
         labels_expired=ledger.expired,
         relevant_found=len(watcher.lessons[True]),
+        agreement=conduct.agreement,
+        context_effect=conduct.context_effect,
         drift_signals=ledger.drift_signals,
         drifted_at=None if ledger.drifted_at is None else moment(ledger.drifted_at),
         audits_completed=ledger.audits_completed,

@@ -42,7 +42,7 @@ def blended(
     however long the queue.
     """
     delays = (random.random(len(tickets)) * _SHUFFLED_SECONDS).tolist()
-    order = sorted(range(len(tickets)), key=lambda at: -tickets[at].request.expires - delays[at])
+    order = sorted(range(len(tickets)), key=lambda at: -tickets[at].request.made - delays[at])
     routine = [tickets[at] for at in order if tickets[at].request.purpose == "stream"]
     awaited = [tickets[at] for at in order if tickets[at].request.purpose != "stream"]
     while routine or awaited:

@@ -5,7 +5,17 @@ from typing import Any, Literal, NamedTuple
 
 from scalstream.messages import Verdict
 
-Purpose = Literal["stream", "search", "audit", "check"]
+Purpose = Literal["stream", "search", "audit", "check", "probe"]
+
+
+@dataclass(frozen=True, slots=True)
+class Placing:
+    """Where a probe stands. A pair is a rich and a poor stretch that end in the same texts."""
+
+    pair: int
+    rich: bool
+    measured: bool
+    """False for the texts that only set the context."""
 
 
 @dataclass(slots=True)
@@ -21,8 +31,12 @@ class Request:
     """Its place among the published requests."""
     leased_to: str | None = None
     leased_until: float = 0.0
+    lease_turn: int = 0
+    """Keeps a reviewer's requests in one order, however they are renewed."""
     revision: int | None = None
     """The watch's, when it was handed out: it says which guidance the reviewer saw."""
+    made: float = 0.0
+    placing: Placing | None = None
 
 
 @dataclass(slots=True)
@@ -67,12 +81,13 @@ class Case:
     alerted: bool = False
     """The arrival that `document_id` names has had an alert."""
     votes: tuple[bool, ...] = ()
-    """The standing opinions that answer a request, oldest first."""
+    """The standing verdicts that answer a request other than a probe, oldest first."""
     volunteered: tuple[bool, ...] = ()
 
     @property
     def pending(self) -> bool:
-        return any(request.pending for request in self.requests)
+        """Whether its verdict may yet change by an answer."""
+        return any(request.pending and not request.placing for request in self.requests)
 
     @property
     def verdict(self) -> bool | None:
@@ -84,11 +99,21 @@ class Case:
         """The one that the model learns. Volunteered verdicts count here."""
         return _majority(self.votes or self.volunteered)
 
-    def is_answered(self, request: Request) -> bool:
-        return any(
-            answered == request.id and verdict != "retract"
-            for (answered, _), verdict in self._latest().items()
-        )
+    @property
+    def standing(self) -> list[Opinion]:
+        """Each reviewer's latest word on each request, unless it is a retraction."""
+        in_order = sorted(self.opinions, key=lambda given: given.judged)
+        latest = {(given.request, given.reviewer): given for given in in_order}
+        return [given for given in latest.values() if given.verdict != "retract"]
+
+    @property
+    def jury(self) -> list[Opinion]:
+        """The opinions behind `votes`."""
+        asked = {request.id for request in self.requests if not request.placing}
+        return [o for o in self.standing if o.request in asked and o.verdict != "skip"]
+
+    def answers_to(self, request: Request) -> list[Opinion]:
+        return [given for given in self.standing if given.request == request.id]
 
     def sighting(self, slice_number: int, cell: int) -> Sighting:
         for seen in reversed(self.sightings):
@@ -98,19 +123,13 @@ class Case:
         return self.sightings[-1]
 
     def add(self, opinion: Opinion) -> None:
-        """A reviewer's latest word on a request replaces their earlier ones."""
         self.opinions.append(opinion)
-        standing = [
-            (request, verdict == "relevant")
-            for (request, _), verdict in self._latest().items()
-            if verdict in ("relevant", "not_relevant")
-        ]
-        self.votes = tuple(vote for request, vote in standing if request is not None)
-        self.volunteered = tuple(vote for request, vote in standing if request is None)
-
-    def _latest(self) -> dict[tuple[str | None, str | None], Verdict]:
-        in_order = sorted(self.opinions, key=lambda given: given.judged)
-        return {(given.request, given.reviewer): given.verdict for given in in_order}
+        self.votes = tuple(given.verdict == "relevant" for given in self.jury)
+        self.volunteered = tuple(
+            given.verdict == "relevant"
+            for given in self.standing
+            if given.request is None and given.verdict != "skip"
+        )
 
 
 class Ticket(NamedTuple):

@@ -1,10 +1,12 @@
 """Second opinions: which verdicts to ask about again, and what the answers say of the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaincinv
 
+from scalstream.messages import Interval
 from scalstream.review.cases import Case
 
 _RANDOM_SHARE = {True: 0.2, False: 0.02}
@@ -48,6 +50,29 @@ def oversights(cases: Sequence[Case]) -> tuple[int, int]:
     seconds = [c.votes[1] for c in cases if len(c.votes) > 1 and c.votes[0] and not _is_tied(c)
                and c.verdict]  # fmt: skip
     return seconds.count(False), len(seconds)
+
+
+def agreement(checked: Iterable[tuple[Case, float]]) -> dict[str, Interval | None]:
+    """By first verdict, how often a second person gave the same. Each case comes with its lot.
+
+    Only the checks that the lot called for count, since suspect verdicts are no fair sample.
+    """
+    same: dict[bool, list[bool]] = {True: [], False: []}
+    for case, lot in checked:
+        if len(case.votes) > 1 and lot < _RANDOM_SHARE[case.votes[0]]:
+            first, second = case.jury[:2]
+            if first.reviewer is None or first.reviewer != second.reviewer:
+                same[case.votes[0]].append(first.verdict == second.verdict)
+    return {"relevant": _share(same[True]), "not_relevant": _share(same[False])}
+
+
+def _share(outcomes: list[bool]) -> Interval | None:
+    """With Jeffreys's interval."""
+    if not outcomes:
+        return None
+    yes, no = sum(outcomes), outcomes.count(False)
+    low, high = betaincinv(yes + 0.5, no + 0.5, [0.025, 0.975]).tolist()
+    return Interval(value=yes / (yes + no), low=low if yes else 0.0, high=high if no else 1.0)
 
 
 def _is_suspect(case: Case) -> bool:

@@ -1,29 +1,41 @@
 """The team's open requests, and who has been handed which."""
 
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 
 import numpy as np
 
 from scalstream.review.blend import Richness, blended
 from scalstream.review.calendar import Calendar
 from scalstream.review.cases import Request, Ticket
+from scalstream.review.probes import Stretch
 
 _PASSED_OVER_TURNS = 10
 _ABSENT_SECONDS = 86400
+_FRESH_IN_MIND_SECONDS = 3600
+
+
+@dataclass(slots=True)
+class Reader:
+    """Someone who sees requests in order: a reviewer with leases, or the topic's consumers."""
+
+    seen: float | None = None
+    """When they last asked for a lease, or answered a published request without one."""
+    richness: Richness = field(default_factory=Richness)
+    stretch: Stretch | None = None
+    """The probes that they have yet to be handed."""
 
 
 @dataclass(slots=True)
 class QueueState:
     published: int = 0
+    leased: int = 0
     answered_turn: int = 0
     """The furthest that answers have come among the published requests."""
-    consumer_seen: float | None = None
-    """When a published request was last answered by someone who had not leased it."""
     answered_at: float | None = None
-    lessees: dict[str, float] = field(default_factory=dict)
-    """When each reviewer last asked for work over HTTP."""
-    richness: Richness = field(default_factory=Richness)
+    topic: Reader = field(default_factory=Reader)
+    reviewers: dict[str, Reader] = field(default_factory=dict)
 
 
 class Queue:
@@ -31,9 +43,8 @@ class Queue:
         self.state, self._calendar = state, calendar
         self._unpublished: dict[str, Ticket] = {}
         self._published: dict[str, Ticket] = {}
-
-    def __len__(self) -> int:
-        return len(self._unpublished) + len(self._published)
+        self._private: dict[str, Ticket] = {}
+        """Leased probes. They mean nothing out of their stretch, so nobody else gets them."""
 
     @property
     def held_back(self) -> int:
@@ -45,68 +56,137 @@ class Queue:
         return self.held_back + self._outstanding
 
     def add(self, ticket: Ticket) -> None:
-        tickets = self._unpublished if ticket.request.turn is None else self._published
-        tickets[ticket.request.id] = ticket
+        request = ticket.request
+        if request.turn is not None:
+            self._published[request.id] = ticket
+        else:
+            (self._private if request.placing else self._unpublished)[request.id] = ticket
 
     def remove(self, request: Request) -> None:
-        self._unpublished.pop(request.id, None)
-        self._published.pop(request.id, None)
+        for tickets in (self._unpublished, self._published, self._private):
+            tickets.pop(request.id, None)
 
-    def note_answer(self, request: Request, reviewer: str | None, now: float) -> None:
+    def note_answer(
+        self, request: Request, reviewer: str | None, in_person: bool, now: float
+    ) -> None:
+        """`in_person` is for a connector, which leases under one name and answers under many."""
         self.state.answered_at = now
-        if request.turn is not None and (reviewer is None or reviewer != request.leased_to):
+        by_lease = request.leased_to is not None and (in_person or reviewer == request.leased_to)
+        if request.turn is not None and not by_lease:
             self.state.answered_turn = max(self.state.answered_turn, request.turn)
-            self.state.consumer_seen = now
+            self.state.topic.seen = now
+        if not request.pending:
+            self.remove(request)
 
     def is_awaited(self, request: Request) -> bool:
         """False once it is closed, or answers have gone well past it. It may still be answered."""
         passed_over = request.turn is not None and (
             request.turn + _PASSED_OVER_TURNS <= self.state.answered_turn
         )
-        return request.pending and not passed_over
+        return request.pending and not passed_over and not request.placing
+
+    def has_consumers(self, now: float) -> bool:
+        return self._is_present(self.state.topic, now)
 
     def room(self, most_outstanding: int) -> int:
-        return max(min(most_outstanding - self._outstanding, self.held_back), 0)
+        return max(most_outstanding - self._outstanding, 0) if self._unpublished else 0
 
-    def publish(self, count: int, now: float, random: np.random.Generator) -> list[Ticket]:
-        free = [t for t in self._unpublished.values() if t.request.leased_until <= now]
-        chosen = list(islice(blended(free, self.state.richness, random), count))
+    def publish(
+        self, count: int, now: float, random: np.random.Generator, probes: Iterable[Ticket]
+    ) -> list[Ticket]:
+        free = [ticket for ticket in self._unpublished.values() if not _is_held(ticket, now)]
+        chosen = list(islice(_in_order(self.state.topic, probes, [free], random), count))
         for ticket in chosen:
+            self.remove(ticket.request)
             self.state.published += 1
             ticket.request.turn = self.state.published
-            self._published[ticket.request.id] = self._unpublished.pop(ticket.request.id)
+            self.add(ticket)
         return chosen
 
+    def admit(self, reviewer: str, now: float, lease_seconds: float) -> Reader:
+        """Note that the reviewer is at work. This comes before each lease."""
+        state = self.state
+        state.reviewers = {n: r for n, r in state.reviewers.items() if self._is_present(r, now)}
+        reader = state.reviewers.setdefault(reviewer, Reader(now, replace(state.topic.richness)))
+        if now - (reader.seen or 0) >= lease_seconds:
+            reader.stretch = None
+        reader.seen = now
+        return reader
+
     def lease(
-        self, reviewer: str, count: int, now: float, until: float, random: np.random.Generator
+        self,
+        reviewer: str,
+        count: int,
+        watch: int | None,
+        now: float,
+        until: float,
+        random: np.random.Generator,
+        probes: Iterable[Ticket],
     ) -> list[Ticket]:
         """The reviewer's own open leases, renewed, and then new ones up to `count`."""
-        state = self.state
-        state.lessees = {name: at for name, at in state.lessees.items() if self._is_recent(at, now)}
-        state.lessees[reviewer] = now
-        tickets = [*self._published.values(), *self._unpublished.values()]
-        own = [
-            t for t in tickets if t.request.leased_to == reviewer and t.request.leased_until > now
-        ]
-        own.sort(key=lambda ticket: ticket.request.leased_until)
-        # What was published belongs to the topic's consumers, unless there are none.
-        consumed = state.consumer_seen is not None and self._is_recent(state.consumer_seen, now)
-        free = [
-            Ticket(case, request)
-            for case, request in tickets
-            if request.leased_until <= now
-            and not (consumed and request.turn is not None and self.is_awaited(request))
-            and (len(state.lessees) == 1 or all(o.reviewer != reviewer for o in case.opinions))
-        ]
-        chosen = own[:count]
-        chosen += islice(blended(free, state.richness, random), count - len(chosen))
-        for place, (_, request) in enumerate(chosen):
-            request.leased_to, request.leased_until = reviewer, until + place / 1000  # keeps order
+        tickets = [t for t in self._open_to(reviewer, now) if watch in (None, t.case.watch)]
+        own = [ticket for ticket in tickets if _holder(ticket.request, now) == reviewer]
+        chosen = sorted(own, key=lambda ticket: ticket.request.lease_turn)[:count]
+        free = {t.case.number: t for t in reversed(tickets) if not _is_held(t, now)}
+        fresh, familiar = list[Ticket](), list[Ticket]()
+        for ticket in free.values():
+            judged = [given.judged for given in ticket.case.opinions if given.reviewer == reviewer]
+            just_seen = judged and now - max(judged) < _FRESH_IN_MIND_SECONDS
+            (familiar if just_seen else fresh).append(ticket)
+        new = _in_order(self.state.reviewers[reviewer], probes, [fresh, familiar], random)
+        for ticket in islice(new, count - len(chosen)):
+            self.state.leased += 1
+            ticket.request.lease_turn = self.state.leased
+            chosen.append(ticket)
+        for _, request in chosen:
+            request.leased_to, request.leased_until = reviewer, until
         return chosen
+
+    def waiting_for(self, reviewer: str, now: float) -> int:
+        return sum(1 for _ in self._open_to(reviewer, now))
+
+    def abandoned_probes(self, watch: int, now: float) -> list[Ticket]:
+        mine = (ticket for ticket in self._private.values() if ticket.case.watch == watch)
+        return [ticket for ticket in mine if ticket.request.leased_until <= now]
+
+    def _open_to(self, reviewer: str, now: float) -> Iterator[Ticket]:
+        """What the reviewer holds, or may be handed once nobody else holds it."""
+        consumed = self.has_consumers(now)
+        team = {n for n, reader in self.state.reviewers.items() if self._is_present(reader, now)}
+        for tickets in (self._published, self._unpublished, self._private):
+            for ticket in tickets.values():
+                case, request = ticket
+                if _holder(request, now) == reviewer:
+                    yield ticket
+                # What was published belongs to the topic's consumers, unless there are none.
+                elif not request.placing and not (
+                    consumed and request.turn is not None and self.is_awaited(request)
+                ):
+                    # A second opinion is someone else's, as long as there is someone else.
+                    heard = {given.reviewer for given in case.standing} if case.opinions else ()
+                    if reviewer not in heard or team.issubset(heard):
+                        yield ticket
 
     @property
     def _outstanding(self) -> int:
         return min(self.state.published - self.state.answered_turn, len(self._published))
 
-    def _is_recent(self, then: float, now: float) -> bool:
-        return now < self._calendar.after(then, _ABSENT_SECONDS)
+    def _is_present(self, reader: Reader, now: float) -> bool:
+        return reader.seen is not None and now < self._calendar.after(reader.seen, _ABSENT_SECONDS)
+
+
+def _holder(request: Request, now: float) -> str | None:
+    return request.leased_to if request.leased_until > now else None
+
+
+def _is_held(ticket: Ticket, now: float) -> bool:
+    """Whether anyone has its text before them, under this request or another."""
+    return any(request.pending and request.leased_until > now for request in ticket.case.requests)
+
+
+def _in_order(
+    reader: Reader, probes: Iterable[Ticket], pools: list[list[Ticket]], random: np.random.Generator
+) -> Iterator[Ticket]:
+    """Probes begin only while there is real work, and then run unbroken."""
+    blends = (blended(pool, reader.richness, random) for pool in pools)
+    return chain(probes if reader.stretch or any(pools) else (), *blends)

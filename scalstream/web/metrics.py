@@ -4,12 +4,13 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from scalstream.messages import Estimate
+from scalstream.review.cases import Purpose
 from scalstream.store.rows import Snapshot
 
 Rows = Iterable[tuple[Any, ...]]
@@ -73,6 +74,17 @@ def _estimate(name: str, path: str, meaning: str) -> Family:
     return Family(name, ("watch", "kind"), meaning, rows)
 
 
+def _by_first_verdict(name: str, path: str, meaning: str) -> Family:
+    field, end = path.split(".")
+
+    def rows(snapshot: Snapshot) -> Rows:
+        for watch in snapshot.engine.watches:
+            for verdict, interval in getattr(watch, field).items():
+                yield watch.name, verdict, _at(interval, end)
+
+    return Family(name, ("watch", "verdict"), meaning, rows)
+
+
 def _interval(
     family: Callable[[str, str, str], Family], name: str, path: str, meaning: str
 ) -> Iterator[Family]:
@@ -134,13 +146,17 @@ FAMILIES = (
 
     Family("watch_phase", ("watch", "phase"), "1 for the phase that the watch is in.", _phases),
     _watch_by("trigger", ("score", "review"), "alerts_total", "alerts", "Alerts raised."),
-    _watch_by("purpose", ("stream", "search", "audit", "check"), "labels_requested_total",
-              "labels_requested", "Label requests made: the budget spent."),
+    _watch_by("purpose", get_args(Purpose), "labels_requested_total", "labels_requested",
+              "Label requests made: the budget spent."),
     _daemon("labels_allowed_total", "engine.labels_allowed", "Labels that the budget has granted."),
     _watch("labels_received_total", "labels_received", "Verdicts received."),
     _watch("labels_expired_total", "labels_expired", "Requests that expired unanswered."),
     _watch("labels_pending", "labels_pending", "Requests that wait for a verdict."),
     _watch("relevant_found", "relevant_found", "Distinct texts judged relevant."),
+    *_interval(_by_first_verdict, "reviewer_agreement", "agreement",
+               "Share of first verdicts that a second reviewer repeated."),
+    *_interval(_watch, "context_effect", "context_effect",
+               "Share of probes called relevant in poor stretches, less that in rich ones."),
 
     Family("audit_running", ("watch",), "1 while an audit runs.", _audits_running),
     Family("audit_progress_ratio", ("watch",), "Share of the running audit's rounds that are done.",
