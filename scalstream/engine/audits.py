@@ -92,6 +92,18 @@ class Audits:
                     self.start(watcher, "drift" if ledger.drift_wants_audit else "schedule", now)
                     self._advance(self.running[watcher.number], now)
 
+    def stop_waiting(self) -> bool:
+        """Give up on the requests that hold a round back. False if there are none."""
+        holding = [
+            (run.watcher, case)
+            for run in self.running.values()
+            for case in run.open_cases()
+            if run.record.asked and self._desk.is_awaited(case)
+        ]
+        for watcher, case in holding:
+            self._desk.give_up_on(watcher, case)
+        return bool(holding)
+
     def _labels_for_an_audit(self, now: float) -> float | None:
         if not self._pacing.by_the_clock:
             return None
@@ -113,6 +125,10 @@ class Audits:
             return False
         cases = {position: run.case_at(position) for position in record.state.wanted}
         record.in_hand = [at for at, case in cases.items() if case and case.verdict is not None]
+        # Left missing, what the stream lost would be answered for by texts that it ranked lower.
+        for case in cases.values():
+            if case and not case.opinions and not self._desk.is_awaited(case):
+                self._desk.give_up_on(watcher, case)
         new = [run.documents[at] for at, case in cases.items() if not (case and case.tracked)]
         if new:
             self._teacher.prepare([document.text for document in new])

@@ -129,6 +129,13 @@ class Engine:
         """Raises KeyError for an unknown watch, and ValueError if an audit cannot start."""
         self._audits.start(self._roster.live[watch], "demand", now)
 
+    def stop_waiting(self) -> bool:
+        """For a host whose clock has stopped: expire the requests that running audits wait for.
+
+        Call it when no more answers will come. If it returns True, `tick` moves the audits on.
+        """
+        return self._audits.stop_waiting()
+
     def tick(self, now: float, watermark: float | None = None) -> None:
         """Do what is due. `watermark` is the time that the slowest input has reached."""
         self._now = now

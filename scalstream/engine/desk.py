@@ -118,10 +118,17 @@ class Desk:
         return answered, self.queue.waiting_for(reviewer, now)
 
     def expire(self, watcher: Watcher, now: float) -> None:
-        abandoned = self.queue.abandoned_probes(watcher.number, now)
-        for ticket in abandoned:
-            watcher.docket.close(ticket.request)
-        for case, request in abandoned + watcher.docket.expire(now):
+        self._lapse(watcher, self.queue.abandoned_probes(watcher.number, now))
+        self._lapse(watcher, watcher.docket.expire(now))
+
+    def give_up_on(self, watcher: Watcher, case: Case) -> None:
+        """Let its open requests expire now."""
+        tickets = [Ticket(case, r) for r in case.requests if r.pending and not r.placing]
+        self._lapse(watcher, tickets)
+
+    def _lapse(self, watcher: Watcher, tickets: list[Ticket]) -> None:
+        for case, request in tickets:
+            watcher.docket.close(request)
             self.queue.remove(request)
             if not case.opinions and not case.pending:
                 case.tracked = False  # a later copy may be asked about
