@@ -7,10 +7,10 @@ from typing import Any
 
 from scalstream.tables.grid import holds_any
 from scalstream.tables.table import MOST_COLUMNS, Table, listed
+from scalstream.text.surrogates import whole_characters
 
 # A byte-order mark between records is left by joining files end to end.
 _GAP = re.compile(r"[\s\ufeff]*")
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_records(source: str, text: str, expected: Collection[str]) -> Table:
@@ -67,12 +67,7 @@ def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{name}.")
         elif value is None:
-            yield _encodable(prefix + name), ""
+            yield whole_characters(prefix + name), ""
         else:
             cell = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            yield _encodable(prefix + name), _encodable(cell)
-
-
-def _encodable(text: str) -> str:
-    """A post cut off in the middle of an emoji is legal JSON, but no UTF-8 can carry it."""
-    return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
+            yield whole_characters(prefix + name), whole_characters(cell)

@@ -7,7 +7,6 @@ import base64
 import hashlib
 import json
 import math
-import re
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -19,6 +18,7 @@ from scalstream.config.problems import describe
 from scalstream.engine.arrivals import Arrival
 from scalstream.messages import DeadLetter, Label, Origin
 from scalstream.store.rows import Cursor
+from scalstream.text.surrogates import whole_characters
 from scalstream.transport.ports import MOST_RECORD_BYTES, Received
 
 # With the longest guidance and the envelope, these stay under Kafka's default limit of 1 MiB.
@@ -27,7 +27,6 @@ MOST_DEAD_LETTER_BYTES = 700_000
 MOST_NESTING = 32
 
 _LONGEST_ESCAPE = len(r"\u0000")
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 # Not strict: raw tabs and line breaks inside a string are common, and mean only one thing.
 _parse_json = json.JSONDecoder(strict=False).decode
 
@@ -160,7 +159,7 @@ def _text(body: dict[str, Any], paths: tuple[str, ...]) -> str:
         raise UnusableRecordError(
             "no_text", f"there is no text at {' or '.join(paths)}; see the documents.text setting"
         )
-    return _whole_characters("\n".join(parts))
+    return whole_characters("\n".join(parts))
 
 
 def _text_parts(value: Any, path: str, depth: int = 0) -> list[str]:
@@ -175,15 +174,10 @@ def _text_parts(value: Any, path: str, depth: int = 0) -> list[str]:
 
 def _name(value: Any, path: str) -> str | None:
     if type(value) in (str, int, float):
-        return _whole_characters(str(value))
+        return whole_characters(str(value))
     if value is None:
         return None
     raise UnusableRecordError("wrong_type", f"the id at {path} is not text or a number")
-
-
-def _whole_characters(text: str) -> str:
-    """Text cut in the middle of an emoji has half a surrogate pair, which UTF-8 cannot hold."""
-    return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
 
 
 def _portable(value: Any, depth: int = 0) -> Any:
@@ -192,11 +186,11 @@ def _portable(value: Any, depth: int = 0) -> Any:
         raise UnusableRecordError("too_deep", f"a field is nested over {MOST_NESTING} deep")
     match value:
         case str():
-            return _whole_characters(value)
+            return whole_characters(value)
         case float() if not math.isfinite(value):
             return None
         case list():
             return [_portable(item, depth + 1) for item in value]
         case dict():
-            return {_whole_characters(k): _portable(v, depth + 1) for k, v in value.items()}
+            return {whole_characters(k): _portable(v, depth + 1) for k, v in value.items()}
     return value

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from scalstream import Audit
 from scalstream.scal.conclusion import check_goal, conclude
-from scalstream.scal.run import run_audit
 from scalstream.scal.schedule import label_count
 from tests.scal.synthetic import QUERY, Labelled, finished, holds, labelled
 
@@ -101,10 +101,12 @@ def test_unanswered_requests_are_missing_rather_than_negative():
 
 
 def test_an_audit_that_nobody_answers_ends_without_figures():
-    result = run_audit(DATA.texts, QUERY, lambda text: None, subsample=10)
+    audit = Audit(DATA.texts, QUERY, subsample=10)
+    audit.run(lambda text: None)
+    result = audit.result()
     assert (result.prevalence, result.recall, result.precision) == (None, None, None)
     assert result.withheld == "no request was answered"
-    assert not result.classifier.classify(DATA.texts).any()
+    assert not any(result.classify(DATA.texts))
 
 
 @pytest.mark.parametrize("estimator", ["curve", "paper"])
@@ -123,7 +125,9 @@ def test_nothing_found_is_capped_and_bounded(estimator):
 
 @pytest.mark.parametrize("texts", [["t0"], ["t0", "", "...", "w1"], ["t0 t1"] * 50])
 def test_a_corpus_that_is_labelled_whole_has_an_exact_prevalence(texts):
-    result = run_audit(texts, QUERY, lambda text: "t0" in text)
+    audit = Audit(texts, QUERY)
+    audit.run(lambda text: "t0" in text)
+    result = audit.result(for_new_texts=True)
     truth = np.mean(["t0" in text for text in texts])
     assert result.prevalence.low == result.prevalence.high == pytest.approx(truth)
     assert any("too few to learn from" in warning for warning in result.warnings)
