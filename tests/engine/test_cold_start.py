@@ -1,0 +1,68 @@
+import numpy as np
+
+from scalstream.config.engine import Watch
+from scalstream.engine.arrivals import Arrival
+from scalstream.messages import Alert, LabelRequest
+from tests.engine.rig import CARDS, STREAM, Rig, of
+
+UNHEARD_OF = "plastic money"
+
+
+def first_round(watch):
+    """The share of the first search's documents that are about cards, and about malware."""
+    rig = Rig([watch])
+    rig.topics = {each.id: each.topics for each in STREAM}
+    history = [Arrival(d.id, d.text, rig.now, at) for at, d in enumerate(STREAM[:1000])]
+    rig.engine.ingest(history, rig.now, history=True)
+    rig.now += 60
+    rig.settle()
+    assert rig.messages == rig.unanswered != []
+    topics = [rig.topics[request.document_id] for request in rig.unanswered]
+    return [np.mean([name in each for each in topics]) for name in ("cards", "malware")]
+
+
+def test_history_raises_no_alert_and_the_query_finds_relevant_documents_in_it():
+    assert first_round(CARDS)[0] > 0.8
+
+
+def test_examples_find_what_the_query_cannot():
+    bare = Watch(name="cards", query=UNHEARD_OF)
+    helped = Watch(name="cards", query=UNHEARD_OF, examples=["cvv fullz", "dumps from a skimmer"])
+    assert first_round(bare)[0] < 0.5
+    assert first_round(helped)[0] > 0.8
+
+
+def test_counterexamples_steer_the_search_away():
+    vague = {"name": "cards", "query": "botnet loader crypter cvv"}
+    against = ["botnet loader", "loader crypter", "crypter botnet"] * 10
+    cards, malware = first_round(Watch(**vague))
+    steered_cards, steered_malware = first_round(Watch(**vague, counterexamples=against))
+    assert steered_cards - steered_malware > cards - malware + 0.3
+
+
+def test_alerts_are_few_and_provisional_until_people_find_relevant_arrivals():
+    rig = Rig([CARDS])
+    early = of(rig.stream(1000, answering=False), Alert, "cards")
+    estimate = rig.estimate("cards")
+    assert 0 < len(early) < 30
+    assert all(alert.provisional for alert in early)
+    assert rig.status("cards").phase == "learning"
+    assert (estimate.prevalence, estimate.recall, estimate.precision) == (None, None, None)
+
+    rig.answer_all()
+    later = of(rig.stream(750), Alert, "cards")
+    assert not any(alert.provisional for alert in later)
+    assert rig.status("cards").phase == "active"
+    assert rig.recall("cards", 1250) > 0.8
+
+
+def test_a_watch_that_finds_nothing_keeps_looking_says_so_and_stays_quiet():
+    rig = Rig([Watch(name="absent", query="word1 word2")])
+    rig.stream(2000)
+    late = rig.stream(1000)
+    alerts = of(late, Alert, "absent")
+    assert len(alerts) < 20
+    assert all(alert.provisional for alert in alerts)
+    assert of(late, LabelRequest, "absent")
+    assert any("Nothing relevant has been found" in note for note in rig.status("absent").notes)
+    assert rig.estimate("absent").recall is None
