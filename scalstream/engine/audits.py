@@ -107,7 +107,7 @@ class Audits:
     def _labels_for_an_audit(self, now: float) -> float | None:
         if not self._pacing.by_the_clock:
             return None
-        settings, rate = self._context.settings.audit, self._holdings.window.documents_per_day
+        settings, rate = self._context.settings.audit, self._pacing.documents_per_day(now)
         weekly = self._pacing.daily_labels * self._context.settings.budget.days_a_week
         return settings.budget_share * weekly * audit_plan.days_allowed(settings.every, rate) / 7
 

@@ -1,6 +1,7 @@
 """What second opinions and probes say of the reviewers themselves."""
 
 import heapq
+from functools import cache, partial
 from typing import NamedTuple
 
 from scalstream.engine.watcher import Watcher
@@ -21,7 +22,7 @@ class ConductCache:
     """The status is read every second, and these figures move only with a label."""
 
     def __init__(self, secret: Secret) -> None:
-        self._secret = secret
+        self._lot = cache(partial(secret.fraction, "check"))
         self._known: dict[int, tuple[int, Conduct]] = {}
 
     def of(self, watcher: Watcher) -> Conduct:
@@ -29,7 +30,7 @@ class ConductCache:
         if conduct is None or received != watcher.ledger.received:
             docket = watcher.docket
             checked = (
-                (docket.checked[number], self._secret.fraction("check", number))
+                (docket.checked[number], self._lot(number))
                 for number in heapq.nlargest(_LATEST_CHECKS, docket.checked)
             )
             conduct = Conduct(agreement(checked), context_effect(docket.probes))

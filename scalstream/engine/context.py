@@ -1,7 +1,7 @@
 """What every part of the coordinator shares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -23,6 +23,7 @@ class Totals:
     numbers_used: int = 0
     labels_allowed: float = 0.0
     granted_at: float | None = None
+    arrivals_by_hour: dict[int, int] = field(default_factory=dict)
 
 
 class Context:

@@ -85,6 +85,7 @@ class Engine:
         window, totals = self._holdings.window, self._context.totals
         arrivals = [a if a.time <= now else a._replace(time=now) for a in arrivals]
         times = np.array([arrival.time for arrival in arrivals])
+        self._pacing.note_arrivals(times)
         for period, places in window.split(times, totals.documents_seen):
             self._intake.take([arrivals[at] for at in places.tolist()], period, now, history)
             self._expire(None, now)

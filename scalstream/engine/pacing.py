@@ -1,5 +1,10 @@
 """Divide the team's budget among the watches."""
 
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
 from scalstream.engine.context import Context
 from scalstream.engine.roster import Roster
 from scalstream.review.calendar import DAY
@@ -7,6 +12,10 @@ from scalstream.sampling.budget import Pace
 from scalstream.sampling.window import SLICES, Window
 
 _SHORTEST_HORIZON = 20
+_HOUR = 3600
+_HOURS_KEPT = 7 * 24
+_BURST_HOURS = 3
+"""How far a single burst may reach to either side of its busiest hour."""
 
 
 class Pacing:
@@ -23,6 +32,20 @@ class Pacing:
         """For each watch."""
         return self._budget.daily_labels / max(len(self._roster.active), 1)
 
+    def note_arrivals(self, times: NDArray[np.float64]) -> None:
+        by_hour = self._context.totals.arrivals_by_hour
+        hours, counts = np.unique((times // _HOUR).astype(np.int64), return_counts=True)
+        for hour, count in zip(hours.tolist(), counts.tolist(), strict=True):
+            by_hour[hour] = by_hour.get(hour, 0) + count
+        too_old = max(by_hour) - _HOURS_KEPT
+        for hour in [hour for hour in by_hour if hour <= too_old]:
+            del by_hour[hour]
+
+    def documents_per_day(self, now: float) -> float:
+        """What to expect: a burst that came only once, such as a backlog, is left out."""
+        rate = _rate_without_burst(self._context.totals.arrivals_by_hour, int(now // _HOUR))
+        return min(self._window.documents_per_day, rate)
+
     def pace(self, now: float, arriving: int = 0) -> Pace:
         repaid = self._context.settings.audit.budget_share
         if share := self._budget.label_share:
@@ -30,7 +53,7 @@ class Pacing:
                 share, max(share * self._window.documents / SLICES, _SHORTEST_HORIZON), repaid
             )
         days = self._context.calendar.shift_seconds(now) / DAY
-        documents = max(self._window.documents_per_day, arriving, 1) * days
+        documents = max(self.documents_per_day(now), arriving, 1) * days
         return Pace(min(self.daily_labels / documents, 1), max(self.daily_labels, 1), repaid)
 
     def grant_for_documents(self, documents: int, now: float) -> None:
@@ -50,3 +73,24 @@ class Pacing:
             watcher.ledger.account.grant(labels, pace)
             self._context.totals.labels_allowed += labels
             watcher.save()
+
+
+def _rate_without_burst(by_hour: dict[int, int], this_hour: int) -> float:
+    """Documents a day, if one stretch dwarfs all other hours; else infinity.
+
+    >>> steady = dict.fromkeys(range(48), 100)
+    >>> _rate_without_burst(steady | {20: 10**6}, 47)
+    2450.0
+    >>> _rate_without_burst(steady | {2: 10**6, 26: 10**6}, 47)  # a nightly batch
+    inf
+    """
+    if not by_hour:
+        return math.inf
+    peak = max(by_hour, key=by_hour.__getitem__)
+    others = [count for hour, count in by_hour.items() if abs(hour - peak) > _BURST_HOURS]
+    if not others or by_hour[peak] <= (ceiling := 2 * max(others)):
+        return math.inf
+    hours = max(by_hour) - min(by_hour) + 1
+    usual = 24 * sum(min(count, ceiling) for count in by_hour.values()) / hours
+    # While it lasts, the burst has to share a day's labels.
+    return max(usual, by_hour.get(this_hour, 0) + by_hour.get(this_hour - 1, 0))
