@@ -15,6 +15,7 @@ from scalstream.web.metrics import FAMILIES
 
 ROOT = Path(__file__).parent.parent
 MARKER = "<!-- `make reference` writes everything below this line. -->\n"
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 READ = {"document": messages.Document, "label": messages.Label}
 PUBLISHED = {
     "alert": messages.Alert,
@@ -54,7 +55,9 @@ def _default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
     if isinstance(field.default, timedelta):
-        return f'`"{field.default / timedelta(days=1):g}d"`'
+        seconds = field.default.total_seconds()
+        unit, length = next(unit for unit in _UNITS.items() if seconds % unit[1] == 0)
+        return f'`"{seconds / length:g}{unit}"`'
     return "" if field.default is None else f"`{json.dumps(field.default, default=str)}`"
 
 

@@ -7,6 +7,7 @@ import typer
 
 from scalstream.cli.audit import audit
 from scalstream.cli.batch import batch
+from scalstream.cli.dead_letters import dead_letters
 from scalstream.cli.demo import demo
 from scalstream.cli.init import init
 from scalstream.cli.label_studio import label_studio
@@ -35,6 +36,7 @@ app.command()(replay)
 app.command()(batch)
 app.command()(label_studio)
 app.add_typer(labels, name="labels")
+app.add_typer(dead_letters, name="dead-letters")
 app.command()(study)
 
 

@@ -48,7 +48,7 @@ class Documents(Section):
     pass_on: Strings = ()
     """Paths to copy into the `fields` of alerts and label requests."""
     stop_after_rejects: int = Field(default=1000, ge=0)
-    """Stop reading after so many dead letters in a row, as the paths must be wrong. 0 is never."""
+    """Stop reading after so many dead letters, less nine for each usable document. 0 is never."""
 
     @model_validator(mode="after")
     def _paths_need_json(self) -> Self:

@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 from scalstream.config.daemon import Config
 from scalstream.config.engine import Section
 from scalstream.config.problems import describe, suggestion
+from scalstream.config.saved import read_toml
 from scalstream.config.values import Secret
 
 _PREFIX = "SCALSTREAM_"
@@ -35,13 +36,9 @@ def setting_names(table: type[Section] = Config) -> Iterator[str]:
 def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
     """Raises ValueError with one line that names the file and each wrong setting."""
     try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        given = read_toml(path)
     except FileNotFoundError:
         raise ValueError(f"{path} does not exist; `scalstream init` writes a config") from None
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8, which TOML requires; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{path} is not valid TOML: {error}") from None
     overrides = [name for name in sorted(environment) if _is_override(name)]
     for name in overrides:
         _override(given, name, environment[name])

@@ -48,6 +48,10 @@ def describe(error: ValidationError, known: Sequence[str] = ()) -> str:
         if detail["type"] == "extra_forbidden":
             plain = ".".join(step for step in detail["loc"] if isinstance(step, str))
             problems.append(f"unknown setting {name}{suggestion(plain, known)}")
+        elif detail["type"] == "tuple_type" and name in ("watches", "http.tokens"):
+            problems.append(f"write [[{name}]], with double brackets, above each one")
+        elif detail["type"] == "too_long":
+            problems.append(f"{name}: the limit is {detail['ctx']['max_length']:,}")
         elif detail["type"] in _MESSAGES:
             problems.append(f"{name or 'the value'} {_MESSAGES[detail['type']]}")
         elif detail["type"] == "string_pattern_mismatch" and "\\S" in detail["msg"]:

@@ -7,6 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, SecretStr, ValidationInfo, model_validator
 
 from scalstream.config.engine import Section
+from scalstream.config.saved import read_text
 
 STANDARD_INPUT = Path("-")
 
@@ -48,10 +49,7 @@ class Secret(Section):
         if self.value is not None:
             return self.value.get_secret_value()
         if self.file is not None:
-            try:
-                return self.file.read_text(encoding="utf-8-sig").strip()
-            except UnicodeDecodeError:
-                raise ValueError(f"the secret in {self.file} is not UTF-8 text") from None
+            return read_text(self.file).strip()
         if self.env is None or self.env not in os.environ:
             raise ValueError(f"the environment variable {self.env}, named as a secret, is not set")
         return os.environ[self.env]

@@ -2,21 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import closing
 
 from scalstream.config.daemon import Config
-from scalstream.daemon.watchlist import Watchlist, restore
-from scalstream.engine.core import Engine
+from scalstream.daemon.keeper import Keeper, kept
 from scalstream.messages import Label
 from scalstream.store.rows import LabelOrigin, LabelRow
-from scalstream.store.writer import Progress, Store
 
 
-def import_rows(
-    engine: Engine, watchlist: Watchlist, rows: Sequence[LabelRow], progress: Progress, now: float
-) -> int:
+def import_rows(keeper: Keeper, rows: Sequence[LabelRow], now: float) -> int:
     """Returns how many were new. Raises ValueError before any is taken."""
-    watches = watchlist.by_name
+    watches = keeper.watchlist.by_name
     for name, definition in {(row.watch, row.definition) for row in rows}:
         if name not in watches:
             raise ValueError(f"no watch is named {name!r}; --watch names the one to import into")
@@ -27,19 +22,16 @@ def import_rows(
             )
     # Without its request's id a label is volunteered, which keeps it out of estimates.
     labels = [Label.model_validate(dict(row) | {"request_id": None}) for row in rows]
-    cases = engine.import_labels(labels, now)
+    cases = keeper.engine.import_labels(labels, now)
     for row, case in zip(rows, cases, strict=True):
         if case is not None:
-            progress.label_origins[case, row.id] = LabelOrigin.model_validate(dict(row))
+            keeper.progress.label_origins[case, row.id] = LabelOrigin.model_validate(dict(row))
     return len(cases) - cases.count(None)
 
 
 def import_while_stopped(config: Config, rows: Sequence[LabelRow]) -> int:
     """All or none. It makes the state file if there is none yet."""
-    secret = config.secret.reveal() if config.secret else None
-    with closing(Store(config.state)) as store:
-        engine, watchlist = restore(config, store, secret)
-        progress = Progress(watch_edits=watchlist.take_changed_edits())
-        imported = import_rows(engine, watchlist, rows, progress, time.time())
-        store.commit(engine.drain(), progress)
+    with kept(config) as keeper:
+        imported = import_rows(keeper, rows, time.time())
+        keeper.commit()
     return imported

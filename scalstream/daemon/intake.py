@@ -2,100 +2,160 @@
 
 import logging
 from collections import Counter
-from typing import Literal
+from collections.abc import Sequence
+from datetime import UTC, datetime
 
-from scalstream.config.daemon import Documents
+from scalstream.daemon.keeper import Keeper
 from scalstream.engine.arrivals import Arrival
 from scalstream.engine.changes import LabelRejectedError
-from scalstream.engine.core import Engine
-from scalstream.messages import DeadLetter
-from scalstream.store.rows import Count, Input
-from scalstream.store.writer import Progress
+from scalstream.store.rows import Count, Cursor, Input, Rejected, Replayed
 from scalstream.transport.decoding import (
     UnusableRecordError,
     dead_letter,
     decode_document,
     decode_label,
 )
-from scalstream.transport.ports import Batch, Received
+from scalstream.transport.ports import MOST_RECORD_BYTES, Batch, Received
 
 log = logging.getLogger(__name__)
 
+_REJECTS_FORGIVEN = 9
+"""For each usable document. So only a stream that is over 90% unusable is stopped."""
+
+Refusal = UnusableRecordError | LabelRejectedError
+
 
 class WrongLayoutError(ValueError):
-    """So many documents in a row are unusable that the settings must be wrong."""
+    """So many documents are unusable that the settings must be wrong."""
 
 
 class Intake:
-    def __init__(self, engine: Engine, layout: Documents) -> None:
-        self._engine, self._layout = engine, layout
-        self._rejected_in_a_row = 0
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper, self._layout = keeper, keeper.config.documents
+        self._rejects = 0
         self._last_rejection = ""
         self._any_accepted = False
 
-    def take(self, input: Input, batch: Batch, progress: Progress, now: float) -> None:
+    def take(self, input: Input, batch: Batch, now: float) -> None:
         """On WrongLayoutError nothing has changed, so the batch is read again after a fix."""
-        letters = (self._documents if input == "documents" else self._labels)(batch, now)
-        progress.dead_letters += letters
+        refused = (self._documents if input == "documents" else self._labels)(batch, now)
+        progress, cursor = self._keeper.progress, batch.cursor
         if batch.skipped:
             progress.counts[Count("skipped", input)] += batch.skipped
-        reasons = Counter(letter.reason for letter in letters)
-        for reason, count in reasons.items():
-            progress.counts[Count("dead_letters", input, reason)] += count
-        if letters:
-            first = letters[0].origin.model_dump()
-            log.warning("dead letters", extra={"input": input, "reasons": reasons, "first": first})
+        for record, error in refused:
+            progress.counts[Count("dead_letters", input, error.reason)] += 1
+            progress.dead_letters.append(
+                dead_letter(
+                    "document" if input == "documents" else "label",
+                    record, cursor, error.reason, str(error), now,
+                )
+            )  # fmt: skip
+            if record.value and record.size <= MOST_RECORD_BYTES:
+                progress.rejected.append(_rejected(input, record, cursor, error, now))
+        if refused:
+            details = {
+                "input": input,
+                "reasons": Counter(error.reason for _, error in refused),
+                "first": progress.dead_letters[-len(refused)].origin.model_dump(),
+            }
+            log.warning("dead letters", extra=details)
 
     def total_failure(self) -> str | None:
         """Says so if documents have come, and not one of them could be used."""
-        if self._rejected_in_a_row and not self._any_accepted:
+        if self._rejects and not self._any_accepted:
             return f"no document could be used. The last: {self._last_rejection}"
         return None
 
-    def _documents(self, batch: Batch, now: float) -> list[DeadLetter]:
+    def _documents(self, batch: Batch, now: float) -> list[tuple[Received, Refusal]]:
         history: list[Arrival] = []
         live: list[Arrival] = []
-        letters = []
+        refused: list[tuple[Received, Refusal]] = []
         for record in batch.records:
             try:
                 arrival = decode_document(record, batch.cursor, self._layout)
             except UnusableRecordError as error:
-                letters.append(_letter("document", record, batch, error, now))
+                refused.append((record, error))
                 # A compacted topic may rightly hold a long run of tombstones.
                 if error.reason != "tombstone":
-                    self._rejected_in_a_row += 1
+                    self._rejects += 1
                     self._last_rejection = str(error)
                 continue
-            self._rejected_in_a_row, self._any_accepted = 0, True
-            is_history = record.offset < batch.cursor.history_until.get(record.partition, 0)
-            (history if is_history else live).append(arrival)
-        if 0 < self._layout.stop_after_rejects <= self._rejected_in_a_row:
+            self._rejects, self._any_accepted = max(self._rejects - _REJECTS_FORGIVEN, 0), True
+            (history if _is_history(record, batch.cursor) else live).append(arrival)
+        if 0 < self._layout.stop_after_rejects <= self._rejects:
             raise WrongLayoutError(
-                f"stopped reading after {self._rejected_in_a_row:,} unusable documents in a row."
-                f" The last: {self._last_rejection}. Mend [documents] and start again, or set"
-                " documents.stop_after_rejects = 0 to go on"
+                f"stopped reading, since nearly all documents are unusable. The last:"
+                f" {self._last_rejection}. Mend [documents], with `scalstream doctor` as a guide,"
+                " and start again; or set documents.stop_after_rejects = 0 to go on"
             )
-        if history:
-            self._engine.ingest(history, now, history=True)
-        if live:
-            self._engine.ingest(live, now)
-        return letters
+        _ingest(self._keeper, history, live, now)
+        return refused
 
-    def _labels(self, batch: Batch, now: float) -> list[DeadLetter]:
-        letters = []
+    def _labels(self, batch: Batch, now: float) -> list[tuple[Received, Refusal]]:
+        refused: list[tuple[Received, Refusal]] = []
         for record in batch.records:
             try:
-                self._engine.label(decode_label(record), now)
+                self._keeper.engine.label(decode_label(record), now)
             except (UnusableRecordError, LabelRejectedError) as error:
-                letters.append(_letter("label", record, batch, error, now))
-        return letters
+                refused.append((record, error))
+        return refused
 
 
-def _letter(
-    kind: Literal["document", "label"],
-    record: Received,
-    batch: Batch,
-    error: UnusableRecordError | LabelRejectedError,
-    now: float,
-) -> DeadLetter:
-    return dead_letter(kind, record, batch.cursor, error.reason, str(error), now)
+def replay_dead_letters(keeper: Keeper, after: int, now: float) -> Replayed:
+    """Try a lot of those past this place again. Each counts as the arrival that it was."""
+    lot, outcomes = keeper.store.dead_letters(after), keeper.progress.retried
+    history: list[Arrival] = []
+    live: list[Arrival] = []
+    used = unusable = 0
+    for place, row in lot:
+        if place in outcomes:  # another caller's, and not yet committed
+            continue
+        record = Received(row.value, len(row.value), row.time, row.offset, row.partition, row.key)
+        try:
+            if row.input == "documents":
+                cursor = Cursor(source=row.source, epoch=row.epoch)
+                arrival = decode_document(record, cursor, keeper.config.documents)
+                (history if row.history else live).append(arrival)
+            else:
+                # Dated as it came, so that it cannot overrule a later correction.
+                label = decode_label(record)
+                judged_at = label.judged_at or datetime.fromtimestamp(row.time, UTC)
+                keeper.engine.label(label.model_copy(update={"judged_at": judged_at}), now)
+        except (UnusableRecordError, LabelRejectedError) as error:
+            outcomes[place] = row._replace(reason=error.reason, detail=str(error))
+            unusable += 1
+        else:
+            outcomes[place] = None
+            used += 1
+    _ingest(keeper, history, live, now)
+    return Replayed(used=used, unusable=unusable, reached=lot[-1][0] if lot else None)
+
+
+def _ingest(
+    keeper: Keeper, history: Sequence[Arrival], live: Sequence[Arrival], now: float
+) -> None:
+    keeper.engine.ingest(history, now, history=True)
+    keeper.engine.ingest(live, now)
+
+
+def _is_history(record: Received, cursor: Cursor) -> bool:
+    return record.offset < cursor.history_until.get(record.partition, 0)
+
+
+def _rejected(
+    input: Input, record: Received, cursor: Cursor, error: Refusal, now: float
+) -> Rejected:
+    return Rejected(
+        input=input,
+        reason=error.reason,
+        detail=str(error),
+        rejected_at=now,
+        source=cursor.source,
+        epoch=cursor.epoch,
+        partition=record.partition,
+        offset=record.offset,
+        time=record.time,
+        history=_is_history(record, cursor),
+        key=record.key,
+        value=record.value or b"",
+    )

@@ -8,16 +8,13 @@ from contextlib import suppress
 from queue import Empty
 from typing import Any, cast
 
-from scalstream.config.daemon import Config
 from scalstream.config.engine import Watch
 from scalstream.daemon import events
 from scalstream.daemon.intake import Intake, WrongLayoutError
+from scalstream.daemon.keeper import Keeper
 from scalstream.daemon.pumps import Reader, Sender
-from scalstream.daemon.watchlist import Watchlist
 from scalstream.daemon.worker import Worker
-from scalstream.engine.core import Engine
 from scalstream.store.rows import Cursor, Input, Snapshot
-from scalstream.store.writer import Progress, Store
 from scalstream.transport.ports import Batch
 
 log = logging.getLogger(__name__)
@@ -34,24 +31,21 @@ _CONNECTING = "connecting"
 class Loop:
     def __init__(
         self,
-        config: Config,
-        engine: Engine,
-        store: Store,
+        keeper: Keeper,
         inbox: events.Inbox,
         readers: Mapping[Input, Reader],
         sender: Sender,
         worker: Worker,
-        watchlist: Watchlist,
         reload: Callable[[], Sequence[Watch] | None],
         url: str,
     ) -> None:
-        self._config, self._engine, self._store, self._inbox = config, engine, store, inbox
+        self._keeper, self._config, self._store = keeper, keeper.config, keeper.store
+        self._inbox = inbox
         self._readers, self._sender, self._worker = readers, sender, worker
-        self._watchlist, self._reload, self._url = watchlist, reload, url
-        self._intake = Intake(engine, config.documents)
+        self._reload, self._url = reload, url
+        self._intake = Intake(keeper)
 
-        # What the next commit holds, and who waits for it.
-        self.progress = Progress()
+        # Who waits for the next commit.
         self._waiting_readers: set[Input] = set()
         self._waiting_calls: list[tuple[events.Call, Any]] = []
 
@@ -62,7 +56,7 @@ class Loop:
         self._problems: dict[str, str] = dict.fromkeys(readers, _CONNECTING)
         self._jobs_pending = 0
         self._sending = False
-        self._unsent = store.unsent_count()
+        self._unsent = keeper.store.unsent_count()
         self._refusal: WrongLayoutError | None = None
         self._deadline: float | None = None
         self._pruned_at = float("-inf")
@@ -75,7 +69,7 @@ class Loop:
         """Until a signal or, with files, until all is read, estimated and written."""
         self._run_until_settled()
         if self._deadline is None:
-            self._engine.publish_estimates(time.time())
+            self._keeper.engine.publish_estimates(time.time())
             self._run_until_settled()
         self.snapshot = self._take_snapshot()
         if self._config.files and (failure := self._refusal or self._intake.total_failure()):
@@ -99,16 +93,14 @@ class Loop:
             taken += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
         for event in taken:
             self._handle(event, time.time())
-        self._engine.tick(time.time(), self._watermark)
-        for job in self._engine.take_jobs():
+        self._keeper.engine.tick(time.time(), self._watermark)
+        for job in self._keeper.engine.take_jobs():
             self._worker.submit(job)
             self._jobs_pending += 1
 
-        self.progress.watch_edits = self._watchlist.take_changed_edits()
-        self._store.commit(self._engine.drain(), self.progress)
+        self._keeper.commit()
 
         self._release_readers()
-        self.progress = Progress()
         if not self._sending and (messages := self._store.unsent()):
             self._sender.send(messages)
             self._sending = True
@@ -125,10 +117,10 @@ class Loop:
             case events.Ended(input):
                 self._open_inputs.discard(input)
             case events.Delivered(number):
-                self.progress.delivered, self._sending = number, False
+                self._keeper.progress.delivered, self._sending = number, False
                 self._note("output", None)
             case events.Finished(job, result):
-                self._engine.finish(job, result, now)
+                self._keeper.engine.finish(job, result, now)
                 self._jobs_pending -= 1
             case events.Trouble(part, problem):
                 self._note(part, problem)
@@ -136,8 +128,8 @@ class Loop:
                 self._answer(event, now)
             case events.Signalled(signal.SIGHUP):
                 if (watches := self._reload()) is not None:
-                    self._watchlist.configure(watches)
-                    self._engine.set_watches(self._watchlist.watches, now)
+                    self._keeper.watchlist.configure(watches)
+                    self._keeper.engine.set_watches(self._keeper.watchlist.watches, now)
             case events.Signalled():
                 self._begin_shutdown()
             case events.Failed(error):
@@ -148,7 +140,7 @@ class Loop:
         if input == "documents" and self._refusal:
             return
         try:
-            self._intake.take(input, batch, self.progress, now)
+            self._intake.take(input, batch, now)
         except WrongLayoutError as refusal:
             self._refusal = refusal
             self._readers[input].stop()
@@ -159,7 +151,7 @@ class Loop:
         if input == "documents":
             self._watermark = batch.watermark
         if batch.cursor != self._cursors.get(input):
-            self.progress.cursors[input] = self._cursors[input] = batch.cursor
+            self._keeper.progress.cursors[input] = self._cursors[input] = batch.cursor
 
     def _answer(self, call: events.Call, now: float) -> None:
         if call.answer.set_running_or_notify_cancel():
@@ -176,7 +168,7 @@ class Loop:
             reader.stop()
 
     def _release_readers(self) -> None:
-        for input, cursor in self.progress.cursors.items():
+        for input, cursor in self._cursors.items():
             self._readers[input].acknowledge(cursor)
         self._unsent = self._store.unsent_count()
         backed_up = self._unsent > MOST_UNSENT_MESSAGES and self._deadline is None
@@ -216,7 +208,7 @@ class Loop:
             else:
                 skipped[count.input] = total
         snapshot = Snapshot(
-            engine=self._engine.status(time.time()),
+            engine=self._keeper.engine.status(time.time()),
             url=self._url,
             problems=self._problems,
             lag=self._lag,

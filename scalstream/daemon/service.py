@@ -5,7 +5,6 @@ import signal
 import socket
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -19,13 +18,12 @@ from scalstream.config.loading import load_config
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon import logs
 from scalstream.daemon.events import Inbox, Signalled
+from scalstream.daemon.keeper import kept
 from scalstream.daemon.loop import Loop
 from scalstream.daemon.pumps import Part, Reader, Sender
 from scalstream.daemon.view import View
-from scalstream.daemon.watchlist import restore
 from scalstream.daemon.worker import Worker
 from scalstream.store.rows import Input
-from scalstream.store.writer import Store
 from scalstream.transport.files import FileSink, FileSource, StreamSource
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.sink import KafkaSink
@@ -63,7 +61,6 @@ def serve(
     threadpool_limits(1)
     # Whatever can be refused is checked before the state file is made.
     guard = Guard(config.http)
-    secret = config.secret.reveal() if config.secret else None
     readers: dict[Input, Reader] = {}
     if config.kafka:
         sources, sink = _kafka(config, config.kafka)
@@ -71,15 +68,15 @@ def serve(
         assert config.files
         sources, sink = _files(config, config.files, readers, documents)
 
-    with closing(Store(config.state)) as store, _listen(config.http) as listener:
-        engine, watchlist = restore(config, store, secret)
+    with kept(config) as keeper, _listen(config.http) as listener:
+        store = keeper.store
         for input, source in sources.items():
             readers[input] = Reader(input, source, store.cursor(input, source.name), inbox)
         sender, worker = Sender(sink, inbox), Worker(inbox)
         parts: list[Part] = [*readers.values(), sender, worker]
         url = _url(listener)
-        loop = Loop(config, engine, store, inbox, readers, sender, worker, watchlist, reload, url)
-        view = View(loop, inbox, parts, config.state, engine, watchlist)
+        loop = Loop(keeper, inbox, readers, sender, worker, reload, url)
+        view = View(loop, inbox, parts, keeper)
         parts.append(_HttpServer(create_app(view, guard), listener, inbox))
 
         for part in parts:

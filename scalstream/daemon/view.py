@@ -4,20 +4,20 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from pathlib import Path
+from functools import partial
 from typing import TypeVar
 
 from scalstream.config.engine import Watch
 from scalstream.daemon.events import Call, Inbox
 from scalstream.daemon.imports import import_rows
+from scalstream.daemon.intake import replay_dead_letters
+from scalstream.daemon.keeper import Keeper
 from scalstream.daemon.loop import Loop
 from scalstream.daemon.pumps import Part
-from scalstream.daemon.watchlist import Watchlist
 from scalstream.engine.changes import LabelRejectedError
-from scalstream.engine.core import Engine
 from scalstream.engine.explanation import Explainer
 from scalstream.messages import Label, LabelRequest
-from scalstream.store.rows import LabelRow, Snapshot
+from scalstream.store.rows import LabelRow, Replayed, Snapshot
 from scalstream.web.ports import WatchChange, WatchSettings, check_encodable
 from scalstream.web.queue import Progress
 
@@ -33,17 +33,9 @@ Result = TypeVar("Result")
 class View:
     """The `Daemon` of the routes, and their `ReviewQueue`. Those protocols say what each raises."""
 
-    def __init__(
-        self,
-        loop: Loop,
-        inbox: Inbox,
-        parts: Sequence[Part],
-        state: Path,
-        engine: Engine,
-        watchlist: Watchlist,
-    ) -> None:
-        self._loop, self._inbox, self._parts, self.state = loop, inbox, parts, state
-        self._engine, self._watchlist = engine, watchlist
+    def __init__(self, loop: Loop, inbox: Inbox, parts: Sequence[Part], keeper: Keeper) -> None:
+        self._loop, self._inbox, self._parts = loop, inbox, parts
+        self._keeper, self._watchlist, self.state = keeper, keeper.watchlist, keeper.config.state
 
     def snapshot(self) -> Snapshot:
         return self._loop.snapshot
@@ -55,10 +47,10 @@ class View:
         return [name for name, start in since.items() if start is not None and start < limit]
 
     def explainers(self) -> dict[str, Explainer]:
-        return self._call(lambda _: self._engine.explainers())
+        return self._call(lambda _: self._keeper.engine.explainers())
 
     def start_audit(self, watch: str) -> None:
-        self._call(lambda now: self._engine.request_audit(watch, now), shows_in_status=True)
+        self._call(lambda now: self._keeper.engine.request_audit(watch, now), shows_in_status=True)
         log.info("an audit was asked for", extra={"watch": watch})
 
     def watch_settings(self) -> list[WatchSettings]:
@@ -68,7 +60,7 @@ class View:
         def apply(now: float) -> WatchSettings | None:
             watch = change(self._watchlist.by_name.get(name))
             self._watchlist.put(name, watch)
-            self._engine.set_watches(self._watchlist.watches, now)
+            self._keeper.engine.set_watches(self._watchlist.watches, now)
             return self._settings_of(watch) if watch else None
 
         settings = self._call(apply, shows_in_status=True)
@@ -76,26 +68,26 @@ class View:
         return settings
 
     def lease(self, reviewer: str, count: int, watch: str | None) -> list[LabelRequest]:
-        return self._call(lambda now: self._engine.lease(reviewer, count, now, watch))
+        return self._call(lambda now: self._keeper.engine.lease(reviewer, count, now, watch))
 
     def submit(self, labels: Sequence[Label]) -> None:
         check_encodable(labels)
         try:
-            self._call(lambda now: self._engine.label_all(labels, now))
+            self._call(lambda now: self._keeper.engine.label_all(labels, now))
         except LabelRejectedError as error:
             if error.reason.startswith("unknown"):
                 raise KeyError(str(error)) from None
             raise
 
     def progress(self, reviewer: str) -> Progress:
-        answered, waiting = self._call(lambda _: self._engine.workload(reviewer))
+        answered, waiting = self._call(lambda _: self._keeper.engine.workload(reviewer))
         return Progress(answered=answered, waiting=waiting, note=_NOTHING_TO_DO)
 
     def import_labels(self, rows: Sequence[LabelRow]) -> int:
-        return self._call(
-            lambda now: import_rows(self._engine, self._watchlist, rows, self._loop.progress, now),
-            shows_in_status=True,
-        )
+        return self._call(partial(import_rows, self._keeper, rows), shows_in_status=True)
+
+    def replay_dead_letters(self, after: int) -> Replayed:
+        return self._call(partial(replay_dead_letters, self._keeper, after), shows_in_status=True)
 
     def _settings_of(self, watch: Watch) -> WatchSettings:
         edited = self._watchlist.is_edited(watch.name)

@@ -7,11 +7,8 @@ table in the config file is added, edited or removed.
 import logging
 from collections.abc import Mapping, Sequence
 
-from scalstream.config.daemon import Config
 from scalstream.config.engine import MOST_WATCHES, Watch
-from scalstream.engine.core import Engine
 from scalstream.store.rows import WatchEdit
-from scalstream.store.writer import Store
 
 log = logging.getLogger(__name__)
 
@@ -66,10 +63,3 @@ class Watchlist:
     def _forget(self, name: str) -> None:
         self._edits.pop(name, None)
         self._changed = True
-
-
-def restore(config: Config, store: Store, secret: str | None) -> tuple[Engine, Watchlist]:
-    """The engine as the state file left it, running the watches that hold now."""
-    watchlist = Watchlist(config.watches, store.watch_edits())
-    settings = config.settings.model_copy(update={"watches": tuple(watchlist.watches)})
-    return Engine(settings, store.secret(secret), store.records()), watchlist

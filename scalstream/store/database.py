@@ -38,6 +38,12 @@ MIGRATIONS = (
         name TEXT NOT NULL, input TEXT NOT NULL, reason TEXT NOT NULL, total INTEGER NOT NULL,
         PRIMARY KEY (name, input, reason)
     );
+    CREATE TABLE dead_letters (
+        place INTEGER PRIMARY KEY, input TEXT NOT NULL, reason TEXT NOT NULL, detail TEXT NOT NULL,
+        rejected_at REAL NOT NULL, source TEXT NOT NULL, epoch INTEGER NOT NULL,
+        partition INTEGER NOT NULL, offset INTEGER NOT NULL, time REAL NOT NULL,
+        history INTEGER NOT NULL, key BLOB, value BLOB NOT NULL
+    );
     CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
     """,
 )

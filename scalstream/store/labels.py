@@ -10,6 +10,7 @@ from scalstream.engine.label_records import label_id
 from scalstream.engine.watcher import Definition
 from scalstream.review.cases import Case
 from scalstream.store.database import format_of, read_only
+from scalstream.store.reader import must_exist
 from scalstream.store.rows import LabelOrigin, LabelRow
 
 # A sender's time zone can put a label's time outside the years that UTC can write.
@@ -19,9 +20,7 @@ _LATEST = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
 def stored_labels(path: Path, watch: str | None, retired: bool) -> Iterator[LabelRow]:
     """Text by text, each text's in the order they came. `retired` adds earlier definitions'."""
-    if not path.exists():
-        raise ValueError(f"{path} does not exist; `scalstream run` starts the daemon")
-    with read_only(path) as db:
+    with read_only(must_exist(path)) as db:
         db.execute("BEGIN")  # one moment of the file, however long this takes
         if not format_of(db, path):
             return

@@ -9,6 +9,12 @@ from scalstream.store.database import format_of, read_only, writer_lock
 from scalstream.store.rows import Snapshot
 
 
+def must_exist(path: Path) -> Path:
+    if not path.exists():
+        raise ValueError(f"{path} does not exist; `scalstream run` starts the daemon")
+    return path
+
+
 def is_in_use(path: Path) -> bool:
     try:
         with writer_lock(path).acquire(timeout=0.2):

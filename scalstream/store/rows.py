@@ -35,6 +35,32 @@ class Outgoing(NamedTuple):
     body: bytes
 
 
+class Rejected(NamedTuple):
+    """An unusable record, with all that is needed to try it again."""
+
+    input: Input
+    reason: str
+    detail: str
+    rejected_at: float
+    source: str
+    epoch: int
+    partition: int
+    offset: int
+    time: float
+    history: bool
+    """It was there at the first start, and raises no alert."""
+    key: bytes | None
+    value: bytes
+
+
+class Replayed(Model):
+    used: int
+    unusable: int
+    """They stay, under their present reason."""
+    reached: int | None
+    """Where to go on from; null when none were left to try."""
+
+
 class Count(NamedTuple):
     """Names a running total that survives restarts."""
 

@@ -12,6 +12,7 @@ from filelock import Timeout
 
 from scalstream.engine.changes import Changes, Record
 from scalstream.messages import Alert, DeadLetter, Estimate, LabelRequest, Message
+from scalstream.store import dead_letters
 from scalstream.store.database import explained, open_for_writing, writer_lock
 from scalstream.store.rows import (
     Count,
@@ -20,6 +21,7 @@ from scalstream.store.rows import (
     LabelOrigin,
     Outgoing,
     Output,
+    Rejected,
     Snapshot,
     WatchEdit,
 )
@@ -29,6 +31,8 @@ MOST_STREAM_ESTIMATES = 10_000
 """For each watch. A short window on a fast stream would otherwise fill the disk."""
 RECENT_ALERTS = 200
 """For each watch."""
+_LOT_ROWS = 2000
+_LOT_BYTES = 8 << 20
 
 
 @dataclass
@@ -37,6 +41,10 @@ class Progress:
 
     cursors: dict[Input, Cursor] = field(default_factory=dict)
     dead_letters: list[DeadLetter] = field(default_factory=list)
+    rejected: list[Rejected] = field(default_factory=list)
+    """The dead letters that are worth keeping."""
+    retried: dict[int, Rejected | None] = field(default_factory=dict)
+    """By place, the kept ones that were tried again: as they are now, or None if used."""
     counts: Counter[Count] = field(default_factory=Counter)
     delivered: int = 0
     """Outbox messages up to this number have been sent."""
@@ -130,6 +138,9 @@ class Store:
             for message in (*changes.messages, *progress.dead_letters):
                 self._post(message)
             self._keep_recent([m for m in changes.messages if isinstance(m, Alert)])
+            dead_letters.settle(db, progress.retried)
+            if progress.rejected:
+                dead_letters.add(db, progress.rejected)
             if progress.watch_edits is not None:
                 db.execute("DELETE FROM watch_edits")
                 edits = [(name, e.model_dump_json()) for name, e in progress.watch_edits.items()]
@@ -151,17 +162,28 @@ class Store:
             if progress.delivered:
                 db.execute("DELETE FROM outbox WHERE number <= ?", (progress.delivered,))
 
-    def unsent(self, most_messages: int = 2000, most_bytes: int = 8 << 20) -> list[Outgoing]:
+    def unsent(self) -> list[Outgoing]:
         """The oldest messages in the outbox."""
         messages, size = [], 0
         query = "SELECT number, output, key, body FROM outbox ORDER BY number LIMIT ?"
-        with explained(self.path), closing(self._db.execute(query, (most_messages,))) as rows:
+        with explained(self.path), closing(self._db.execute(query, (_LOT_ROWS,))) as rows:
             for message in map(Outgoing._make, rows):
                 messages.append(message)
                 size += len(message.body)
-                if size >= most_bytes:
+                if size >= _LOT_BYTES:
                     break
         return messages
+
+    def dead_letters(self, after: int) -> list[tuple[int, Rejected]]:
+        """The next lot of the kept ones, each with its place."""
+        with explained(self.path):
+            lot, size = [], 0
+            for place, row in dead_letters.oldest_first(self._db, after):
+                lot.append((place, row))
+                size += len(row.value)
+                if len(lot) >= _LOT_ROWS or size >= _LOT_BYTES:
+                    break
+            return lot
 
     def unsent_count(self) -> int:
         # Numbers have no gaps, and this spares counting a long outbox row by row.

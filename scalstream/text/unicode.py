@@ -15,6 +15,10 @@ _INVISIBLE = re.compile(
     "\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3"
     "\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
+_LONGEST_RUN = 200
+_MAYBE_MARK = r"[\W\uff9e\uff9f]"
+_LONG_RUN = re.compile(f"(?<!{_MAYBE_MARK}){_MAYBE_MARK}{{{_LONGEST_RUN},}}")
+_BREAK = "\u034f"  # no mark is moved across it
 _UNSPACED_BLOCKS = (
     (0x0E00, 0x109F),  # Thai, Lao, Tibetan, Myanmar
     (0x1780, 0x17FF),  # Khmer
@@ -37,8 +41,14 @@ _KIND_BY_CATEGORY = {
 
 def fold(text: str) -> str:
     """One spelling for texts that differ only in case, Unicode form or invisible characters."""
-    visible = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
-    return " ".join(unicodedata.normalize("NFKC", visible.casefold()).split())
+    visible = unicodedata.normalize("NFKC", _LONG_RUN.sub(_broken_up, _INVISIBLE.sub("", text)))
+    folded = unicodedata.normalize("NFKC", visible.casefold())
+    return " ".join(folded.replace(_BREAK, "").split())
+
+
+def _broken_up(run: re.Match[str]) -> str:
+    """Normalising sorts a run of combining marks in quadratic time: minutes, for one large text."""
+    return _BREAK.join(run[0][at : at + _LONGEST_RUN] for at in range(0, len(run[0]), _LONGEST_RUN))
 
 
 @cache

@@ -7,6 +7,7 @@ import base64
 import hashlib
 import json
 import math
+import re
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -27,6 +28,11 @@ MOST_DEAD_LETTER_BYTES = 700_000
 MOST_NESTING = 32
 
 _LONGEST_ESCAPE = len(r"\u0000")
+# Confluent's schema registry writes a zero byte and a schema's number, which is far under 2**24.
+_FRAMED_JSON = re.compile(rb'\0\0...\{\s*"', re.DOTALL)
+# That, AWS Glue's two frames, an Avro file, and Avro's single-object encoding.
+_BINARY_FRAMES = (b"\0\0", b"\x03\0", b"\x03\x05", b"Obj\x01", b"\xc3\x01")
+_NOT_UTF8 = {b"\xff\xfe": "UTF-16", b"\xfe\xff": "UTF-16", b"\x1f\x8b": "gzip"}
 # Not strict: raw tabs and line breaks inside a string are common, and mean only one thing.
 _parse_json = json.JSONDecoder(strict=False).decode
 
@@ -129,15 +135,19 @@ def _characters(record: Received) -> str:
         raise UnusableRecordError("empty", "the record's value is empty")
     if record.size > MOST_RECORD_BYTES:
         raise UnusableRecordError("too_large", f"a record may take {MOST_RECORD_BYTES:,} bytes")
-    # A zero byte and then a schema's number, which is far under 2**24.
-    if record.value.startswith((b"\0\0", b"Obj\x01", b"\xc3\x01")):
+    value = record.value
+    if _FRAMED_JSON.match(value) and value.rstrip().endswith(b"}"):
+        value = value[5:]
+    elif value.startswith(_BINARY_FRAMES):
         raise UnusableRecordError(
             "binary_framing", "the record is framed as Avro or Protobuf; send JSON or plain text"
         )
     try:
-        return record.value.decode().removeprefix("\ufeff")
+        return value.decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        raise UnusableRecordError("not_utf8", f"byte {error.start} is not UTF-8") from None
+        kind = next((name for start, name in _NOT_UTF8.items() if value.startswith(start)), None)
+        detail = f"the record is {kind}, not" if kind else f"byte {error.start} is not"
+        raise UnusableRecordError("not_utf8", f"{detail} UTF-8") from None
 
 
 def _json_object(record: Received) -> dict[str, Any]:

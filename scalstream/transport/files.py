@@ -1,12 +1,10 @@
-"""Files and standard input standing in for Kafka: one record a line, blank lines aside."""
+"""Files and standard input standing in for Kafka: one record a line, or one JSON array."""
 
-import codecs
 import hashlib
 import json
 import logging
 import lzma
 import os
-import re
 import select
 import time
 import zlib
@@ -20,69 +18,12 @@ from xopen import xopen
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.store.rows import Cursor, Outgoing, Output
 from scalstream.transport.ports import MOST_RECORD_BYTES, Batch, Received, UnavailableError
+from scalstream.transport.splitting import Piece, Splitter
 
 log = logging.getLogger(__name__)
 
 _CHUNK_BYTES = 128 << 10
 _PAUSE_SECONDS = 0.2
-_ARRAY_OF_OBJECTS = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*\{")
-
-Line = tuple[bytes, int]
-"""Its bytes, cut at the limit on records, and its whole length."""
-
-
-class _Lines:
-    """Cuts chunks into lines, in bounded memory."""
-
-    def __init__(self, name: str, holds_json: bool) -> None:
-        self._name, self._holds_json = name, holds_json
-        self._partial = bytearray()
-        self._size = 0
-        self._started = False
-
-    def feed(self, chunk: bytes) -> list[Line]:
-        if chunk and not self._started:
-            self._started = True
-            self._refuse_other_formats(chunk)
-            chunk = chunk.removeprefix(codecs.BOM_UTF8)
-        lines = []
-        *ended, rest = chunk.split(b"\n")
-        for piece in ended:
-            self._extend(piece)
-            lines += self.finish()
-        self._extend(rest)
-        return lines
-
-    def finish(self) -> list[Line]:
-        """End the current line."""
-        line = bytes(self._partial).removesuffix(b"\r")
-        size = self._size - (len(self._partial) - len(line))
-        self._partial.clear()
-        self._size = 0
-        return [(line, size)] if line.strip() else []
-
-    def finish_if_whole(self) -> list[Line]:
-        """A growing file's last line may be half written, or only lack its newline."""
-        if not self._holds_json or not self._partial.rstrip().endswith(b"}"):
-            return []
-        try:
-            json.loads(self._partial)
-        except (ValueError, RecursionError):
-            return []
-        return self.finish()
-
-    def _extend(self, piece: bytes) -> None:
-        self._partial += piece[: MOST_RECORD_BYTES - len(self._partial)]
-        self._size += len(piece)
-
-    def _refuse_other_formats(self, start: bytes) -> None:
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise ValueError(f"{self._name} is UTF-16; save it as UTF-8")
-        if self._holds_json and _ARRAY_OF_OBJECTS.match(start):
-            raise ValueError(
-                f"{self._name} is a JSON array, and one object a line is needed;"
-                " `jq -c '.[]'` converts it"
-            )
 
 
 class StreamSource:
@@ -94,12 +35,12 @@ class StreamSource:
 
     def read(self, cursor: Cursor | None) -> Generator[Batch, None, None]:
         epoch, number = cursor.epoch + 1 if cursor else 0, 0
-        lines = _Lines(self.name, self._holds_json)
+        lines = Splitter(self.name, self._holds_json)
         descriptor = os.dup(0) if self._path == STANDARD_INPUT else os.open(self._path, os.O_RDONLY)
         with os.fdopen(descriptor, "rb", buffering=0) as stream:
             at_end = False
             while not at_end:
-                found: list[Line] = []
+                found: list[Piece] = []
                 if select.select([stream], [], [], _PAUSE_SECONDS)[0]:
                     chunk = stream.read(_CHUNK_BYTES)
                     found, at_end = (lines.feed(chunk), False) if chunk else (lines.finish(), True)
@@ -167,9 +108,9 @@ class FileSource:
         log.warning("the file has changed, and is read from its start", extra={"file": self.name})
         return (yield from self._read_from(Cursor(source=self.name, epoch=cursor.epoch + 1)))
 
-    def _line_groups(self) -> Generator[tuple[list[Line], bool], None, None]:
+    def _line_groups(self) -> Generator[tuple[list[Piece], bool], None, None]:
         """Ends with the file or, when following it, once it is replaced."""
-        lines = _Lines(str(self._path), self._holds_json)
+        lines = Splitter(str(self._path), self._holds_json)
         for chunk in self._chunks():
             if chunk:
                 yield lines.feed(chunk), False
@@ -202,7 +143,7 @@ class FileSource:
             return False
 
 
-def _batch(lines: Sequence[Line], cursor: Cursor, at_end: bool) -> Batch:
+def _batch(lines: Sequence[Piece], cursor: Cursor, at_end: bool) -> Batch:
     now, first = time.time(), cursor.offsets.get(0, 0) - len(lines)
     records = [Received(*line, now, number) for number, line in enumerate(lines, first)]
     return Batch(records, cursor, watermark=now, lag=0 if at_end else None, at_end=at_end)

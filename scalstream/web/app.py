@@ -14,6 +14,7 @@ from scalstream.web.metrics import SnapshotCollector
 from scalstream.web.pages import page_routes, protect
 from scalstream.web.ports import Daemon
 from scalstream.web.queue import review_routes
+from scalstream.web.upkeep import upkeep_routes
 from scalstream.web.watches import watch_routes
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -41,6 +42,7 @@ def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
     app.include_router(watch_routes(daemon, guard))
     app.include_router(history_routes(daemon, guard))
     app.include_router(import_routes(daemon, guard))
+    app.include_router(upkeep_routes(daemon, guard))
 
     registry = CollectorRegistry()
     registry.register(SnapshotCollector(daemon.snapshot))

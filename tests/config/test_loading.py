@@ -33,6 +33,16 @@ def load(tmp_path):
         (WATCH + KAFKA + 'topics.alerts = "posts"', "posts is read"),
         ('http.host = "0.0.0.0"\n' + WATCH + KAFKA, "beyond loopback needs"),
         ("window = \n", "not valid TOML"),
+        ("window = 7d", "text needs quotes"),
+        ("window = “7d”\n", "plain quotes"),
+        ('window\u00a0= "7d"\n', "unusual space"),
+        ('state = "C:\\data\\s.db"\n', "backslashes in single quotes"),
+        ('{\n"window": "7d"}', "JSON or YAML"),
+        ("window: 7d\n", "JSON or YAML"),
+        pytest.param("a = " + "[" * 5000, "nested too deeply", id="deep"),
+        (WATCH.replace("[[watches]]", "[watches]") + KAFKA, "write [[watches]], with double"),
+        (WATCH + KAFKA.replace("kafka", "Kafka"), "did you mean kafka?"),
+        pytest.param(WATCH * 257 + KAFKA, "watches: the limit is 256", id="many"),
     ],
 )
 def test_a_mistake_is_named(load, text, complaint):
@@ -40,11 +50,19 @@ def test_a_mistake_is_named(load, text, complaint):
         load(text)
 
 
-def test_files_saved_on_windows(load):
-    text = (WATCH + KAFKA).replace("\n", "\r\n")
-    assert load(text, "utf-8-sig") == load(WATCH + KAFKA)
-    with pytest.raises(ValueError, match="save it as UTF-8"):
-        load(text, "utf-16")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_saved_on_windows(load, tmp_path, encoding):
+    text = 'secret = {file = "secret"}\n' + WATCH.replace('"q"', '"volé"') + KAFKA
+    (tmp_path / "secret").write_bytes("hunter2\r\n".encode(encoding))
+    config = load("\r\n" + text.replace("\n", "\r\n\r\n").rstrip(), encoding)
+    assert config == load(text)
+    assert config.secret.reveal() == "hunter2"
+
+
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16-le"])
+def test_an_encoding_that_cannot_be_told_is_refused(load, encoding):
+    with pytest.raises(ValueError, match="not UTF-8 text; save it as UTF-8"):
+        load(WATCH.replace('"q"', '"volé"') + KAFKA, encoding)
 
 
 def test_the_environment_overrides_the_file(load, tmp_path):

@@ -28,10 +28,13 @@ class Served:
         self.truth = {}
 
     def send(self, made):
-        """Returns once the daemon has taken them in."""
-        expected = self.get("watches")["documents_seen"] + len(made)
         self.truth |= {each.id: each.topics for each in made}
-        self._batches.put([{"id": each.id, "text": each.text} for each in made])
+        self.send_records([{"id": each.id, "text": each.text} for each in made])
+
+    def send_records(self, records):
+        """Returns once the daemon has taken them in."""
+        expected = self.get("watches")["documents_seen"] + len(records)
+        self._batches.put(records)
         self.wait_for(lambda: self.get("watches")["documents_seen"] == expected)
 
     def get(self, path, **query):

@@ -1,4 +1,5 @@
 import base64
+import gzip
 import json
 from datetime import UTC, datetime
 
@@ -32,6 +33,7 @@ def decode(value, **layout):
         (b'{"id": 0, "text": ["a", null, "b"]}', "0", "a\nb"),
         (rb'{"id": "x", "text": "cut \ud83d \ud83d\ude00 \u0000"}', "x", "cut \ufffd 😀 \0"),
         (b'{"id": "x", "text": ""}', "x", ""),
+        (b'\0\0\0\0\x07{"id": -1, "text": "JSON Schema"}', "-1", "JSON Schema"),
     ],
 )
 def test_odd_but_clear_records_are_documents(value, name, text):
@@ -70,6 +72,21 @@ def test_an_unusable_record_is_a_dead_letter_that_fits_kafka(reason, value):
     assert len(letter.model_dump_json()) < 1_000_000
     assert letter.truncated == (reason == "too_large")
     assert base64.b64decode(letter.value_base64 or "") == (value or b"")[:700_000]
+
+
+@pytest.mark.parametrize(
+    ("value", "named"),
+    [
+        (b"\0\0\0\0\x07\0\n\x01a", "Avro or Protobuf"),
+        (b"\x03\0" + bytes(16) + b"\x02a", "Avro or Protobuf"),
+        (b"Obj\x01\x04", "Avro or Protobuf"),
+        ('{"text": "a"}'.encode("utf-16"), "UTF-16"),
+        (gzip.compress(b'{"text": "a"}', mtime=0), "gzip"),
+    ],
+)
+def test_another_format_is_named(value, named):
+    with pytest.raises(UnusableRecordError, match=named):
+        decode(value)
 
 
 def test_the_largest_document_fits_kafka_with_the_longest_guidance():

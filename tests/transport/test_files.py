@@ -28,8 +28,10 @@ def read(path, content, cursor=None):
         b"\xef\xbb\xbf" + A + b"\r\n\r\n  \r\n" + B + b"\r\n",
         gzip.compress(A + b"\n", mtime=0) + gzip.compress(B + b"\n", mtime=0),
         lzma.compress(A + b"\n" + B),
+        (A + b"\r\n" + B + b"\r\n").decode().encode("utf-16"),
+        b"[\n " + A + b",\n " + B + b"\n]\n",
     ],
-    ids=["no last newline", "windows", "gzip members", "xz"],
+    ids=["no last newline", "windows", "gzip members", "xz", "powershell", "array"],
 )
 def test_files_as_people_save_them(tmp_path, content):
     assert read(tmp_path / "f", content)[0] == [(0, A), (1, B)]
@@ -38,8 +40,8 @@ def test_files_as_people_save_them(tmp_path, content):
 @pytest.mark.parametrize(
     ("cause", "content"),
     [
-        ("UTF-16", A.decode().encode("utf-16")),
-        ("JSON array", b"[\n " + A + b"]"),
+        ("UTF-16 without", A.decode().encode("utf-16-le")),
+        ("end of its JSON array", b"[" + A + b"]\n" + B),
         ("cut short", gzip.compress(A, mtime=0)[:-6]),
     ],
     ids=["utf-16", "array", "cut"],
