@@ -114,7 +114,7 @@ class Engine:
         return self._desk.lease(reviewer, count, watch, now)
 
     def workload(self, reviewer: str) -> tuple[int, int]:
-        """The requests that this reviewer has answered, and the open ones that may come to them."""
+        """The requests that this reviewer has answered, and the open ones that they can have."""
         return self._desk.workload(reviewer, self._now)
 
     def explainers(self) -> dict[str, Explainer]:

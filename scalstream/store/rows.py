@@ -69,6 +69,14 @@ class Count(NamedTuple):
     reason: str = ""
 
 
+class Gap(NamedTuple):
+    """Documents that Kafka deleted before they were read."""
+
+    documents_seen: int
+    noticed: float
+    records: int
+
+
 class WatchEdit(Model):
     """A change made to a watch over HTTP."""
 
@@ -119,6 +127,8 @@ class Snapshot(Model):
     """By reason."""
     skipped: dict[Input, int]
     """Offsets that Kafka deleted before they were read."""
+    recall_targets: dict[str, float] = Field(default={})
+    """By watch, for those that have one."""
     unsent_messages: int
     jobs_pending: int
     worker_restarts: int
