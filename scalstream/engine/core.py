@@ -75,6 +75,11 @@ class Engine:
             self._audits.end(watcher)
             self._desk.expire(watcher, math.inf)
 
+    def number_from(self, number: int) -> None:
+        """Skip the record numbers below this one, and so the message ids made from them."""
+        totals = self._context.totals
+        totals.numbers_used = max(totals.numbers_used, number)
+
     def ingest(self, arrivals: Sequence[Arrival], now: float, history: bool = False) -> None:
         """`history` only fills the reservoir: no alerts, no requests and no estimates."""
         if not arrivals:

@@ -98,6 +98,10 @@ def _ages(snapshot: Snapshot) -> Rows:
         yield watch, kind, estimate and max(time.time() - estimate.time.timestamp(), 0)
 
 
+def _recall_targets(snapshot: Snapshot) -> Rows:
+    return snapshot.recall_targets.items()
+
+
 def _phases(snapshot: Snapshot) -> Rows:
     for watch in snapshot.engine.watches:
         for phase in ("waiting", "learning", "active", "paused"):
@@ -133,6 +137,8 @@ FAMILIES = (
     *_interval(_estimate, "precision", "precision", "Share of caught documents that are relevant."),
     *_interval(_watch, "live_recall", "audit_estimate.live_recall",
                "Recall of the alerts really sent, by the last audit's labels."),
+    Family("recall_target_ratio", ("watch",), "The recall aimed at. Absent if the target is F1.",
+           _recall_targets),
     Family("estimate_age_seconds", ("watch", "kind"), "Time since the last estimate.", _ages),
     _estimate("estimate_timestamp_seconds", "time", "When the last estimate was made."),
     _estimate("estimate_documents", "documents", "Documents that the last estimate describes."),
