@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from scalstream.cli.audit import audit
+from scalstream.cli.backup import backup, restore
 from scalstream.cli.batch import batch
 from scalstream.cli.dead_letters import dead_letters
 from scalstream.cli.demo import demo
@@ -32,6 +33,8 @@ app.command()(init)
 app.command()(run)
 app.command()(status)
 app.command()(audit)
+app.command()(backup)
+app.command()(restore)
 app.command()(replay)
 app.command()(batch)
 app.command()(label_studio)

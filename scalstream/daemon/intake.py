@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from scalstream.daemon.keeper import Keeper
 from scalstream.engine.arrivals import Arrival
 from scalstream.engine.changes import LabelRejectedError
-from scalstream.store.rows import Count, Cursor, Input, Rejected, Replayed
+from scalstream.store.rows import Count, Cursor, Gap, Input, Rejected, Replayed
 from scalstream.transport.decoding import (
     UnusableRecordError,
     dead_letter,
@@ -42,6 +42,9 @@ class Intake:
         progress, cursor = self._keeper.progress, batch.cursor
         if batch.skipped:
             progress.counts[Count("skipped", input)] += batch.skipped
+            if input == "documents":
+                seen = self._keeper.engine.status(now).documents_seen
+                progress.gaps.append(Gap(seen, now, batch.skipped))
         for record, error in refused:
             progress.counts[Count("dead_letters", input, error.reason)] += 1
             progress.dead_letters.append(

@@ -1,16 +1,27 @@
 """The engine and its state file, kept in step. The daemon has one; so has a command without it."""
 
-from collections.abc import Iterator
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
 
 from scalstream.config.daemon import Config
+from scalstream.daemon.gaps import marked
 from scalstream.daemon.watchlist import Watchlist
+from scalstream.engine.changes import Job
 from scalstream.engine.core import Engine
+from scalstream.messages import Estimate
+from scalstream.store.database import damaged
 from scalstream.store.writer import Progress, Store
+
+Result = TypeVar("Result")
 
 
 class Keeper:
-    """It belongs to one thread."""
+    """It belongs to one thread. Do not hold on to `engine`: `revise` replaces it."""
 
     def __init__(self, config: Config, store: Store, secret: str | None) -> None:
         self.config, self.store = config, store
@@ -18,17 +29,59 @@ class Keeper:
         self.watchlist = Watchlist(config.watches, store.watch_edits())
         self.progress = Progress()
         """What the next commit holds beside the engine's changes."""
+        self.gaps = store.gaps()
+        self._jobs: dict[int, Job] = {}
         self.engine = self._load()
+
+    @property
+    def jobs_pending(self) -> int:
+        return len(self._jobs)
+
+    def take_jobs(self) -> list[Job]:
+        jobs = self.engine.take_jobs()
+        self._jobs |= {id(job): job for job in jobs}
+        return jobs
+
+    def finish(self, job: Job, result: Any, now: float) -> None:
+        """A job that an earlier engine asked for is dropped."""
+        if self._jobs.pop(id(job), None) is not None:
+            self.engine.finish(job, result, now)
 
     def commit(self) -> None:
         self.progress.watch_edits = self.watchlist.take_changed_edits()
-        self.store.commit(self.engine.drain(), self.progress)
+        changes = self.engine.drain()
+        self.gaps += self.progress.gaps
+        if self.gaps:
+            changes.messages[:] = [
+                marked(each, self.gaps) if isinstance(each, Estimate) else each
+                for each in changes.messages
+            ]
+        self.store.commit(changes, self.progress)
         self.progress = Progress()
+
+    def revise(self, edit: Callable[[sqlite3.Connection], Result]) -> Result:
+        """Edit the stored state. If that changes it, go on from there as after a restart."""
+        self.commit()
+        with self.store.transaction() as db:
+            before, result = db.total_changes, edit(db)
+            changed = db.total_changes > before
+        if changed:
+            del self.engine  # first, so that two are never in memory
+            self._jobs.clear()
+            self.engine = self._load()
+        return result
 
     def _load(self) -> Engine:
         watches = tuple(self.watchlist.watches)
         settings = self.config.settings.model_copy(update={"watches": watches})
-        return Engine(settings, self.secret, self.store.records())
+        try:
+            engine = Engine(settings, self.secret, self.store.records())
+        except (ValidationError, KeyError):
+            raise damaged(self.store.path, "a record is unreadable or missing") from None
+        # The file may be an old copy. Ids are made from these numbers, and one that was used
+        # twice would let a label for one text count for another.
+        engine.number_from(time.time_ns() // 1000)
+        return engine
 
 
 @contextmanager

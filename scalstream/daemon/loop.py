@@ -10,10 +10,13 @@ from typing import Any, cast
 
 from scalstream.config.engine import Watch
 from scalstream.daemon import events
+from scalstream.daemon.clock import Clock
+from scalstream.daemon.gaps import marked_status
 from scalstream.daemon.intake import Intake, WrongLayoutError
 from scalstream.daemon.keeper import Keeper
 from scalstream.daemon.pumps import Reader, Sender
 from scalstream.daemon.worker import Worker
+from scalstream.store.records import turn_back
 from scalstream.store.rows import Cursor, Input, Snapshot
 from scalstream.transport.ports import Batch
 
@@ -44,6 +47,7 @@ class Loop:
         self._readers, self._sender, self._worker = readers, sender, worker
         self._reload, self._url = reload, url
         self._intake = Intake(keeper)
+        self._clock = Clock(keeper.store.time_reached())
 
         # Who waits for the next commit.
         self._waiting_readers: set[Input] = set()
@@ -54,7 +58,6 @@ class Loop:
         self._watermark: float | None = None
         self._lag: dict[Input, int | None] = dict.fromkeys(readers)
         self._problems: dict[str, str] = dict.fromkeys(readers, _CONNECTING)
-        self._jobs_pending = 0
         self._sending = False
         self._unsent = keeper.store.unsent_count()
         self._refusal: WrongLayoutError | None = None
@@ -67,10 +70,14 @@ class Loop:
 
     def run(self) -> None:
         """Until a signal or, with files, until all is read, estimated and written."""
-        self._run_until_settled()
-        if self._deadline is None:
-            self._keeper.engine.publish_estimates(time.time())
+        try:
             self._run_until_settled()
+            if self._deadline is None:
+                self._keeper.engine.publish_estimates(self._now())
+                self._run_until_settled()
+        finally:
+            for call, _ in self._waiting_calls:
+                call.answer.set_exception(TimeoutError("the commit failed"))
         self.snapshot = self._take_snapshot()
         if self._config.files and (failure := self._refusal or self._intake.total_failure()):
             raise ValueError(failure)
@@ -84,7 +91,7 @@ class Loop:
         drained = not self._open_inputs and not self._unsent
         if self._deadline is not None:
             return drained or time.monotonic() > self._deadline
-        return drained and not self._jobs_pending
+        return drained and not self._keeper.jobs_pending
 
     def _step(self, wait: float) -> None:
         taken = []
@@ -92,11 +99,11 @@ class Loop:
             taken.append(self._inbox.get(timeout=wait))
             taken += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
         for event in taken:
-            self._handle(event, time.time())
-        self._keeper.engine.tick(time.time(), self._watermark)
-        for job in self._keeper.engine.take_jobs():
+            self._handle(event, self._now())
+        now = self._now()
+        self._keeper.engine.tick(now, self._watermark and min(self._watermark, now))
+        for job in self._keeper.take_jobs():
             self._worker.submit(job)
-            self._jobs_pending += 1
 
         self._keeper.commit()
 
@@ -110,6 +117,11 @@ class Loop:
             call.answer.set_result(result)
         self.stepped_at = time.monotonic()
 
+    def _now(self) -> float:
+        if (jump := self._clock.advance()) < 0:
+            self._keeper.revise(lambda db: turn_back(db, self._clock.now, -jump))
+        return self._clock.now
+
     def _handle(self, event: events.Event, now: float) -> None:
         match event:
             case events.Read(input, batch):
@@ -120,8 +132,7 @@ class Loop:
                 self._keeper.progress.delivered, self._sending = number, False
                 self._note("output", None)
             case events.Finished(job, result):
-                self._keeper.engine.finish(job, result, now)
-                self._jobs_pending -= 1
+                self._keeper.finish(job, result, now)
             case events.Trouble(part, problem):
                 self._note(part, problem)
             case events.Call():
@@ -195,8 +206,8 @@ class Loop:
         shown = any(call.shows_in_status for call, _ in self._waiting_calls)
         if shown or now - self._snapshot_at >= _SNAPSHOT_SECONDS:
             self.snapshot = self._take_snapshot()
-        if now - self._pruned_at >= _PRUNE_SECONDS:
-            self._store.prune(time.time() - self._config.keep_estimates.total_seconds())
+        if now - self._pruned_at >= _PRUNE_SECONDS and not self._clock.is_doubted:
+            self._store.prune(self._clock.now - self._config.keep_estimates.total_seconds())
             self._pruned_at = now
 
     def _take_snapshot(self) -> Snapshot:
@@ -207,15 +218,17 @@ class Loop:
                 dead_letters[count.input][count.reason] = total
             else:
                 skipped[count.input] = total
+        now, keeper = self._now(), self._keeper
         snapshot = Snapshot(
-            engine=self._keeper.engine.status(time.time()),
+            engine=marked_status(keeper.engine.status(now), keeper.gaps),
             url=self._url,
             problems=self._problems,
             lag=self._lag,
             dead_letters=dead_letters,
             skipped=skipped,
+            recall_targets={w.name: w.target for w in keeper.watchlist.watches if w.target != "f1"},
             unsent_messages=self._unsent,
-            jobs_pending=self._jobs_pending,
+            jobs_pending=keeper.jobs_pending,
             worker_restarts=self._worker.restarts,
         )
         self._store.save_snapshot(snapshot)

@@ -10,11 +10,14 @@ from scalstream.daemon.events import Delivered, Ended, Failed, Inbox, Read, Trou
 from scalstream.store.rows import Cursor, Input, Outgoing
 from scalstream.transport.ports import Sink, Source, UnavailableError
 
+STUCK_SECONDS = 300
 _RETRY_SECONDS = 1
 
 
 class Part(threading.Thread):
     """A thread that reports its own failure, and shows when it is stuck."""
+
+    patience: float = STUCK_SECONDS
 
     def __init__(self, name: str, inbox: Inbox) -> None:
         # A daemon thread: one that hangs in a library must not hold up the exit.
@@ -22,13 +25,20 @@ class Part(threading.Thread):
         self.inbox = inbox
         self.stopping = threading.Event()
         self.busy_since: float | None = None
-        """When it entered a call that should return within a network timeout."""
+        """When it entered a call that should return well within `patience`."""
+
+    @property
+    def is_stuck(self) -> bool:
+        since = self.busy_since
+        return since is not None and time.monotonic() - since > self.patience
 
     def run(self) -> None:
         try:
             self.work()
         except Exception as error:
             self.inbox.put(Failed(error))
+        except SystemExit:
+            self.inbox.put(Failed(OSError(f"the {self.name} thread has ended")))
 
     def work(self) -> None:
         raise NotImplementedError

@@ -17,7 +17,7 @@ from scalstream.config.engine import Watch
 from scalstream.config.loading import load_config
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon import logs
-from scalstream.daemon.events import Inbox, Signalled
+from scalstream.daemon.events import Call, Inbox, Signalled
 from scalstream.daemon.keeper import kept
 from scalstream.daemon.loop import Loop
 from scalstream.daemon.pumps import Part, Reader, Sender
@@ -86,6 +86,7 @@ def serve(
             on_start(view)
             loop.run()
         finally:
+            _turn_callers_away(inbox)
             _stop(parts)
         totals = {"documents": loop.snapshot.engine.documents_seen, "unsent": store.unsent_count()}
         log.info("stopped", extra=totals)
@@ -131,6 +132,13 @@ def _reread_watches(path: Path, running: Config) -> Sequence[Watch] | None:
         log.warning("these settings change only on a restart", extra={"settings": others})
     log.info("reloaded the watches", extra={"watches": len(config.watches)})
     return config.watches
+
+
+def _turn_callers_away(inbox: Inbox) -> None:
+    """Or each would hold up the exit until its own time ran out."""
+    for event in [inbox.get() for _ in range(inbox.qsize())]:
+        if isinstance(event, Call) and event.answer.set_running_or_notify_cancel():
+            event.answer.set_exception(TimeoutError("the daemon is stopping"))
 
 
 def _stop(parts: Sequence[Part]) -> None:

@@ -23,7 +23,6 @@ from scalstream.web.queue import Progress
 
 log = logging.getLogger(__name__)
 
-STUCK_SECONDS = 300
 _CALL_SECONDS = 30
 _NOTHING_TO_DO = "Nothing waits for you. More documents come as the stream and the budget allow."
 
@@ -41,10 +40,8 @@ class View:
         return self._loop.snapshot
 
     def stuck_parts(self) -> list[str]:
-        since = {part.name: part.busy_since for part in self._parts}
-        since["main"] = self._loop.stepped_at
-        limit = time.monotonic() - STUCK_SECONDS
-        return [name for name, start in since.items() if start is not None and start < limit]
+        main = ["main"] if time.monotonic() - self._loop.stepped_at > Part.patience else []
+        return [*(part.name for part in self._parts if part.is_stuck), *main]
 
     def explainers(self) -> dict[str, Explainer]:
         return self._call(lambda _: self._keeper.engine.explainers())

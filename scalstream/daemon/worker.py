@@ -6,6 +6,7 @@ import os
 import pickle
 import signal
 import threading
+import time
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from queue import SimpleQueue
@@ -25,6 +26,8 @@ MOST_DEATHS_ON_ONE_JOB = 5
 
 class Worker(Part):
     """Runs jobs in order. If the process dies, another takes up the same job."""
+
+    patience = 3600.0  # a refit of hundreds of watches is one job
 
     def __init__(self, inbox: Inbox) -> None:
         super().__init__("worker", inbox)
@@ -47,7 +50,9 @@ class Worker(Part):
         self._spawn()
         try:
             while (queued := self._jobs.get()) and not self.stopping.is_set():
+                self.busy_since = time.monotonic()
                 self._run(*queued)
+                self.busy_since = None
         finally:
             self._reap()
 

@@ -1,11 +1,14 @@
 """The state file's format, and how it is opened."""
 
+import os
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import ValidationError
 
 APPLICATION_ID = int.from_bytes(b"SCAL")
 
@@ -44,16 +47,29 @@ MIGRATIONS = (
         partition INTEGER NOT NULL, offset INTEGER NOT NULL, time REAL NOT NULL,
         history INTEGER NOT NULL, key BLOB, value BLOB NOT NULL
     );
+    CREATE TABLE gaps (
+        documents_seen INTEGER NOT NULL, noticed REAL NOT NULL, records INTEGER NOT NULL
+    );
     CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
     """,
 )
 FORMAT_VERSION = len(MIGRATIONS)
 
+_RESTORE = "`scalstream restore` puts a backup in its place"
+_NOTHING_LOST = "nothing that was committed is lost"
+_WRITABLE = "this user must be able to write the file and its folder"
 _ADVICE = {
-    sqlite3.SQLITE_FULL: "free some space and start again; nothing that was committed is lost",
-    sqlite3.SQLITE_CORRUPT: "restore the file from a backup",
-    sqlite3.SQLITE_NOTADB: "check the `state` setting, or restore the file from a backup",
+    sqlite3.SQLITE_FULL: f"free some space and start again; {_NOTHING_LOST}",
+    sqlite3.SQLITE_IOERR: f"check the disk, free some space and start again; {_NOTHING_LOST}",
+    sqlite3.SQLITE_CORRUPT: _RESTORE,
+    sqlite3.SQLITE_NOTADB: f"check its name. If it is damaged, {_RESTORE}",
+    sqlite3.SQLITE_CANTOPEN: _WRITABLE,
+    sqlite3.SQLITE_READONLY: _WRITABLE,
 }
+
+
+def damaged(path: Path, symptom: str) -> OSError:
+    return OSError(f"state file {path} is damaged ({symptom}); {_RESTORE}")
 
 
 @contextmanager
@@ -62,8 +78,17 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+        if not (code := getattr(error, "sqlite_errorcode", 0)) and "UTF-8" in str(error):
+            raise damaged(path, "a row is unreadable") from None  # the message quotes the row
+        advice = _ADVICE.get(code & 0xFF)
         raise OSError(f"state file {path}: {error}" + (f"; {advice}" if advice else "")) from error
+    except ValidationError:
+        raise damaged(path, "a row is unreadable") from None
+
+
+def side_files(path: Path) -> tuple[Path, Path]:
+    """SQLite's write-ahead log and its index."""
+    return Path(f"{path.resolve()}-wal"), Path(f"{path.resolve()}-shm")
 
 
 def writer_lock(path: Path) -> BaseFileLock:
@@ -71,20 +96,38 @@ def writer_lock(path: Path) -> BaseFileLock:
     return FileLock(f"{path.resolve()}.lock")
 
 
+def hold_lock(path: Path) -> AbstractContextManager[object]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        # `scalstream status` holds the lock for an instant, to see whether it is free.
+        return writer_lock(path).acquire(timeout=1)
+    except Timeout:
+        raise OSError(f"another scalstream is running on {path}; stop it first") from None
+
+
 def format_of(connection: sqlite3.Connection, path: Path) -> int:
-    """0 for an empty file. Raises ValueError for a file that this version must leave alone."""
-    application, version, tables = connection.execute(
-        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
-        " FROM pragma_application_id, pragma_user_version"
+    """Raises ValueError for a file that this version must leave alone."""
+    application, version, pages = connection.execute(
+        "SELECT application_id, user_version, page_count"
+        " FROM pragma_application_id, pragma_user_version, pragma_page_count"
     ).fetchone()
-    if application != APPLICATION_ID and (tables or version or application):
-        raise ValueError(f"{path} is another program's database; check the `state` setting")
+    if not pages:
+        # Starting afresh would hide the loss of every label.
+        raise ValueError(f"{path} is empty. Delete it to start afresh, or {_RESTORE}")
+    if application != APPLICATION_ID:
+        raise ValueError(f"{path} is another program's database; check its name")
     if version > FORMAT_VERSION:
         raise ValueError(
             f"{path} has format {version}, from a newer scalstream; this one reads up to format"
             f" {FORMAT_VERSION}. Upgrade scalstream. The file is unchanged."
         )
     return int(version)
+
+
+def check_intact(connection: sqlite3.Connection, path: Path) -> None:
+    """Reads the whole file."""
+    if connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+        raise damaged(path, "it fails SQLite's integrity check")
 
 
 @contextmanager
@@ -94,21 +137,53 @@ def read_only(path: Path) -> Iterator[sqlite3.Connection]:
         yield connection
 
 
+@contextmanager
+def written_aside(path: Path) -> Iterator[Path]:
+    """An empty file that takes the name once it is whole and on the disk.
+
+    Its mode is 0600, since it holds documents and the secret. SQLite's side files get the same.
+    """
+    descriptor, name = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)
+    try:
+        yield Path(name)
+        os.fsync(descriptor)
+        Path(name).replace(path)
+    finally:
+        os.close(descriptor)
+        Path(name).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
 def open_for_writing(path: Path) -> sqlite3.Connection:
     """Create or upgrade the file. The caller holds `writer_lock`."""
     if not path.exists():
-        # It holds documents and the secret. SQLite gives its side files the same mode.
-        path.touch(mode=0o600)
+        _create(path.resolve())
     with read_only(path) as reader:
         version = format_of(reader, path)
+        check_intact(reader, path)
     with explained(path):
         connection = sqlite3.connect(path)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA journal_size_limit = 67108864")
-        for reached, step in enumerate(MIGRATIONS[version:], start=version + 1):
-            connection.executescript(
-                f"BEGIN; {step}; PRAGMA application_id = {APPLICATION_ID};"
-                f" PRAGMA user_version = {reached}; COMMIT;"
-            )
+        _migrate(connection, version)
     return connection
+
+
+def _create(path: Path) -> None:
+    for left_behind in side_files(path):
+        left_behind.unlink(missing_ok=True)
+    with written_aside(path) as partial, explained(path), closing(sqlite3.connect(partial)) as db:
+        _migrate(db, 0)
+
+
+def _migrate(connection: sqlite3.Connection, version: int) -> None:
+    for reached, step in enumerate(MIGRATIONS[version:], start=version + 1):
+        connection.executescript(
+            f"BEGIN; {step}; PRAGMA application_id = {APPLICATION_ID};"
+            f" PRAGMA user_version = {reached}; COMMIT;"
+        )

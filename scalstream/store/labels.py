@@ -22,8 +22,7 @@ def stored_labels(path: Path, watch: str | None, retired: bool) -> Iterator[Labe
     """Text by text, each text's in the order they came. `retired` adds earlier definitions'."""
     with read_only(must_exist(path)) as db:
         db.execute("BEGIN")  # one moment of the file, however long this takes
-        if not format_of(db, path):
-            return
+        format_of(db, path)
         query = "SELECT key, body FROM records WHERE kind = ? ORDER BY key"
         as_definition, as_case = TypeAdapter(Definition), TypeAdapter(Case)
         stored = {

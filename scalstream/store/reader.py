@@ -28,7 +28,8 @@ def last_snapshot(path: Path) -> Snapshot:
     if path.exists():
         with read_only(path) as db:
             query = "SELECT value FROM facts WHERE name = 'snapshot'"
-            if format_of(db, path) and (row := db.execute(query).fetchone()):
+            format_of(db, path)
+            if row := db.execute(query).fetchone():
                 return Snapshot.model_validate_json(row[0])
     raise ValueError(f"{path} holds no status yet; `scalstream run` starts the daemon")
 

@@ -2,21 +2,21 @@
 
 import hashlib
 import secrets
+import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from filelock import Timeout
 
 from scalstream.engine.changes import Changes, Record
 from scalstream.messages import Alert, DeadLetter, Estimate, LabelRequest, Message
 from scalstream.store import dead_letters
-from scalstream.store.database import explained, open_for_writing, writer_lock
+from scalstream.store.database import explained, hold_lock, open_for_writing
 from scalstream.store.rows import (
     Count,
     Cursor,
+    Gap,
     Input,
     LabelOrigin,
     Outgoing,
@@ -46,6 +46,7 @@ class Progress:
     retried: dict[int, Rejected | None] = field(default_factory=dict)
     """By place, the kept ones that were tried again: as they are now, or None if used."""
     counts: Counter[Count] = field(default_factory=Counter)
+    gaps: list[Gap] = field(default_factory=list)
     delivered: int = 0
     """Outbox messages up to this number have been sent."""
     watch_edits: Mapping[str, WatchEdit] | None = None
@@ -72,13 +73,8 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        path.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
-            try:
-                # `scalstream status` holds the lock for an instant, to see whether it is free.
-                stack.enter_context(writer_lock(path).acquire(timeout=1))
-            except Timeout:
-                raise OSError(f"another scalstream is running on {path}") from None
+            stack.enter_context(hold_lock(path))
             self._db = stack.enter_context(closing(open_for_writing(path)))
             self._held = stack.pop_all()
 
@@ -116,21 +112,36 @@ class Store:
             row = self._db.execute(
                 "SELECT body FROM cursors WHERE input = ? AND source = ?", (input, source)
             ).fetchone()
-        return Cursor.model_validate_json(row[0]) if row else None
+            return Cursor.model_validate_json(row[0]) if row else None
 
     def counts(self) -> Counter[Count]:
         with explained(self.path):
             rows = self._db.execute("SELECT name, input, reason, total FROM counts")
             return Counter({Count(*row[:3]): row[3] for row in rows})
 
+    def gaps(self) -> list[Gap]:
+        with explained(self.path):
+            return list(map(Gap._make, self._db.execute("SELECT * FROM gaps")))
+
+    def time_reached(self) -> float | None:
+        """The clock at the last snapshot."""
+        with explained(self.path):
+            row = self._db.execute("SELECT value FROM facts WHERE name = 'clock'").fetchone()
+        return float(row[0]) if row else None
+
     def watch_edits(self) -> dict[str, WatchEdit]:
         with explained(self.path):
             rows = self._db.execute("SELECT name, body FROM watch_edits ORDER BY rowid")
             return {name: WatchEdit.model_validate_json(body) for name, body in rows}
 
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with explained(self.path), self._db as db:
+            yield db
+
     def commit(self, changes: Changes, progress: Progress) -> None:
         """Store offsets, the state they produced and the messages to send: all, or nothing."""
-        with explained(self.path), self._db as db:
+        with self.transaction() as db:
             if changes.removed:
                 db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", changes.removed)
             if changes.saved:
@@ -159,6 +170,8 @@ class Store:
                     " DO UPDATE SET total = total + excluded.total",
                     (*count, more),
                 )
+            for gap in progress.gaps:
+                db.execute("INSERT INTO gaps VALUES (?, ?, ?)", gap)
             if progress.delivered:
                 db.execute("DELETE FROM outbox WHERE number <= ?", (progress.delivered,))
 
@@ -194,10 +207,12 @@ class Store:
     def save_snapshot(self, snapshot: Snapshot) -> None:
         with explained(self.path), self._db:
             self._set_fact("snapshot", snapshot.model_dump_json().encode())
+            self._set_fact("clock", b"%f" % snapshot.engine.time.timestamp())
 
     def prune(self, before: float) -> None:
         """Audits are few, and dear in labels, so they stay."""
-        with explained(self.path), self._db as db:
+        with self.transaction() as db:
+            db.execute("DELETE FROM gaps WHERE noticed < ?", (before,))
             db.execute("DELETE FROM estimates WHERE kind = 'stream' AND time < ?", (before,))
             db.execute("DELETE FROM recent_alerts WHERE time < ?", (before,))
             db.execute(

@@ -1,7 +1,6 @@
 """The command line in this process, which spares each call the heavy imports."""
 
 import signal
-import threading
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
@@ -32,7 +31,7 @@ def run_to_the_end(config):
 @contextmanager
 def running(config):
     """The daemon on threads of this process, by a config file."""
-    inbox, started, before = Inbox(), Future(), set(threading.enumerate())
+    inbox, started = Inbox(), Future()
     with ThreadPoolExecutor(1) as thread:
         ended = thread.submit(serve, load_config(config), inbox, on_start=started.set_result)
         try:
@@ -41,9 +40,7 @@ def running(config):
                 view = started.result()
                 url = view.snapshot().url
                 with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-                    daemon = Served(Running(url, view, ended), client, None)
-                    daemon.threads = {t.name: t for t in set(threading.enumerate()) - before}
-                    yield daemon
+                    yield Served(Running(url, view, ended), client, None)
         finally:
             inbox.put(Signalled(signal.SIGTERM))
             ended.result()

@@ -80,7 +80,7 @@ def test_a_file_that_is_not_ours_is_refused_untouched(path, change, complaint):
 
 def test_a_damaged_file_is_named(path):
     path.write_bytes(b"not a database" * 100)
-    with pytest.raises(OSError, match="restore the file"):
+    with pytest.raises(OSError, match="scalstream restore"):
         Store(path)
 
 

@@ -1,0 +1,74 @@
+"""Writes a small state file of the present format, for later releases' tests to open.
+
+    python -m scripts.sample_state tests/store/format-1.db
+
+Its stream is synthetic. It has labels, an estimate, an audit under way and a dead letter.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from scalstream.config.daemon import Config
+from scalstream.daemon.intake import Intake
+from scalstream.daemon.keeper import Keeper, kept
+from scalstream.messages import Label
+from scalstream.store.backups import back_up
+from scalstream.store.rows import Cursor, Snapshot
+from scalstream.transport.ports import Batch, Received
+from tests.daemon.synthetic import QUERIES, documents, lines
+
+DOCUMENTS = 400
+SETTINGS = {
+    "watches": [{"name": "cards", "query": QUERIES["cards"]}],
+    "window": 2000,
+    "budget": {"label_share": 0.2, "second_opinions": False},
+    "audit": {"every": "never", "subsample": 5},
+    "files": {"documents": "sample.jsonl"},
+}
+
+
+def write_sample(path: Path) -> None:
+    made, now = documents(DOCUMENTS), time.time()
+    relevant = {each.id for each in made if "cards" in each.topics}
+    values = [*lines(made).encode().splitlines(), b"not JSON"]
+    records = [Received(value, len(value), now, offset) for offset, value in enumerate(values)]
+    cursor = Cursor(source="sample.jsonl", offsets={0: len(records)})
+    with tempfile.TemporaryDirectory() as folder:
+        config = Config(**SETTINGS, state=Path(folder) / "state.db")
+        with kept(config) as keeper:
+            Intake(keeper).take("documents", Batch(records, cursor, now), now)
+            keeper.progress.cursors["documents"] = cursor
+            settle(keeper, now)
+            for request in keeper.engine.lease("simulated", 100, now):
+                verdict = "relevant" if request.document_id in relevant else "not_relevant"
+                label = Label(request_id=request.id, verdict=verdict, reviewer="simulated")
+                keeper.engine.label(label, now)
+            keeper.engine.publish_estimates(now)
+            keeper.engine.request_audit("cards", now)
+            settle(keeper, now)
+            keeper.store.save_snapshot(_idle_snapshot(keeper, now))
+        back_up(config.state, path, replace=False)
+
+
+def settle(keeper: Keeper, now: float) -> None:
+    """Do all that is due, with the worker's jobs in line."""
+    cache: dict = {}
+    keeper.engine.tick(now)
+    while jobs := keeper.take_jobs():
+        for job in jobs:
+            keeper.finish(job, job.run(cache), now)
+    keeper.commit()
+
+
+def _idle_snapshot(keeper: Keeper, now: float) -> Snapshot:
+    empty = {name: {} for name in ("problems", "lag", "dead_letters", "skipped")}
+    zeros = dict.fromkeys(("unsent_messages", "jobs_pending", "worker_restarts"), 0)
+    return Snapshot(engine=keeper.engine.status(now), url="", **empty, **zeros)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    write_sample(Path(sys.argv[1]))
