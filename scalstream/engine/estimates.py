@@ -37,12 +37,12 @@ class CurveJob:
         random = np.random.default_rng(self.seed)
         curve = Curve.fit(self.evidence, *self.evidence.labels)
         draws = _DRAWS_FOR_FIGURES if self.with_figures else _DRAWS_FOR_THRESHOLD
-        coefficients = curve.posterior.draw(draws, random)
+        coefficients = curve.draw(draws, random)
         informed = self.evidence.relevant_drawn >= FEWEST_RELEVANT
         outlook = aim(curve, coefficients, self.table, self.goal) if informed else None
         if not self.with_figures:
             return outlook, Figures()
-        relevant = draw_relevant(self.evidence, curve.chances(coefficients), random)
+        relevant = draw_relevant(self.evidence, curve.terms.chances(coefficients), random)
         figures = figures_of(self.evidence, relevant)
         if figures.prior_dominated:
             labels = int((~np.isnan(self.evidence.verdicts)).sum())

@@ -1,8 +1,8 @@
 """The window and its reservoir, with the documents that running audits still need."""
 
-import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from scalstream.engine.context import Context
 from scalstream.engine.journal import Archive
@@ -17,6 +17,7 @@ class Holdings:
         self.window = Window(context.settings.window, list(archive.take("slice", Slice).values()))
         self.reservoir = Reservoir(context.settings.reservoir_size)
         self.by_number = archive.take("document", Held)
+        """Oldest first."""
         self._by_id: dict[str, Held] = {}
         self._pins = Counter(pinned)
         for document in list(self.by_number.values()):
@@ -30,7 +31,7 @@ class Holdings:
         return self._by_id.get(document_id)
 
     def newest(self, count: int) -> list[Held]:
-        return heapq.nlargest(count, self, key=lambda document: document.number)
+        return list(islice(filter(self._is_in_reservoir, reversed(self.by_number.values())), count))
 
     def add(self, digest: Digest, piece: Slice | None) -> Slice:
         """Count a batch in its slice, or in a new one."""

@@ -14,7 +14,7 @@ from scalstream.engine.policy import Policy, WatchPolicy
 from scalstream.engine.roster import Roster
 from scalstream.engine.screening import Pick, WatchDigest, screen
 from scalstream.engine.teacher import Teacher
-from scalstream.engine.watcher import Watcher
+from scalstream.engine.watcher import FEWEST_RELEVANT, Watcher
 from scalstream.estimation.cells import was_alerted
 from scalstream.messages import Alert
 from scalstream.review.calendar import DAY
@@ -74,8 +74,9 @@ class Intake:
             threshold = float(learner.table.score_at(_provisional_rank(watcher, pace)))
         else:
             threshold = learner.threshold
-            if watch.target != "f1" and not watch.max_alerts_per_day:
-                threshold = min(threshold, 0.0)  # whatever is likelier relevant than not
+        taught = all(len(kind) >= FEWEST_RELEVANT for kind in watcher.lessons.values())
+        if taught and watch.target != "f1" and not watch.max_alerts_per_day:
+            threshold = min(threshold, 0.0)  # whatever is likelier relevant than not
         alerts_allowed = 0 if watch.paused else watch.max_alerts_per_day
         if alerts_allowed and ledger.alert_day >= now // DAY:
             alerts_allowed = max(alerts_allowed - ledger.alerts_that_day, 0)

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from scalstream.estimation.cells import Integers, unpack
 from scalstream.estimation.posterior import Floats
+from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES
+
+_NEIGHBOURING_RANKS = 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,11 @@ class Census:
     def alerted(self) -> NDArray[np.bool_]:
         return unpack(self.cells)[2]
 
+    @property
+    def distinct(self) -> Floats:
+        """The arrivals in each row, with all known copies of a text counting as one."""
+        return self.documents
+
 
 @dataclass(frozen=True)
 class Evidence(Census):
@@ -53,6 +61,12 @@ class Evidence(Census):
         return self.by_text(self.sightings.copies)
 
     @property
+    def distinct(self) -> Floats:
+        seen = self.sightings
+        repeats = seen.copies * (1 - 1 / self.copies[seen.texts].clip(1))
+        return (self.documents - self.by_row(seen.rows, repeats)).clip(0)
+
+    @property
     def relevant_drawn(self) -> int:
         return int((self.verdicts[self.sightings.texts[self.sightings.drawn]] > 0.5).sum())
 
@@ -62,15 +76,23 @@ class Evidence(Census):
 
         A text stands for its copies over the chance that any of them is drawn, less the copies
         themselves, which are counted exactly. So a flood weighs no more than a certain draw.
+
+        The curve accounts for π's fall with rank, but not for its swings with the budget, which
+        follow bursts. Weights undo those among neighbouring rows, as one row holds too few labels.
         """
         seen = self.sightings
         observed = seen.drawn & ~np.isnan(self.verdicts[seen.texts])
         rows, texts = seen.rows[observed], seen.texts[observed]
         chances = 1 - (1 - self.chances[texts]) ** self.copies[texts]
         weights = self.copies[texts] * (1 / chances - 1) + 1
-        total = self.by_row(rows, weights)
-        scale = total / self.by_row(rows, weights**2).clip(1e-12)
-        return self.by_row(rows, weights * self.verdicts[texts]) * scale, total * scale
+        if len(rows):
+            rank_bins = unpack(self.cells[rows])[0]
+            ranks = RANK_CENTRES[rank_bins]
+            weights *= (np.median(ranks / weights) / ranks).clip(max=1)
+            groups = self.ages[rows] * RANK_BINS + rank_bins // _NEIGHBOURING_RANKS
+            totals, squares = (np.bincount(groups, weights**power)[groups] for power in (1, 2))
+            weights *= totals / squares
+        return self.by_row(rows, weights * self.verdicts[texts]), self.by_row(rows, weights)
 
     def by_text(self, values: Floats) -> Floats:
         return np.bincount(self.sightings.texts, values, len(self.verdicts)).astype(np.float64)

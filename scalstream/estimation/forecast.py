@@ -20,7 +20,7 @@ def rehearse(
     inclusion = Inclusion.spending(label_share, FLOOR_SHARE * label_share)
     labelled = census.documents * inclusion.by_rank[unpack(census.cells)[0]]
     curve = Curve.fit(census, labelled * truth, labelled)
-    chances = curve.chances(curve.posterior.draw(_DRAWS, random))
+    chances = curve.terms.chances(curve.draw(_DRAWS, random))
     unlabelled = (census.documents - labelled + random.random(len(labelled))).astype(np.int64)
     relevant = (labelled * truth)[:, None] + random.binomial(unlabelled[:, None], chances)
     sides = relevant[census.alerted].sum(axis=0), relevant[~census.alerted].sum(axis=0)
@@ -29,7 +29,7 @@ def rehearse(
 
 def budget_advice(census: Census, curve: Curve, labels: int, random: np.random.Generator) -> str:
     """For a recall that is dominated by the prior: what would end that."""
-    truth = curve.chances(curve.posterior.mode[:, None])[:, 0]
+    truth = curve.likeliest
     opening = "The labels are too few to pin recall down."
     for factor in _FACTORS:
         share = min(factor * labels / census.documents.sum(), 1)

@@ -10,7 +10,7 @@ from scalstream.estimation.posterior import Floats
 from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES, RANK_EDGES, RANK_SHARES, RankTable
 
 _CONFIDENCE = 0.975
-_MARGIN = 0.4
+_MARGIN = 0.45
 """In standard deviations. The curve knows the past, and what drifts in scores lower."""
 
 
@@ -35,7 +35,7 @@ class Outlook:
 def aim(curve: Curve, coefficients: Floats, table: RankTable, goal: Goal) -> Outlook:
     scores = table.score_at(RANK_CENTRES)
     scores = scores.clip(max=scores[np.isfinite(scores)].max(initial=-20))
-    chances = curve.chances_now(np.arange(RANK_BINS), scores, coefficients)
+    chances = curve.prior.terms(np.arange(RANK_BINS), scores).chances(coefficients)
     from_top = (chances * RANK_SHARES[:, None])[::-1].cumsum(axis=0)
     ranks = RANK_EDGES[:-1][::-1]
     recalls = from_top / from_top[-1]
