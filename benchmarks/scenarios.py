@@ -105,10 +105,10 @@ def burst(seed: int, window: int) -> Figures:
 
 
 def new_kind(seed: int, window: int) -> Figures:
-    """A kind that shares few words with the known one grows as common, over half a window."""
+    """A kind that shares few words with the known one grows as common, over a fifth of a window."""
     start = int(1.5 * window)
     run = play(
-        lambda at: {"known": 0.01, "new": 0.01 * np.clip(2 * (at - start) / window, 0, 1)},
+        lambda at: {"known": 0.01, "new": 0.01 * np.clip(5 * (at - start) / window, 0, 1)},
         seed,
         window,
         windows=4,

@@ -18,8 +18,8 @@ _LENGTH = 20
 _SUBJECTS = 30
 _CHUNK = 5000
 _KNOWN = np.arange(2000, 2060)
-_NEW = np.concatenate([np.arange(3000, 3010), _KNOWN[10:16], np.arange(3010, 3054)])
-"""A tenth of its words are the known kind's."""
+_NEW = np.concatenate([np.arange(3000, 3030), _KNOWN[30:33], np.arange(3030, 3057)])
+"""Three of its sixty words are the known kind's."""
 _RELEVANT = {"known", "new", "relevant copy"}
 _NEAR_MISS_SHARE = 0.03
 _START = 1_767_571_200.0  # a Monday, 00:00 UTC

@@ -88,7 +88,7 @@ class Verdicts:
         if case.chance is None or watcher.provisional:
             return
         ledger = watcher.ledger
-        if watcher.drift.update(surprise(case.score, case.chance)):
+        if watcher.drift.update(surprise(case.score)):
             ledger.drift_signals += 1
             ledger.drifted_at = now
             ledger.drift_wants_audit = self._context.settings.audit.on_drift

@@ -8,8 +8,8 @@ from river.drift import PageHinkley
 _REMEMBERED = 300
 
 
-def surprise(score: float, chance: float) -> float:
-    """Of a relevant verdict on a document with this logit, drawn with this π."""
+def surprise(score: float) -> float:
+    """Of a relevant verdict on a document with this logit."""
     return math.log1p(math.exp(min(-score, 30)))
 
 
@@ -17,7 +17,7 @@ class DriftDetector:
     """river's Page-Hinkley test for a rise in the surprise of relevant verdicts."""
 
     def __init__(self, history: Iterable[float] = ()) -> None:
-        self._test = PageHinkley(min_instances=20, delta=0.3, threshold=8.0, mode="up")
+        self._test = PageHinkley(min_instances=20, delta=0.3, threshold=5.0, mode="up")
         self.history: list[float] = []
         """Enough to rebuild the test after a restart."""
         for surprise in history:
