@@ -34,8 +34,6 @@ _TREND_CORRELATION = np.array(
 _TREND = np.linalg.cholesky(_TREND_CORRELATION * np.outer(_TREND_SD, _TREND_SD))
 
 _HEAD_SCORE = -2.0
-_SURE_SCORE = 1.0
-_USUAL_SURENESS = 0.65
 _SMALLEST_HEAD = 3
 _ORDINARY_SWELL = 0.4
 
@@ -70,8 +68,6 @@ class Terms:
 class Prior:
     head: float
     """The share of the stream that the model thinks relevant, outside bursts."""
-    sureness: float
-    """The part of the head that it is sure of."""
     surges: Floats
     """For each age, the log of how far the slice's head exceeds an ordinary one."""
 
@@ -83,12 +79,7 @@ class Prior:
         levels, filled = np.log((heads + _SMALLEST_HEAD) / sizes.clip(1)), sizes > 0
         usual = np.median(levels[np.unique(census.ages)])
         surges = (levels - usual - _ORDINARY_SWELL).clip(0) * filled
-        sure = likely[scores > _SURE_SCORE].sum() + _USUAL_SURENESS * _SMALLEST_HEAD
-        return cls(
-            head=float((heads @ np.exp(-surges) + _SMALLEST_HEAD) / max(texts.sum(), 1)),
-            sureness=float(sure / (likely.sum() + _SMALLEST_HEAD)),
-            surges=surges,
-        )
+        return cls(float((heads @ np.exp(-surges) + _SMALLEST_HEAD) / max(texts.sum(), 1)), surges)
 
     def terms(self, rank_bins: Integers, scores: Floats, ages: Integers | None = None) -> Terms:
         """Without `ages`, for arrivals to come."""
@@ -106,8 +97,6 @@ class Prior:
         )
         # By Bayes's rule, a burst multiplies the odds at every score by its own size.
         surge = 0 * level if ages is None else self.surges[ages]
-        # A model that is sure of all it sees knows some kinds by heart, and is blind to others.
-        blindness = (self.sureness - _USUAL_SURENESS) * (-scores).clip(0, 3)
         slices = _SLICE_EFFECTS[0 * rank_bins if ages is None else ages.clip(max=SLICES - 1)]
         tilts = scores.clip(-6, 2), height.clip(-4, 2)
         columns = [
@@ -119,5 +108,4 @@ class Prior:
             0.25 * slices * (tilts[1] + 1)[:, None],
             surge[:, None] * np.column_stack([0.6 * level, 0.3 * tilts[0], 0.3 * tilts[1]]),
         ]
-        offset = trend @ _TREND_MEAN + surge + blindness
-        return Terms(offset, np.column_stack(columns), trend @ _STEEPER)
+        return Terms(trend @ _TREND_MEAN + surge, np.column_stack(columns), trend @ _STEEPER)

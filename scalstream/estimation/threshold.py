@@ -10,7 +10,7 @@ from scalstream.estimation.posterior import Floats
 from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES, RANK_EDGES, RANK_SHARES, RankTable
 
 _CONFIDENCE = 0.975
-_MARGIN = 0.45
+_MARGIN = 0.4
 """In standard deviations. The curve knows the past, and what drifts in scores lower."""
 
 
