@@ -53,7 +53,9 @@ class Pacing:
                 share, max(share * self._window.documents / SLICES, _SHORTEST_HORIZON), repaid
             )
         days = self._context.calendar.shift_seconds(now) / DAY
-        documents = max(self.documents_per_day(now), arriving, 1) * days
+        # A first batch is taken for an hour's: a top-up can mend spending too little, not too much.
+        least = arriving if self._window.documents else 24 * arriving
+        documents = max(self.documents_per_day(now), least, 1) * days
         return Pace(min(self.daily_labels / documents, 1), max(self.daily_labels, 1), repaid)
 
     def grant_for_documents(self, documents: int, now: float) -> None:

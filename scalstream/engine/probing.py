@@ -40,11 +40,11 @@ class Probing:
         left = plan(judged, watcher.docket.probes, reviewer, pair, now, random)
         if not left:
             return None
-        watcher.ledger.requested_at_last_probe = sum(watcher.ledger.requested.values())
+        watcher.ledger.received_at_last_probe = watcher.ledger.received
         return Stretch(watcher.number, left)
 
 
 def _can_afford(watcher: Watcher, share: float) -> bool:
-    """Counted from the last one, so that probes turned on late do not come in a flood."""
+    """Counted in answers since the last one, so that probes never come in a flood."""
     ledger = watcher.ledger
-    return share * (sum(ledger.requested.values()) - ledger.requested_at_last_probe) >= STRETCH
+    return share * (ledger.received - ledger.received_at_last_probe) >= STRETCH

@@ -60,7 +60,7 @@ class Ledger:
     requested: dict[str, int] = field(
         default_factory=lambda: {"stream": 0, "search": 0, "audit": 0, "check": 0}
     )
-    requested_at_last_probe: int = 0
+    received_at_last_probe: int = 0
     received: int = 0
     expired: int = 0
     surprises: list[float] = field(default_factory=list)

@@ -49,7 +49,7 @@ class Docket:
         self.answered.subtract(_answerers(case))
         case.add(opinion)
         self.answered.update(_answerers(case))
-        if request is not None and label.verdict != "retract":
+        if request is not None and case.answers_to(request):
             self.close(request)
         return True
 

@@ -143,7 +143,10 @@ class Queue:
         return chosen
 
     def waiting_for(self, reviewer: str, now: float) -> int:
-        return sum(1 for _ in self._open_to(reviewer, now))
+        """The texts that the reviewer holds, or could be handed now."""
+        tickets = self._open_to(reviewer, now)
+        mine = (t for t in tickets if _holder(t.request, now) == reviewer or not _is_held(t, now))
+        return len({ticket.case.number for ticket in mine})
 
     def abandoned_probes(self, watch: int, now: float) -> list[Ticket]:
         mine = (ticket for ticket in self._private.values() if ticket.case.watch == watch)

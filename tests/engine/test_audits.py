@@ -1,6 +1,7 @@
 """Audits inside the engine, on a synthetic stream with a simulated reviewer."""
 
 import json
+import random
 
 import pytest
 
@@ -50,8 +51,8 @@ class Bench:
     def answer(self):
         requests, self.unanswered = self.unanswered, []
         for request in requests:
-            label = Label(request_id=request.id, verdict=self.judge(request.document_id))
-            self.engine.label(label, self.now)
+            if verdict := self.judge(request.document_id):
+                self.engine.label(Label(request_id=request.id, verdict=verdict), self.now)
         self.settle()
 
     def answer_all(self):
@@ -230,6 +231,35 @@ def test_skipped_and_expired_requests_are_missing_and_the_audit_ends():
     assert bench.status.labels_expired == len(expiring) > 0
     assert audit.audit.unanswered > len(expiring)
     assert none_relevant <= audit.prevalence.value < all_relevant
+
+
+def test_an_audit_ends_without_a_clock_when_requests_are_never_answered():
+    bench, lots = Bench(), random.Random(0)
+    faultless = bench.judge
+    bench.judge = lambda document: None if lots.random() < 0.3 else faultless(document)
+    bench.stream(2000)
+    bench.begin_audit()
+    bench.answer_all()
+    assert not bench.audits()
+    while bench.engine.stop_waiting():
+        bench.answer_all()
+    (audit,) = bench.audits()
+    fresh = audit.audit.labels - audit.audit.labels_in_hand
+    # It would be more, if the requests that the stream lost were not made again.
+    assert audit.audit.unanswered / fresh == pytest.approx(0.3, abs=0.07)
+    assert fresh == bench.status.labels_requested["audit"]
+    assert audit.prevalence.value == pytest.approx(bench.true_figures(audit)[0], rel=0.25)
+
+
+def test_a_round_does_not_wait_for_a_request_that_answers_have_gone_past():
+    bench = Bench()
+    bench.stream(1000)
+    bench.begin_audit(rounds=12)
+    round_ignored, bench.unanswered = bench.status.audit.rounds_done, []
+    bench.answer_all()
+    assert bench.status.audit.rounds_done == round_ignored
+    bench.stream(500)
+    assert bench.audits()[0].audit.unanswered > 0
 
 
 def test_pausing_holds_an_audit_and_removing_ends_it():
