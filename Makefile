@@ -2,10 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-label-studio lint broker reference
+.PHONY: demo install test test-label-studio lint broker posts reference
 
 demo: $(INSTALLED) ## Run the engine on a synthetic stream
 	$(BIN)/scalstream demo
+
+install: $(INSTALLED) ## Set up .venv, which every other target also does
 
 test: $(INSTALLED) ## Run the tests; those on Kafka need Java 17 and Maven
 	$(BIN)/pytest $(ARGS)
@@ -25,6 +27,9 @@ lint: $(INSTALLED) ## Check style, types and layers
 
 broker: $(INSTALLED) ## Run Apache Kafka on 127.0.0.1:9092 until interrupted
 	$(BIN)/python -m scripts.local_broker $(ARGS)
+
+posts: $(INSTALLED) ## Send synthetic posts to that broker until interrupted
+	$(BIN)/python -m scripts.send_posts $(ARGS)
 
 reference: $(INSTALLED) ## Write schemas/ and the tables in docs/ from the code
 	$(BIN)/python -m scripts.reference
