@@ -1,6 +1,7 @@
 """`scalstream run` as a child process, for the tests and benchmarks that signal and scrape it."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -37,10 +38,19 @@ class DaemonProcess:
     def __exit__(self, *_: object) -> None:
         self.stop(signal.SIGKILL)
 
-    def start(self) -> None:
+    def spawn(self) -> None:
         with self.log.open("ab") as log:
-            earlier = len(self.events("started"))
             self.process = subprocess.Popen([*COMMAND, "run", "--config", self.config], stderr=log)
+
+    def freeze(self) -> None:
+        """Returns once it has stopped. SIGCONT lets it go on."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+    def start(self) -> None:
+        self.log.touch()
+        earlier = len(self.events("started"))
+        self.spawn()
         try:
             self.url = self.wait_for(lambda: self.events("started")[earlier:])[0]["url"]
         except BaseException:

@@ -12,12 +12,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock
 from kafka import KafkaAdminClient
+
+from scripts import broker_security
 
 POM = Path(__file__).parent / "broker" / "pom.xml"
 CACHE = Path(__file__).parent.parent / ".cache"
@@ -28,9 +30,9 @@ process.roles=broker,controller
 node.id=1
 controller.quorum.voters=1@127.0.0.1:{controller_port}
 controller.listener.names=CONTROLLER
-listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
-advertised.listeners=PLAINTEXT://127.0.0.1:{port}
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
+listeners={listeners},CONTROLLER://127.0.0.1:{controller_port}
+advertised.listeners={listeners}
+listener.security.protocol.map={protocols},CONTROLLER:PLAINTEXT
 log.dirs=data
 auto.create.topics.enable=false
 offsets.topic.replication.factor=1
@@ -65,22 +67,45 @@ def fetch_jars() -> Path:
     return jars
 
 
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in held]
+
+
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    return free_ports(1)[0]
 
 
 class Broker:
-    """Keeps its data in `folder`, so it can be stopped and started again."""
+    """Keeps its data in `folder`, so it can be stopped and started again.
 
-    def __init__(self, folder: Path, port: int | None = None) -> None:
-        self.folder, self.port = folder, port or free_port()
-        self.address = f"127.0.0.1:{self.port}"
+    `secure` adds the listeners of `broker_security`, whose certificates go in `folder` too.
+    """
+
+    def __init__(self, folder: Path, port: int | None = None, secure: bool = False) -> None:
+        protocols = {"PLAINTEXT": "PLAINTEXT"} | (broker_security.PROTOCOLS if secure else {})
+        controller_port, *ports = free_ports(1 + len(protocols))
+        self.folder, self.port = folder, port or ports[0]
+        self.addresses = {
+            name: f"127.0.0.1:{number}"
+            for name, number in zip(protocols, [self.port, *ports[1:]], strict=True)
+        }
+        self.address = self.addresses["PLAINTEXT"]
         self.process: subprocess.Popen | None = None
         self._jars = fetch_jars()
-        properties = PROPERTIES.format(port=self.port, controller_port=free_port())
+        properties = PROPERTIES.format(
+            controller_port=controller_port,
+            listeners=",".join(f"{name}://{at}" for name, at in self.addresses.items()),
+            protocols=",".join(f"{name}:{protocol}" for name, protocol in protocols.items()),
+        )
+        arguments = ["format", "-t", CLUSTER_ID, "-c", "server.properties"]
+        if secure:
+            broker_security.write_certificates(folder)
+            properties += broker_security.PROPERTIES
+            arguments += broker_security.format_arguments()
         (folder / "server.properties").write_text(properties)
-        self.tool("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", "server.properties")
+        self.tool("kafka.tools.StorageTool", *arguments)
 
     def __enter__(self) -> Self:
         self.start()
@@ -89,10 +114,12 @@ class Broker:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def tool(self, main_class: str, *arguments: str) -> str:
+    def tool(self, main_class: str, *arguments: str, stdin: str = "") -> str:
         """Run one of Kafka's own command-line tools, and return what it prints."""
         command = self._java(main_class, *arguments)
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=120)
+        done = subprocess.run(
+            command, cwd=self.folder, input=stdin, capture_output=True, text=True, timeout=120
+        )
         if done.returncode:
             raise RuntimeError(f"{main_class} failed:\n{done.stdout}{done.stderr}")
         return done.stdout

@@ -11,7 +11,7 @@ def broker(tmp_path_factory):
     """Real Apache Kafka on loopback. A test that stops it must start it again."""
     if reason := missing_tools():
         pytest.skip(reason)
-    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+    with Broker(tmp_path_factory.mktemp("kafka"), secure=True) as running:
         yield running
 
 

@@ -10,9 +10,12 @@ from scalstream.cli.backup import backup, restore
 from scalstream.cli.batch import batch
 from scalstream.cli.dead_letters import dead_letters
 from scalstream.cli.demo import demo
+from scalstream.cli.doctor import doctor
+from scalstream.cli.forget import forget
 from scalstream.cli.init import init
 from scalstream.cli.label_studio import label_studio
 from scalstream.cli.labels import labels
+from scalstream.cli.plan import plan
 from scalstream.cli.replay import replay
 from scalstream.cli.review import review
 from scalstream.cli.run import run
@@ -29,12 +32,15 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(review)
+app.command()(plan)
 app.command()(init)
+app.command()(doctor)
 app.command()(run)
 app.command()(status)
 app.command()(audit)
 app.command()(backup)
 app.command()(restore)
+app.command()(forget)
 app.command()(replay)
 app.command()(batch)
 app.command()(label_studio)

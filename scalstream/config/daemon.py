@@ -185,6 +185,8 @@ class Config(Settings):
     """The key for sampling, of 16 characters or more. By default random, and kept in `state`."""
     keep_estimates: Duration = timedelta(days=90)
     """How long the stream's past estimates and recent alerts stay available. Audits always do."""
+    keep_text: Duration | None = None
+    """Erase labelled texts, with their verdicts, and dead letters at this age. By default never."""
     documents: Documents = Documents()
     kafka: Kafka | None = None
     files: Files | None = None

@@ -20,6 +20,13 @@ from scalstream.store.writer import Progress, Store
 Result = TypeVar("Result")
 
 
+class _ClearCache:
+    """The worker may still hold what was erased."""
+
+    def run(self, cache: dict[str, Any]) -> None:
+        cache.clear()
+
+
 class Keeper:
     """It belongs to one thread. Do not hold on to `engine`: `revise` replaces it."""
 
@@ -31,6 +38,7 @@ class Keeper:
         """What the next commit holds beside the engine's changes."""
         self.gaps = store.gaps()
         self._jobs: dict[int, Job] = {}
+        self._revised = False
         self.engine = self._load()
 
     @property
@@ -40,6 +48,8 @@ class Keeper:
     def take_jobs(self) -> list[Job]:
         jobs = self.engine.take_jobs()
         self._jobs |= {id(job): job for job in jobs}
+        if self._revised:
+            jobs, self._revised = [_ClearCache(), *jobs], False
         return jobs
 
     def finish(self, job: Job, result: Any, now: float) -> None:
@@ -67,7 +77,7 @@ class Keeper:
             changed = db.total_changes > before
         if changed:
             del self.engine  # first, so that two are never in memory
-            self._jobs.clear()
+            self._jobs, self._revised = {}, True
             self.engine = self._load()
         return result
 

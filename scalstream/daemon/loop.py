@@ -11,6 +11,7 @@ from typing import Any, cast
 from scalstream.config.engine import Watch
 from scalstream.daemon import events
 from scalstream.daemon.clock import Clock
+from scalstream.daemon.forgetting import expire_text
 from scalstream.daemon.gaps import marked_status
 from scalstream.daemon.intake import Intake, WrongLayoutError
 from scalstream.daemon.keeper import Keeper
@@ -28,6 +29,7 @@ SHUTDOWN_SECONDS = 8
 _TICK_SECONDS = 0.5
 _SNAPSHOT_SECONDS = 1
 _PRUNE_SECONDS = 600
+_EXPIRE_TEXT_SECONDS = 86400
 _CONNECTING = "connecting"
 
 
@@ -62,7 +64,7 @@ class Loop:
         self._unsent = keeper.store.unsent_count()
         self._refusal: WrongLayoutError | None = None
         self._deadline: float | None = None
-        self._pruned_at = float("-inf")
+        self._pruned_at = self._text_expired_at = float("-inf")
 
         # Other threads read these two.
         self.stepped_at = time.monotonic()
@@ -206,7 +208,12 @@ class Loop:
         shown = any(call.shows_in_status for call, _ in self._waiting_calls)
         if shown or now - self._snapshot_at >= _SNAPSHOT_SECONDS:
             self.snapshot = self._take_snapshot()
-        if now - self._pruned_at >= _PRUNE_SECONDS and not self._clock.is_doubted:
+        if self._clock.is_doubted:
+            return
+        if now - self._text_expired_at >= _EXPIRE_TEXT_SECONDS:
+            expire_text(self._keeper, self._clock.now)
+            self._text_expired_at = now
+        if now - self._pruned_at >= _PRUNE_SECONDS:
             self._store.prune(self._clock.now - self._config.keep_estimates.total_seconds())
             self._pruned_at = now
 

@@ -2,23 +2,21 @@
 
 import logging
 import signal
-import socket
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-import uvicorn
-from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
-from scalstream.config.daemon import Config, Files, Http, Kafka
+from scalstream.config.daemon import Config, Files, Kafka
 from scalstream.config.engine import Watch
 from scalstream.config.loading import load_config
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon import logs
 from scalstream.daemon.events import Call, Inbox, Signalled
 from scalstream.daemon.keeper import kept
+from scalstream.daemon.listening import HttpServer, listen, url_of
 from scalstream.daemon.loop import Loop
 from scalstream.daemon.pumps import Part, Reader, Sender
 from scalstream.daemon.view import View
@@ -68,16 +66,16 @@ def serve(
         assert config.files
         sources, sink = _files(config, config.files, readers, documents)
 
-    with kept(config) as keeper, _listen(config.http) as listener:
+    with kept(config) as keeper, listen(config.http) as listener:
         store = keeper.store
         for input, source in sources.items():
             readers[input] = Reader(input, source, store.cursor(input, source.name), inbox)
         sender, worker = Sender(sink, inbox), Worker(inbox)
         parts: list[Part] = [*readers.values(), sender, worker]
-        url = _url(listener)
+        url = url_of(listener)
         loop = Loop(keeper, inbox, readers, sender, worker, reload, url)
         view = View(loop, inbox, parts, keeper)
-        parts.append(_HttpServer(create_app(view, guard), listener, inbox))
+        parts.append(HttpServer(create_app(view, guard), listener, inbox))
 
         for part in parts:
             part.start()
@@ -147,42 +145,3 @@ def _stop(parts: Sequence[Part]) -> None:
     deadline = time.monotonic() + _JOIN_SECONDS
     for part in parts:
         part.join(max(deadline - time.monotonic(), 0))
-
-
-def _listen(http: Http) -> socket.socket:
-    family = socket.AF_INET6 if ":" in http.host else socket.AF_INET
-    try:
-        listener = socket.create_server((http.host, http.port), family=family)
-    except OSError as error:
-        raise OSError(f"cannot serve HTTP: {error.strerror}; see http.host and http.port") from None
-    # Connections inherit it. asyncio leaves it off here, which would delay each answer by 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def _url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-class _HttpServer(Part):
-    def __init__(self, app: FastAPI, listener: socket.socket, inbox: Inbox) -> None:
-        super().__init__("http", inbox)
-        self._listener = listener
-        self._server = uvicorn.Server(
-            uvicorn.Config(
-                app,
-                log_config=None,
-                access_log=False,
-                server_header=False,
-                lifespan="off",
-                timeout_graceful_shutdown=1,
-            )
-        )
-
-    def work(self) -> None:
-        self._server.run([self._listener])
-
-    def stop(self) -> None:
-        self._server.should_exit = True

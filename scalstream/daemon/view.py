@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from scalstream.config.engine import Watch
 from scalstream.daemon.events import Call, Inbox
+from scalstream.daemon.forgetting import forget
 from scalstream.daemon.imports import import_rows
 from scalstream.daemon.intake import replay_dead_letters
 from scalstream.daemon.keeper import Keeper
@@ -17,7 +18,7 @@ from scalstream.daemon.pumps import Part
 from scalstream.engine.changes import LabelRejectedError
 from scalstream.engine.explanation import Explainer
 from scalstream.messages import Label, LabelRequest
-from scalstream.store.rows import LabelRow, Replayed, Snapshot
+from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
 from scalstream.web.ports import WatchChange, WatchSettings, check_encodable
 from scalstream.web.queue import Progress
 
@@ -85,6 +86,9 @@ class View:
 
     def replay_dead_letters(self, after: int) -> Replayed:
         return self._call(partial(replay_dead_letters, self._keeper, after), shows_in_status=True)
+
+    def forget(self, ids: Sequence[str], texts: Sequence[str]) -> Forgotten:
+        return self._call(lambda _: forget(self._keeper, ids, texts), shows_in_status=True)
 
     def _settings_of(self, watch: Watch) -> WatchSettings:
         edited = self._watchlist.is_edited(watch.name)

@@ -169,6 +169,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         connection = sqlite3.connect(path)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = ON")  # text that leaves the window is zeroed
         connection.execute("PRAGMA journal_size_limit = 67108864")
         _migrate(connection, version)
     return connection

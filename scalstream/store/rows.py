@@ -61,6 +61,19 @@ class Replayed(Model):
     """Where to go on from; null when none were left to try."""
 
 
+class Forgotten(Model):
+    """What was erased from the state file."""
+
+    sampled: int
+    """Documents in the reservoir or in a running audit."""
+    asked: int
+    """Texts that were put to reviewers or had a volunteered label, once for each watch."""
+    labels: int
+    messages: int
+    """Recent alerts, and alerts and requests not yet sent."""
+    dead_letters: int
+
+
 class Count(NamedTuple):
     """Names a running total that survives restarts."""
 

@@ -1,7 +1,5 @@
 """The one writer of the state file."""
 
-import hashlib
-import secrets
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,8 +23,8 @@ from scalstream.store.rows import (
     Snapshot,
     WatchEdit,
 )
+from scalstream.store.secret import fingerprint, secret_of
 
-SHORTEST_SECRET = 16
 MOST_STREAM_ESTIMATES = 10_000
 """For each watch. A short window on a fast stream would otherwise fill the disk."""
 RECENT_ALERTS = 200
@@ -82,25 +80,13 @@ class Store:
         self._held.close()
 
     def secret(self, configured: str | None) -> bytes:
-        """The installation's secret. Of a configured one, only a fingerprint is stored."""
-        if configured is not None and len(configured) < SHORTEST_SECRET:
-            raise ValueError(f"the `secret` setting needs at least {SHORTEST_SECRET} characters")
-        with explained(self.path), self._db:
-            facts = dict(self._db.execute("SELECT name, value FROM facts"))
-            if configured is not None:
-                secret = hashlib.sha256(configured.encode()).digest()
-            else:
-                secret = facts.get("secret") or secrets.token_bytes(32)
-            fingerprint = hashlib.sha256(b"fingerprint" + secret).digest()
+        with self.transaction() as db:
+            facts = dict(db.execute("SELECT name, value FROM facts"))
+            secret = secret_of(facts, configured, self.path)
             if "fingerprint" not in facts:
-                self._set_fact("fingerprint", fingerprint)
+                self._set_fact("fingerprint", fingerprint(secret))
                 if configured is None:
                     self._set_fact("secret", secret)
-            elif facts["fingerprint"] != fingerprint:
-                remedy = "remove" if "secret" in facts else "restore"
-                raise ValueError(
-                    f"{self.path} was sampled under another secret; {remedy} the `secret` setting"
-                )
         return secret
 
     def records(self) -> Iterator[Record]:
@@ -221,6 +207,13 @@ class Store:
                 " FROM estimates WHERE kind = 'stream') WHERE age > ?)",
                 (MOST_STREAM_ESTIMATES,),
             )
+
+    def wipe(self) -> None:
+        """Write the file anew, so that neither it nor its log holds any deleted bytes."""
+        with explained(self.path):
+            self._db.execute("VACUUM")
+            if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise OSError(f"another program is reading {self.path}")
 
     def _post(self, message: Message) -> None:
         body = message.model_dump_json().encode()

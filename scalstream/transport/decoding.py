@@ -48,7 +48,7 @@ def decode_document(record: Received, cursor: Cursor, layout: Documents) -> Arri
     if layout.format == "text":
         text = _characters(record)
     else:
-        body = _json_object(record)
+        body = json_object(record)
         text = _text(body, layout.text)
         if not layout.id_from_key:
             name = _name(find(body, layout.id), layout.id)
@@ -71,7 +71,7 @@ def decode_document(record: Received, cursor: Cursor, layout: Documents) -> Arri
 
 
 def decode_label(record: Received) -> Label:
-    body = _json_object(record)
+    body = json_object(record)
     known = {name: _portable(body[name]) for name in Label.model_fields if name in body}
     if len(to_json(known)) > MOST_DOCUMENT_BYTES:
         raise UnusableRecordError("too_large", f"a label may take {MOST_DOCUMENT_BYTES:,} bytes")
@@ -150,7 +150,7 @@ def _characters(record: Received) -> str:
         raise UnusableRecordError("not_utf8", f"{detail} UTF-8") from None
 
 
-def _json_object(record: Received) -> dict[str, Any]:
+def json_object(record: Received) -> dict[str, Any]:
     characters = _characters(record)
     try:
         body = _parse_json(characters)

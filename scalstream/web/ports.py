@@ -12,7 +12,7 @@ from scalstream.config.engine import Watch
 from scalstream.engine.explanation import Explainer
 from scalstream.messages import Model
 from scalstream.status import WatchStatus
-from scalstream.store.rows import LabelRow, Replayed, Snapshot
+from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
 from scalstream.web.queue import ReviewQueue
 
 WatchChange = Callable[[Watch | None], Watch | None]
@@ -52,6 +52,8 @@ class Daemon(ReviewQueue, Protocol):
         """Returns how many were new. Raises ValueError, and then none is stored."""
 
     def replay_dead_letters(self, after: int) -> Replayed: ...
+
+    def forget(self, ids: Sequence[str], texts: Sequence[str]) -> Forgotten: ...
 
 
 def check_encodable(given: object) -> None:

@@ -25,7 +25,8 @@ def cluster_at(address, prefix, **settings):
 
 @pytest.fixture
 def topic(broker, prefix):
-    broker.create_topic(f"{prefix}.documents", partitions=2)
+    # Or the broker may delete a record with an old timestamp before it is read.
+    broker.create_topic(f"{prefix}.documents", partitions=2, **{"retention.ms": "-1"})
     return f"{prefix}.documents"
 
 

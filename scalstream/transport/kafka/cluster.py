@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from kafka import KafkaAdminClient, errors
 
 from scalstream.config.daemon import Kafka
+from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.kafka.options import client_options
 from scalstream.transport.ports import UnavailableError
 
@@ -19,26 +20,6 @@ class Topic(NamedTuple):
     id: str
     """Empty on brokers before Kafka 2.8."""
     partitions: frozenset[int]
-
-
-def connect(client_class: Any, options: dict[str, Any]) -> Any:
-    """Make a kafka-python client, and leave no thread behind if that fails.
-
-    Its constructors start an I/O thread and then raise when no broker answers, so every retry
-    during an outage would leak a thread and its sockets.
-    """
-    network_class, networks = client_class.DEFAULT_CONFIG["kafka_client"], []
-
-    def remembered(**settings: Any) -> Any:
-        networks.append(network_class(**settings))
-        return networks[-1]
-
-    try:
-        return client_class(**options, kafka_client=remembered)
-    except Exception:
-        for network in networks:
-            network.close()
-        raise
 
 
 class Cluster:

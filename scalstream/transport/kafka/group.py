@@ -7,7 +7,8 @@ from typing import Any
 from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
 
 from scalstream.store.rows import Cursor
-from scalstream.transport.kafka.cluster import Cluster, connect
+from scalstream.transport.kafka.cluster import Cluster
+from scalstream.transport.kafka.connecting import connect
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.net.sasl import SASL_MECHANISMS
 from pydantic import TypeAdapter, ValidationError
 
 from scalstream.config.daemon import Kafka
@@ -104,19 +105,52 @@ def _secured(options: dict[str, Any]) -> dict[str, Any]:
     protocol = options.get("security_protocol", "PLAINTEXT")
     if protocol not in _PROTOCOLS:
         raise ValueError(f"kafka.client.security_protocol is one of {', '.join(_PROTOCOLS)}")
-    if protocol.startswith("SASL") and "sasl_mechanism" not in options:
-        raise ValueError(f"{protocol} needs kafka.client.sasl_mechanism")
-    if "ssl_crlfile" in options:
-        # kafka-python raises TypeError on this setting, but takes a ready context.
-        context = ssl.create_default_context(cafile=options.get("ssl_cafile"))
-        context.check_hostname = options.get("ssl_check_hostname", True)
-        context.load_verify_locations(options.pop("ssl_crlfile"))
-        context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
+    if protocol.startswith("SASL"):
+        _check_sasl(options)
+    if protocol.endswith("SSL"):
         if "ssl_certfile" in options:
-            context.load_cert_chain(
-                options["ssl_certfile"], options.get("ssl_keyfile"), options.get("ssl_password")
-            )
-        if "ssl_ciphers" in options:
-            context.set_ciphers(options["ssl_ciphers"])
-        options["ssl_context"] = context
+            options.setdefault("ssl_password", "")  # or OpenSSL would ask on standard input
+        context = _tls_context(options)
+        # kafka-python fails on the first and ignores the second. Left to itself, it reads the
+        # files for each connection, and so picks up a renewed certificate.
+        if options.pop("ssl_crlfile", None) or "ssl_ciphers" in options:
+            options["ssl_context"] = context
+    elif unused := [name for name in options if name.startswith("ssl_") and name.endswith("file")]:
+        raise ValueError(f'kafka.client.{unused[0]} needs security_protocol = "SSL" or "SASL_SSL"')
     return options
+
+
+def _check_sasl(options: Mapping[str, Any]) -> None:
+    mechanism = str(options.get("sasl_mechanism"))
+    if mechanism not in SASL_MECHANISMS:
+        raise ValueError(f"kafka.client.sasl_mechanism is one of {', '.join(SASL_MECHANISMS)}")
+    for name in ("sasl_plain_username", "sasl_plain_password"):
+        if mechanism.startswith(("PLAIN", "SCRAM")) and not isinstance(options.get(name), str):
+            raise ValueError(f"{mechanism} needs kafka.client.{name}, as a string")
+
+
+def _tls_context(options: Mapping[str, Any]) -> ssl.SSLContext:
+    settings = "ssl_cafile"
+    try:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = options.get("ssl_check_hostname", True)
+        if "ssl_cafile" in options:
+            context.load_verify_locations(options["ssl_cafile"])
+        else:
+            context.load_default_certs()
+        if "ssl_certfile" in options:
+            settings = "ssl_certfile, ssl_keyfile and ssl_password"
+            context.load_cert_chain(
+                options["ssl_certfile"], options.get("ssl_keyfile"), options["ssl_password"]
+            )
+        if (settings := "ssl_crlfile") in options:
+            context.load_verify_locations(options[settings])
+            context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
+        if (settings := "ssl_ciphers") in options:
+            context.set_ciphers(options[settings])
+    except OSError as error:
+        raise ValueError(
+            f"TLS cannot be set up ({error}); check {settings} in kafka.client."
+            " Certificates and keys must be PEM files, not Java keystores"
+        ) from None
+    return context

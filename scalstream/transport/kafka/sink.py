@@ -7,7 +7,8 @@ from typing import Any
 from kafka import KafkaProducer, errors
 
 from scalstream.store.rows import Outgoing
-from scalstream.transport.kafka.cluster import Cluster, connect
+from scalstream.transport.kafka.cluster import Cluster
+from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.ports import UnavailableError
 
 

@@ -10,7 +10,8 @@ from typing import Any
 from kafka import KafkaConsumer, TopicPartition, errors
 
 from scalstream.store.rows import Cursor
-from scalstream.transport.kafka.cluster import Cluster, Topic, connect
+from scalstream.transport.kafka.cluster import Cluster, Topic
+from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.kafka.group import Group
 from scalstream.transport.ports import Batch, Received
 
@@ -125,11 +126,10 @@ class _Reading:
         fetched = self._consumer.poll(timeout_ms=_POLL_MS)
         now, offsets, records = time.time(), dict(self.cursor.offsets), []
         for partition, items in fetched.items():
-            received = [_received(item, now) for item in items]
-            if received:
-                records += received
-                offsets[partition.partition] = received[-1].offset + 1
-                self._time_reached[partition.partition] = received[-1].time
+            if own := [received(item, now) for item in items]:
+                records += own
+                offsets[partition.partition] = own[-1].offset + 1
+                self._time_reached[partition.partition] = own[-1].time
                 self._last_heard[partition.partition] = time.monotonic()
         for number in self._behind(offsets):
             # The consumer steps over transaction markers and aborted records without a word.
@@ -190,7 +190,7 @@ def _numbered(by_partition: dict[Any, Any]) -> dict[int, Any]:
     return {partition.partition: value for partition, value in by_partition.items()}
 
 
-def _received(record: Any, now: float) -> Received:
+def received(record: Any, now: float) -> Received:
     stamped = (record.timestamp or 0) >= _EARLIEST_TIMESTAMP_MS
     arrived = min(record.timestamp / 1000, now) if stamped else now
     size = len(record.value or b"")

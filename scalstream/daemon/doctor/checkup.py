@@ -1,0 +1,35 @@
+"""Every check, in order. One that fails does not keep the others from running."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from scalstream.config.daemon import Config
+from scalstream.config.loading import load_config
+from scalstream.daemon.doctor import broker, machine, sample
+from scalstream.daemon.doctor.findings import Finding, Findings, problem
+
+
+def examine(path: Path) -> Iterator[tuple[str, Finding]]:
+    """Each finding with its subject."""
+    try:
+        config = load_config(path)
+    except (ValueError, OSError) as error:
+        yield "config", problem(str(error))
+        return
+    checks: dict[str, Callable[[Config], Findings]] = {
+        "config": lambda _: machine.check_config(config, path),
+        "state": machine.check_state,
+        "disk": machine.check_disk,
+        "http": machine.check_http,
+    }
+    if config.kafka:
+        checks |= {"kafka": broker.check_cluster, "documents": broker.check_documents}
+    else:
+        checks |= {"files": machine.check_files, "documents": sample.check_file}
+    for subject, check in checks.items():
+        try:
+            yield from ((subject, finding) for finding in check(config))
+        except (ValueError, OSError) as error:
+            yield subject, problem(str(error))
+            if subject == "kafka":
+                return

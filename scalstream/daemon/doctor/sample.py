@@ -1,0 +1,97 @@
+"""Reads real records as the daemon would, and finds the text where the config misses it."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import chain, islice
+from typing import Any
+
+from scalstream.config.daemon import Config, Documents
+from scalstream.config.values import STANDARD_INPUT
+from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
+from scalstream.store.rows import Cursor
+from scalstream.transport.decoding import UnusableRecordError, decode_document, find, json_object
+from scalstream.transport.files import FileSource
+from scalstream.transport.ports import Received
+
+SAMPLE_SIZE = 200
+_DEEPEST_SUGGESTED = 6
+_CURSOR = Cursor(source="")
+
+
+def check_file(config: Config) -> Findings:
+    assert config.files
+    path = config.files.documents
+    if path == STANDARD_INPUT or path.is_fifo():
+        yield ok("They come through a pipe, so none was sampled.")
+        return
+    holds_json = config.documents.format == "json"
+    source = FileSource(path, holds_json=holds_json, follow=lambda: False, required=True)
+    with closing(source.read(None)) as batches:
+        records = list(islice(chain.from_iterable(b.records for b in batches), SAMPLE_SIZE))
+    yield from check_records(records, config.documents)
+
+
+def check_records(records: Sequence[Received], layout: Documents) -> Findings:
+    records = [record for record in records if record.value is not None]
+    if not records:
+        yield warning("There is no record yet, so the paths in [documents] are unchecked.")
+        return
+    names, failures, details, bodies = [], Counter[str](), {}, []
+    for record in records:
+        with suppress(UnusableRecordError):
+            bodies.append(json_object(record))
+        try:
+            names.append(decode_document(record, _CURSOR, layout).id)
+        except UnusableRecordError as error:
+            failures[error.reason] += 1
+            details[error.reason] = str(error)
+    if names:
+        yield ok(f"{len(names)} of {len(records)} sampled records are usable.")
+    report = problem if 2 * len(names) < len(records) else warning
+    for reason, count in failures.most_common():
+        advice = _advice(reason, bodies)
+        yield report(f"{count} of {len(records)} would be dead letters: {details[reason]}.{advice}")
+    if layout.format == "text" and len(bodies) == len(records):
+        yield warning('The records are JSON, and are read whole. Remove documents.format = "text".')
+    if layout.format == "json" and names:
+        yield from _check_paths(bodies, layout)
+    if 2 * len(set(names)) < len(names):
+        yield warning(
+            f"{len(names)} documents share {len(set(names))} ids. Each still counts, but alerts"
+            " will be hard to trace. See documents.id and documents.id_from_key."
+        )
+
+
+def _check_paths(bodies: Sequence[dict[str, Any]], layout: Documents) -> Findings:
+    paths = {"text": layout.text, "pass_on": layout.pass_on}
+    if not layout.id_from_key:
+        paths["id"] = (layout.id,)
+    for setting, own in paths.items():
+        for path in own:
+            if all(find(body, path) is None for body in bodies):
+                yield warning(f"No sampled record has {path!r}. See documents.{setting}.")
+
+
+def _advice(reason: str, bodies: Sequence[dict[str, Any]]) -> str:
+    if reason == "not_json" and not bodies:
+        return ' For plain text, set documents.format = "text".'
+    words = Counter[str]()
+    for body in bodies if reason in ("no_text", "wrong_type") else ():
+        for path, text in _texts(body, ()):
+            words[path] += len(text) if " " in text or not text.isascii() else 1
+    if not words:
+        return ""
+    return f" Most of the text is at documents.text = {json.dumps(words.most_common(1)[0][0])}."
+
+
+def _texts(value: Any, path: tuple[str, ...], depth: int = 0) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield ".".join(path), value
+    elif isinstance(value, dict) and depth < _DEEPEST_SUGGESTED:
+        for name, inner in value.items():
+            yield from _texts(inner, (*path, name), depth + 1)
+    elif isinstance(value, list) and depth < _DEEPEST_SUGGESTED:
+        for inner in value:
+            yield from _texts(inner, path, depth + 1)

@@ -1,0 +1,126 @@
+"""What is erased must be gone from the bytes of the state file and its log."""
+
+import json
+import time
+
+import pytest
+
+from scalstream.config.loading import load_config
+from scalstream.daemon.forgetting import expire_text, forget
+from scalstream.daemon.intake import Intake
+from scalstream.daemon.keeper import kept
+from scalstream.messages import Label
+from scalstream.store.labels import stored_labels
+from scalstream.store.rows import Cursor
+from scalstream.transport.ports import Batch, Received
+from scripts.sample_state import settle
+from tests.daemon.synthetic import documents, lines
+from tests.daemon.test_on_files import append, write_config
+from tests.faults.commands import command, running
+
+PRIVATE = "stolen card dumps for sale, ask zebedee"
+DAY = 86400
+
+
+def stored_bytes(folder):
+    return b"".join(path.read_bytes() for path in folder.glob("scalstream.db*")).lower()
+
+
+def private_lines():
+    records = [
+        {"id": "post-zebedee", "text": PRIVATE, "author": "zebedee"},
+        {"id": "a-copy", "text": PRIVATE.upper()},
+        {"id": "misplaced", "body": PRIVATE},
+    ]
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def feed(keeper, text, now, first=0):
+    values = enumerate(text.encode().splitlines(), first)
+    records = [Received(value, len(value), now, offset) for offset, value in values]
+    Intake(keeper).take("documents", Batch(records, Cursor(source="posts"), now), now)
+    settle(keeper, now)
+
+
+def answer_all(keeper, now):
+    """Returns the texts that were asked about."""
+    asked = []
+    while requests := keeper.engine.lease("simulated", 100, now):
+        for request in requests:
+            relevant = "relevant" if any(w in request.text for w in ("card", "cvv")) else None
+            verdict = "skip" if "erased" in request.text else relevant or "not_relevant"
+            keeper.engine.label(
+                Label(request_id=request.id, verdict=verdict, reviewer="simulated"), now
+            )
+            asked.append(request.text)
+        settle(keeper, now)
+    return asked
+
+
+def test_the_running_daemon_forgets_every_copy_and_goes_on(tmp_path):
+    made, posts = documents(600), tmp_path / "posts.jsonl"
+    append(posts, private_lines() + lines(made[:300]))
+    config = write_config(tmp_path, 'files.follow = true\ndocuments.pass_on = "author"')
+    with running(config) as daemon:
+        daemon.wait_for(lambda: daemon.metrics()["documents_total",] == 302)
+        requests = daemon.lease("a", count=50)["requests"]
+        labels = [{"request_id": request["id"], "verdict": "relevant"} for request in requests]
+        daemon.post("labels", labels=labels).raise_for_status()
+        assert "zebedee" in json.dumps(daemon.get("alerts", limit=200)).lower()
+
+        report = command(config, "forget", "post-zebedee")
+        assert "2 sampled documents, 1 that watches asked about, their 1 labels" in report
+        assert "1 dead letters" in report
+        assert b"zebedee" not in stored_bytes(tmp_path)
+        assert "no such document" in command(config, "forget", "post-zebedee")
+
+        append(posts, lines(made[300:]))
+        daemon.wait_for(lambda: daemon.metrics()["documents_total",] == 602)
+    assert b"zebedee" not in stored_bytes(tmp_path)
+    assert len(list(stored_labels(tmp_path / "scalstream.db", None, False))) == len(labels) - 1
+    assert "1 sampled" in command(config, "forget", "--text", made[-1].text.upper())
+    assert made[-1].text.encode() not in stored_bytes(tmp_path)
+    with pytest.raises(ValueError, match="name a document"):
+        command(config, "forget")
+
+
+def test_forgetting_in_an_audit_with_messages_unsent_lets_both_finish(tmp_path):
+    now = time.time()
+    with kept(load_config(write_config(tmp_path, "audit.subsample = 5"))) as keeper:
+        feed(keeper, private_lines() + lines(documents(200)), now)
+        keeper.engine.request_audit("cards", now)
+        settle(keeper, now)
+        unsent = keeper.store.unsent_count()
+        assert forget(keeper, [], [PRIVATE]).messages
+        assert b"zebedee" not in stored_bytes(tmp_path)
+        assert len(keeper.store.unsent()) == unsent
+
+        settle(keeper, now)
+        assert not [text for text in answer_all(keeper, now) if "zebedee" in text.lower()]
+        assert keeper.engine.status(now).watches[0].audits_completed == 1
+        feed(keeper, private_lines(), now, first=1000)
+        assert b"zebedee" in stored_bytes(tmp_path), "a later arrival is a new document"
+
+
+def test_old_text_expires_once_it_has_left_the_window(tmp_path):
+    then = time.time() - 40 * DAY
+    config = write_config(tmp_path, 'keep_text = "30d"')
+    config.write_text(config.read_text().replace("window = 2000", "window = 300"))
+    with kept(load_config(config)) as keeper:
+        feed(keeper, private_lines() + lines(documents(200)), then)
+        old = answer_all(keeper, then)
+        assert PRIVATE in old
+        expire_text(keeper, then + 35 * DAY)
+        assert PRIVATE in {row.text for row in stored_labels(keeper.store.path, None, False)}
+
+        feed(keeper, lines(documents(400, seed=1)), then + 20 * DAY, first=1000)
+        recent = answer_all(keeper, then + 20 * DAY)
+        keeper.progress.delivered = keeper.store.unsent()[-1].number
+        expire_text(keeper, then + 29 * DAY)
+        assert b"zebedee" in stored_bytes(tmp_path)
+        expire_text(keeper, then + 35 * DAY)
+        assert b"zebedee" not in stored_bytes(tmp_path)
+        assert {row.text for row in stored_labels(keeper.store.path, None, False)} == set(recent)
+        keeper.engine.publish_estimates(then + 35 * DAY)
+        settle(keeper, then + 35 * DAY)
+        assert keeper.engine.status(then).watches[0].stream_estimate.prevalence
