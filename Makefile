@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo install test test-label-studio lint broker posts reference
+.PHONY: demo install test test-deploy soak test-label-studio lint broker posts reference
 
 demo: $(INSTALLED) ## Run the engine on a synthetic stream
 	$(BIN)/scalstream demo
@@ -11,6 +11,12 @@ install: $(INSTALLED) ## Set up .venv, which every other target also does
 
 test: $(INSTALLED) ## Run the tests; those on Kafka need Java 17 and Maven
 	$(BIN)/pytest $(ARGS)
+
+test-deploy: $(INSTALLED) ## Check deploy/ with its own tools, and a fresh install
+	$(BIN)/pytest tests/deploy/on_tools.py $(ARGS)
+
+soak: $(INSTALLED) ## Kill the daemon 200 times under load, on a real broker
+	$(BIN)/python -m scripts.soak $(ARGS)
 
 test-label-studio: $(INSTALLED) .cache/label-studio/bin/label-studio ## Test the connector on a real one
 	$(BIN)/pytest tests/connectors/on_label_studio.py $(ARGS)

@@ -1,3 +1,5 @@
+rule_files: [rules.yml]
+
 scrape_configs:
   - job_name: scalstream
     scrape_interval: 30s

@@ -10,4 +10,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL while running."""
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True)(function))
+    except RuntimeError:  # a read-only install, and no home folder to cache in
+        return cast(Function, numba.njit(nogil=True)(function))

@@ -1,5 +1,6 @@
 """A real Prometheus scrapes the daemon, by the shipped config and with a viewer's token."""
 
+import json
 import re
 import shutil
 import socket
@@ -8,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 import httpx
 import pytest
+import yaml
 
 from scripts.reference import ROOT
 from tests.daemon.served import TOKENS, served
@@ -17,6 +19,8 @@ pytestmark = pytest.mark.skipif(
     not (shutil.which("prometheus") and shutil.which("promtool")),
     reason="needs prometheus and promtool, which Debian's package prometheus has",
 )
+# The watch's cap keeps its recall low.
+ALERTS_TO_EXPECT = {"ScalstreamRecallUnderTarget"}
 NAME = 'cards "é" \\ {x="y"}'
 
 
@@ -34,6 +38,7 @@ def prometheus(folder, target):
         assert shipped in config
         config = config.replace(shipped, here)
     (folder / "prometheus.yml").write_text(config)
+    shutil.copy(ROOT / "deploy" / "rules.yml", folder)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--log.level=error"]
@@ -58,7 +63,20 @@ def prometheus(folder, target):
         process.wait()
 
 
-def test_prometheus_gets_the_estimates_and_runs_the_documented_queries(tmp_path):
+def dashboard_queries():
+    """With Grafana's variables filled in. Its `label_values` becomes a count by that label."""
+    dashboard = json.loads((ROOT / "deploy" / "grafana-dashboard.json").read_text())
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    for variable in dashboard["templating"]["list"][1:]:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+        queries.append(f"count by ({label}) ({series})")
+    assert len(queries) > 20
+    return [
+        re.sub(r"\$(watch|instance)", ".+", q).replace("$__rate_interval", "1m") for q in queries
+    ]
+
+
+def test_prometheus_gets_the_estimates_and_runs_every_shipped_query(tmp_path):
     watches = [{"name": NAME, "query": QUERIES["cards"], "max_alerts_per_day": 20}]
     with (
         served(tmp_path, tokens=True, watches=watches) as daemon,
@@ -95,3 +113,18 @@ def test_prometheus_gets_the_estimates_and_runs_the_documented_queries(tmp_path)
             ["promtool", "check", "metrics"], input=text, capture_output=True, text=True
         )
         assert (lint.returncode, lint.stdout + lint.stderr) == (0, "")
+
+        rules = yaml.safe_load((ROOT / "deploy" / "rules.yml").read_text())["groups"][0]["rules"]
+        for rule in rules:
+            # A healthy daemon fires few, so each series that a rule reads must be there too.
+            firing = query(rule["expr"])
+            if rule["alert"] != "ScalstreamStreamSilent":  # that depends on the first scrape's time
+                assert bool(firing) == (rule["alert"] in ALERTS_TO_EXPECT), rule["alert"]
+            for selector in re.findall(r"(?:scalstream_\w+|\bup\b)(?:\{.*?\})?", rule["expr"]):
+                assert query(selector), selector
+        for promql in dashboard_queries():
+            assert query(promql), promql
+
+        daemon.client.delete("/api/v1/watches", params={"watch": NAME}).raise_for_status()
+        daemon.wait_for(lambda: not query('{__name__=~"scalstream_.*", watch!=""}'))
+        assert query("scalstream_documents_total") == {None: 1600}

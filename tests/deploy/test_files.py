@@ -1,0 +1,79 @@
+"""What needs no tool but promtool. on_tools.py has the rest."""
+
+import re
+import shutil
+import subprocess
+from importlib.metadata import version
+
+import pytest
+import yaml
+
+from scalstream.config.loading import load_config
+from scripts.reference import ROOT
+
+DEPLOY = ROOT / "deploy"
+PORT = 9746
+
+
+def read_yaml(name):
+    return yaml.safe_load((DEPLOY / name).read_text())
+
+
+def image_environment():
+    return dict(re.findall(r"([A-Z_]+)=(/\S+)", (DEPLOY / "Dockerfile").read_text()))
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "test rules rules.test.yml",
+        "check config prometheus.yml",
+        "check config --syntax-only compose/prometheus.yml",
+    ],
+)
+def test_promtool_accepts(arguments):
+    done = subprocess.run(["promtool", *arguments.split()], cwd=DEPLOY, capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+
+
+def test_every_rule_is_seen_to_fire_and_is_in_the_manual():
+    names = {rule["alert"] for rule in read_yaml("rules.yml")["groups"][0]["rules"]}
+    cases = [c for test in read_yaml("rules.test.yml")["tests"] for c in test["alert_rule_test"]]
+    assert names == {case["alertname"] for case in cases if case.get("exp_alerts")}
+    manual = (ROOT / "docs" / "operations.md").read_text()
+    assert names == set(re.findall(r"`(Scalstream\w+)`", manual))
+
+
+def test_compose_gives_the_daemon_what_its_config_asks_for():
+    services, image = read_yaml("compose/compose.yaml")["services"], image_environment()
+    config = load_config(DEPLOY / "compose" / "scalstream.toml", image)
+    daemon = services["scalstream"]
+    assert {entry.token.env for entry in config.http.tokens} == daemon["environment"].keys()
+    mounts = {volume.split(":")[1] for volume in daemon["volumes"]}
+    assert mounts == {image["SCALSTREAM_CONFIG"], str(config.state.parent)}
+    (server,) = config.kafka.bootstrap_servers
+    assert server in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
+    assert f"--topic {config.kafka.topics.documents} " in services["create-topic"]["command"]
+    assert config.http.port == PORT
+    for service in services.values():
+        assert all(port.startswith("127.0.0.1:") for port in service.get("ports", ()))
+        for source in (volume.split(":")[0] for volume in service.get("volumes", ())):
+            assert not source.startswith(".") or (DEPLOY / "compose" / source).is_file()
+
+
+def test_the_pod_mounts_what_its_config_and_image_ask_for():
+    image = image_environment()
+    config = load_config(DEPLOY / "kubernetes" / "scalstream.toml", image)
+    pod = read_yaml("kubernetes/statefulset.yaml")["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    needed = [
+        *(str(entry.token.file) for entry in config.http.tokens),
+        *(image[name] for name in ("SCALSTREAM_CONFIG", "SCALSTREAM_STATE", "NUMBA_CACHE_DIR")),
+    ]
+    mounts = {mount["mountPath"] for mount in container["volumeMounts"]}
+    assert mounts == {path.rpartition("/")[0] for path in needed}
+    assert container["ports"][0]["containerPort"] == config.http.port == PORT
+    assert f"USER {pod['securityContext']['runAsUser']}:" in (DEPLOY / "Dockerfile").read_text()
+    tag = read_yaml("kubernetes/kustomization.yaml")["images"][0]["newTag"]
+    assert tag == version("scalstream")
