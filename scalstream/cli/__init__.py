@@ -15,7 +15,6 @@ from scalstream.cli.forget import forget
 from scalstream.cli.init import init
 from scalstream.cli.label_studio import label_studio
 from scalstream.cli.labels import labels
-from scalstream.cli.plan import plan
 from scalstream.cli.replay import replay
 from scalstream.cli.review import review
 from scalstream.cli.run import run
@@ -32,7 +31,6 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(review)
-app.command()(plan)
 app.command()(init)
 app.command()(doctor)
 app.command()(run)
