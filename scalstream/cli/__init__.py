@@ -1,5 +1,6 @@
 """The `scalstream` command. Each command imports its heavy libraries only when it runs."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from scalstream.cli.forget import forget
 from scalstream.cli.init import init
 from scalstream.cli.label_studio import label_studio
 from scalstream.cli.labels import labels
+from scalstream.cli.plan import plan
 from scalstream.cli.replay import replay
 from scalstream.cli.review import review
 from scalstream.cli.run import run
@@ -31,6 +33,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(review)
+app.command()(plan)
 app.command()(init)
 app.command()(doctor)
 app.command()(run)
@@ -77,6 +80,9 @@ def _one_line(error: Exception) -> str:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not end a command.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (ValueError, OSError) as error:

@@ -16,7 +16,7 @@ from scalstream.estimation.figures import Figures, draw_relevant, figures_of
 from scalstream.estimation.forecast import budget_advice
 from scalstream.estimation.threshold import Goal, Outlook, aim
 from scalstream.messages import Estimate
-from scalstream.sampling.ranks import RankTable
+from scalstream.sampling.ranks import RANK_CENTRES, RankTable
 from scalstream.sampling.window import Window
 
 _DRAWS_FOR_FIGURES = 600
@@ -37,9 +37,10 @@ class CurveJob:
         random = np.random.default_rng(self.seed)
         curve = Curve.fit(self.evidence, *self.evidence.labels)
         draws = _DRAWS_FOR_FIGURES if self.with_figures else _DRAWS_FOR_THRESHOLD
-        coefficients = curve.draw(draws, random)
+        coefficients = curve.posterior.draw(draws, random)
         informed = self.evidence.relevant_drawn >= FEWEST_RELEVANT
-        outlook = aim(curve, coefficients, self.table, self.goal) if informed else None
+        scores = self.table.score_at(RANK_CENTRES)
+        outlook = aim(curve, coefficients, scores, self.goal) if informed else None
         if not self.with_figures:
             return outlook, Figures()
         relevant = draw_relevant(self.evidence, curve.terms.chances(coefficients), random)

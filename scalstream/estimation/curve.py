@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-from scipy.special import softmax
-
 from scalstream.estimation.cells import unpack
 from scalstream.estimation.evidence import Census
 from scalstream.estimation.posterior import Floats, Likelihood, Posterior
-from scalstream.estimation.prior import STEEP_CHANCE, Prior, Terms
+from scalstream.estimation.prior import Prior, Terms
 
 _LABEL_WORTH = 0.75
 """Near-copies arrive together, so a label says less than an independent one would."""
@@ -19,9 +16,7 @@ class Curve:
     prior: Prior
     terms: Terms
     """For the rows of the census."""
-    usual: Posterior
-    steep: Posterior
-    steep_chance: float
+    posterior: Posterior
 
     @classmethod
     def fit(cls, census: Census, relevant: Floats, labelled: Floats) -> "Curve":
@@ -29,27 +24,11 @@ class Curve:
         rank_bins, scores, _ = unpack(census.cells)
         prior, seen = Prior.of(census), labelled > 0
         terms = prior.terms(rank_bins, scores, census.ages)
-        data = terms.basis[seen], _LABEL_WORTH * relevant[seen], _LABEL_WORTH * labelled[seen]
-        usual = Posterior.fit(Likelihood(terms.offset[seen], *data))
-        steep = Posterior.fit(Likelihood((terms.offset + terms.steeper)[seen], *data))
-        odds = np.log([1 - STEEP_CHANCE, STEEP_CHANCE]) + np.array([usual.support, steep.support])
-        return cls(prior, terms, usual, steep, float(softmax(odds)[1]))
+        counts = _LABEL_WORTH * relevant[seen], _LABEL_WORTH * labelled[seen]
+        likelihood = Likelihood(terms.offset[seen], terms.basis[seen], *counts)
+        return cls(prior, terms, Posterior.fit(likelihood))
 
     @property
     def likeliest(self) -> Floats:
         """The chance for each row of the census."""
-        is_steep = self.steep_chance > 0.5
-        mode = np.append((self.steep if is_steep else self.usual).mode, is_steep)
-        return self.terms.chances(mode[:, None])[:, 0]
-
-    def draw(self, count: int, random: np.random.Generator) -> Floats:
-        """Coefficients for `Terms.chances`, one draw a column."""
-        steep = round(count * self.steep_chance)
-        sorts = (self.usual, count - steep, 0), (self.steep, steep, 1)
-        return np.hstack(
-            [
-                np.vstack([posterior.draw(draws, random), np.full(draws, is_steep)])
-                for posterior, draws, is_steep in sorts
-                if draws
-            ]
-        )
+        return self.terms.chances(self.posterior.mode[:, None])[:, 0]

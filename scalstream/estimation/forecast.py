@@ -13,14 +13,19 @@ _DRAWS = 300
 _FACTORS = (2, 4, 8, 16, 32, 64)
 
 
+def expected_curve(census: Census, truth: Floats, label_share: float) -> tuple[Curve, Floats]:
+    """With each row's labels, if its chance were `truth` and its sample turned out as expected."""
+    inclusion = Inclusion.spending(label_share, FLOOR_SHARE * label_share)
+    labelled = census.documents * inclusion.by_rank[unpack(census.cells)[0]]
+    return Curve.fit(census, labelled * truth, labelled), labelled
+
+
 def rehearse(
     census: Census, truth: Floats, label_share: float, random: np.random.Generator
 ) -> Figures:
-    """The figures if each row's chance were `truth`, and its sample turned out as expected."""
-    inclusion = Inclusion.spending(label_share, FLOOR_SHARE * label_share)
-    labelled = census.documents * inclusion.by_rank[unpack(census.cells)[0]]
-    curve = Curve.fit(census, labelled * truth, labelled)
-    chances = curve.terms.chances(curve.draw(_DRAWS, random))
+    """The figures that the expected curve would give."""
+    curve, labelled = expected_curve(census, truth, label_share)
+    chances = curve.terms.chances(curve.posterior.draw(_DRAWS, random))
     unlabelled = (census.documents - labelled + random.random(len(labelled))).astype(np.int64)
     relevant = (labelled * truth)[:, None] + random.binomial(unlabelled[:, None], chances)
     sides = relevant[census.alerted].sum(axis=0), relevant[~census.alerted].sum(axis=0)
@@ -35,5 +40,5 @@ def budget_advice(census: Census, curve: Curve, labels: int, random: np.random.G
         share = min(factor * labels / census.documents.sum(), 1)
         if not rehearse(census, truth, share, random).prior_dominated:
             needed = float(f"{share * census.documents.sum():.2g}")
-            return f"{opening} That would take about {needed:,.0f} in a window, against {labels:,} now."
+            return f"{opening} That would take about {needed:,.0f} a window, not {labels:,}."
     return f"{opening} Even {_FACTORS[-1]} times as many would not; try a longer window."

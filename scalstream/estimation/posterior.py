@@ -71,12 +71,6 @@ class Posterior:
             mode, height = mode + step, reached
         return cls(likelihood, mode, root)
 
-    @property
-    def support(self) -> float:
-        """The log of the marginal likelihood, by which two priors are weighed."""
-        height = self.likelihood.log_posterior(self.mode[:, None])[0]
-        return float(height - np.log(self.precision_root.diagonal()).sum())
-
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         """Coefficients, one draw a column.
 

@@ -14,13 +14,9 @@ from scalstream.estimation.posterior import Floats, process_basis
 from scalstream.sampling.ranks import RANK_CENTRES
 from scalstream.sampling.window import SLICES
 
-STEEP_CHANCE = 0.3
-"""That a watch is of the easy sort, whose relevance falls off faster than the trend."""
-
 # The trend's terms: level, slope on the score, more of it at low scores, slope on the height,
 # and more of it far below the head.
 _TREND_MEAN = np.array([-2.3, 0.8, 0.5, 0.85, -0.15])
-_STEEPER = np.array([0.0, 0.6, 0.3, 0.3, 0.3])
 _TREND_SD = np.array([0.9, 0.3, 0.85, 0.3, 0.8])
 _TREND_CORRELATION = np.array(
     [
@@ -36,6 +32,7 @@ _TREND = np.linalg.cholesky(_TREND_CORRELATION * np.outer(_TREND_SD, _TREND_SD))
 _HEAD_SCORE = -2.0
 _SMALLEST_HEAD = 3
 _ORDINARY_SWELL = 0.4
+_DEEPEST_MEASURED = -6.5
 
 
 def _wiggles(places: Floats, length: float) -> Floats:
@@ -51,16 +48,14 @@ _SLICE_EFFECTS = np.linalg.cholesky(0.6 ** np.abs(_AGES[:, None] - _AGES))
 
 @dataclass(frozen=True)
 class Terms:
-    """logit p = offset + basis @ z, for standard normal z, plus `steeper` for an easy watch."""
+    """logit p = offset + basis @ z, for standard normal z."""
 
     offset: Floats
     basis: Floats
-    steeper: Floats
 
     def chances(self, coefficients: Floats) -> Floats:
-        """For each column of coefficients: z, and then 1 for an easy watch or 0."""
-        basis = np.column_stack([self.basis, self.steeper])
-        chances: Floats = expit(self.offset[:, None] + basis @ coefficients)
+        """For each column of coefficients z."""
+        chances: Floats = expit(self.offset[:, None] + self.basis @ coefficients)
         return chances
 
 
@@ -85,6 +80,8 @@ class Prior:
         """Without `ages`, for arrivals to come."""
         # Height is measured from the head, so that one prior serves common and rare watches.
         height, scores = np.log(self.head / RANK_CENTRES[rank_bins]), scores.clip(*_SCORES[[0, -1]])
+        # Carried on for ever, a doubtful slope would put most of a very rare kind in the tail.
+        beyond, height = (height - _DEEPEST_MEASURED).clip(max=0), height.clip(_DEEPEST_MEASURED)
         level = np.ones(len(scores))
         trend = np.column_stack(
             [
@@ -108,4 +105,4 @@ class Prior:
             0.25 * slices * (tilts[1] + 1)[:, None],
             surge[:, None] * np.column_stack([0.6 * level, 0.3 * tilts[0], 0.3 * tilts[1]]),
         ]
-        return Terms(trend @ _TREND_MEAN + surge, np.column_stack(columns), trend @ _STEEPER)
+        return Terms(trend @ _TREND_MEAN + surge + beyond, np.column_stack(columns))

@@ -7,7 +7,7 @@ import numpy as np
 
 from scalstream.estimation.curve import Curve
 from scalstream.estimation.posterior import Floats
-from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES, RANK_EDGES, RANK_SHARES, RankTable
+from scalstream.sampling.ranks import RANK_BINS, RANK_EDGES, RANK_SHARES
 
 _CONFIDENCE = 0.975
 _MARGIN = 0.4
@@ -32,8 +32,8 @@ class Outlook:
     """Larger than `rank` if a cap is in the way."""
 
 
-def aim(curve: Curve, coefficients: Floats, table: RankTable, goal: Goal) -> Outlook:
-    scores = table.score_at(RANK_CENTRES)
+def aim(curve: Curve, coefficients: Floats, scores: Floats, goal: Goal) -> Outlook:
+    """`scores` are those at the centres of the rank bins."""
     scores = scores.clip(max=scores[np.isfinite(scores)].max(initial=-20))
     chances = curve.prior.terms(np.arange(RANK_BINS), scores).chances(coefficients)
     from_top = (chances * RANK_SHARES[:, None])[::-1].cumsum(axis=0)

@@ -77,8 +77,8 @@ class Replay:
 
     def finish(self) -> Iterator[Message]:
         """Answer what is open, let running audits end, and give the last estimates."""
-        while self._waiting:
-            self._answer(until=self._waiting[-1][0])
+        while self._waiting or self.engine.stop_waiting():
+            self._answer(until=self.documents_seen + self._delay)
             yield from self._settle()
         self.engine.publish_estimates(self.now)
         yield from self._settle()
