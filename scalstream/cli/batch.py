@@ -63,7 +63,7 @@ def batch(
     if apply_to == []:
         raise ValueError(f"{apply}: holds no documents")
     console, rows, summaries = Console(stderr=True), [], []
-    for warning in misspelt_topics(documents, watches):
+    for warning in misspelt_topics((document.topics for document in documents), watches):
         console.out(f"{corpus}: {warning}", highlight=False)
     # An interrupted run must not leave an earlier run's report beside its own messages.
     (report := out / "report.html").unlink(missing_ok=True)

@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -33,7 +34,7 @@ def replay(
     from scalstream.cli.progress import counting
     from scalstream.config.engine import Watch
     from scalstream.report.document import render_report
-    from scalstream.simulation.corpus import read_corpus, read_topics
+    from scalstream.simulation.corpus import misspelt_topics, read_corpus, read_topics
     from scalstream.simulation.output import MessageFiles
     from scalstream.simulation.replay import Replay, replay_settings
     from scalstream.simulation.scorecard import Scorecard
@@ -42,11 +43,13 @@ def replay(
     watches = [Watch(**dict(watch) | aim) for watch in read_topics(topics)]
     settings = replay_settings(watches, label_share, window, audit_every)
     # A first pass finds a bad line before the work rather than after it.
-    labelled = [bool(document.topics) for document in read_corpus(corpus)]
+    labelled = Counter(document.topics for document in read_corpus(corpus))
     if not any(labelled):
         raise ValueError(f'{corpus}: no document has "topics", so there is nothing to learn from')
+    for warning in misspelt_topics(labelled, watches):
+        typer.echo(f"{corpus}: {warning}", err=True)
     card, run = Scorecard(), Replay(settings, label_delay, seed)
-    documents = counting(read_corpus(corpus), "Replaying", len(labelled))
+    documents = counting(read_corpus(corpus), "Replaying", labelled.total())
     with threadpool_limits(1), MessageFiles(out) as files:
         files.write(card.hearing(run.run(card.reading(documents))))
     report = render_report(

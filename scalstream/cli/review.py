@@ -1,6 +1,5 @@
 import os
 import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -75,7 +74,7 @@ def review(
 def _say(line: str) -> None:
     from scalstream.cli.sentences import printable
 
-    typer.echo(printable(line).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+    typer.echo(printable(line))
 
 
 def _introduce(work: "FileReview") -> None:

@@ -87,13 +87,13 @@ def read_corpus(path: Path | str) -> Iterator[LabelledDocument]:
         )
 
 
-def misspelt_topics(documents: Iterable[LabelledDocument], watches: Iterable[Watch]) -> list[str]:
+def misspelt_topics(labels: Iterable[frozenset[str]], watches: Iterable[Watch]) -> list[str]:
     """A warning for each topic of the corpus that is nearly, but not quite, a watch's name."""
     names = {watch.name for watch in watches}
     by_loose_name = {fold(name).rstrip("."): name for name in sorted(names)}
     return [
         f"topic {topic!r} does not count as {name!r}; if it should, spell it the same"
-        for topic in sorted({topic for document in documents for topic in document.topics} - names)
+        for topic in sorted({topic for topics in labels for topic in topics} - names)
         if (name := by_loose_name.get(fold(topic).rstrip(".")))
     ]
 

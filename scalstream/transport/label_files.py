@@ -97,6 +97,7 @@ def _zoned(text: str) -> str:
     """Spreadsheets drop the zone, so a time without one is taken as UTC."""
     try:
         time = _TIME.validate_python(text.strip())
-    except ValidationError:
+        # The row's id is made from this, so one moment must have one spelling.
+        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat()
+    except (ValidationError, OverflowError):
         raise ValueError("judged_at should be a time such as 2026-01-31T09:00:00Z") from None
-    return time.replace(tzinfo=time.tzinfo or UTC).isoformat()

@@ -130,6 +130,13 @@ def test_a_bad_file_is_explained_and_nothing_of_it_is_stored(tmp_path, content, 
     assert [row["text"] for row in exported(tmp_path)] == ["kept"]
 
 
+def test_the_same_moment_in_another_zone_is_the_same_label(tmp_path):
+    for moment in ("2026-01-13T09:00:00Z", "2026-01-13T14:30:00+05:30", "2026-01-13 09:00"):
+        (tmp_path / "old.csv").write_text(f"text,verdict,judged_at\na,yes,{moment}\n")
+        labels(config(tmp_path), "import", tmp_path / "old.csv", "--watch=cards")
+    assert [row["judged_at"] for row in exported(tmp_path)] == ["2026-01-13T09:00:00Z"]
+
+
 def test_a_removed_watchs_labels_stay_on_record(tmp_path):
     for name in QUERIES:
         (tmp_path / "in.csv").write_text(f"text,verdict,watch\n{name},yes,{name}\n")

@@ -90,3 +90,14 @@ def test_a_corpus_without_labels_is_refused_before_anything_is_written(tmp_path)
     with pytest.raises(ValueError, match='no document has "topics"'):
         replayed(tmp_path, [each._replace(topics=()) for each in STREAM[:10]])
     assert not (tmp_path / "out").exists()
+
+
+def test_a_misspelt_topic_is_named_and_a_narrow_encoding_ends_nothing(tmp_path):
+    stream = [STREAM[0]._replace(topics=["盗卡"]), STREAM[1]._replace(topics=["盗卡."])]
+    command = [*COMMAND, *arguments(tmp_path, stream)]
+    (tmp_path / "topics.json").write_text(json.dumps([{"topic": "盗卡", "query": "cvv"}]))
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, env=environment, capture_output=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert b"does not count as" in done.stderr
+    assert rb"\u76d7\u5361" in done.stdout
