@@ -32,6 +32,14 @@ def truthful(request):
     return "relevant" if is_relevant(request.document_id) else "not_relevant"
 
 
+def ids(requests):
+    return [request.id for request in requests]
+
+
+def texts(requests):
+    return {request.text for request in requests}
+
+
 class Team:
     def __init__(self, seed=0, outstanding=100, window=4000, **budget):
         amount = {} if "labels_per_day" in budget else {"label_share": 0.1}
