@@ -5,9 +5,9 @@ from statistics import fmean
 
 import pytest
 
-from benchmarks.scenarios import SCENARIOS, measure
+from benchmarks.scenarios import SCENARIOS, measure, play
 
-WINDOWS = {"burst": 10_000, "new-kind": 10_000, "very-rare": 3000}
+WINDOWS = {"burst": 10_000, "new-kind": 15_000}
 WITH_RELEVANT = [name for name in SCENARIOS if name not in ("nothing-there", "very-rare")]
 
 
@@ -33,7 +33,9 @@ def test_a_new_kind_is_noticed_audited_and_learned():
 
 
 def test_a_very_rare_watch_says_that_it_cannot_tell():
-    assert measured("very-rare")["says_so_when_unclear"] == 1
+    run = play(lambda at: {"known": 0.001}, 0, 30_000, windows=1.5, label_share=0.005)
+    assert all(e.prior_dominated and "too few" in e.warnings[0] for e in run.estimates())
+    assert fmean(run.figures()["recall_coverage"]) >= 0.8
 
 
 def test_nothing_there_brings_no_flood_and_no_recall():
