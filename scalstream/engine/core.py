@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scalstream.config.engine import Settings, Watch
 from scalstream.engine.arrivals import Arrival
@@ -14,6 +15,7 @@ from scalstream.engine.audits import Audits
 from scalstream.engine.changes import Changes, Job, Record
 from scalstream.engine.conduct import ConductCache
 from scalstream.engine.context import Context, moment
+from scalstream.engine.delegation import Delegation
 from scalstream.engine.desk import Desk
 from scalstream.engine.estimates import Estimates
 from scalstream.engine.explanation import Explainer
@@ -24,11 +26,12 @@ from scalstream.engine.label_records import import_labels
 from scalstream.engine.pacing import Pacing
 from scalstream.engine.roster import Roster
 from scalstream.engine.search import Search
+from scalstream.engine.shared import Screened, SharedPolicy
 from scalstream.engine.summary import watch_status
 from scalstream.engine.teacher import Teacher
 from scalstream.engine.top_up import TopUp
 from scalstream.engine.verdicts import Verdicts
-from scalstream.messages import Label, LabelRequest
+from scalstream.messages import Alert, Label, LabelRequest
 from scalstream.status import Status
 
 _QUIET_SECONDS = 5
@@ -58,6 +61,7 @@ class Engine:
         teacher = self._teacher = Teacher(context, roster, holdings)
         pacing = self._pacing = Pacing(context, roster, holdings.window)
         self._intake = Intake(context, roster, holdings, teacher, pacing, desk)
+        self._delegation = Delegation(context, roster, holdings, teacher, pacing, self._intake)
         self._search = Search(context, roster, holdings, teacher, pacing, desk)
         self._verdicts = Verdicts(context, roster, holdings, desk)
         self._top_up = TopUp(context, roster, holdings, pacing, desk)
@@ -84,18 +88,35 @@ class Engine:
         """`history` only fills the reservoir: no alerts, no requests and no estimates."""
         if not arrivals:
             return
-        self._arrived_at, self._now, self._filling = now, now, history
-        if not history:
-            self._top_up.note_arrivals(len(arrivals), now)
         window, totals = self._holdings.window, self._context.totals
         arrivals = [a if a.time <= now else a._replace(time=now) for a in arrivals]
         times = np.array([arrival.time for arrival in arrivals])
-        self._pacing.note_arrivals(times)
+        self._note_arrivals(times, now, history)
         for period, places in window.split(times, totals.documents_seen):
             self._intake.take([arrivals[at] for at in places.tolist()], period, now, history)
             self._expire(None, now)
             if window.ends_a_slice(totals.documents_seen):
                 self._estimates.publish(now)
+
+    def shared_policy(self, era: str, now: float) -> SharedPolicy:
+        """For screeners elsewhere. It is immutable, so any thread may read it."""
+        return self._delegation.policy(era, now)
+
+    def preview(self, texts: Sequence[str]) -> None:
+        """Texts that a screener holds back for want of a model. They count for nothing."""
+        self._teacher.prepare(texts)
+
+    def absorb(self, screened: Screened, era: str, now: float) -> list[Alert]:
+        """`ingest`, for what a screener has seen. Returns a few of the alerts that it has sent."""
+        digest, window = screened.digest, self._holdings.window
+        times = np.linspace(digest.earliest, digest.latest, digest.documents).clip(max=now)
+        self._note_arrivals(times, now, screened.history)
+        period = self._delegation.period_of(digest, now)
+        if isinstance(window.span, int) and period > window.newest_period:
+            self._estimates.publish(now)
+        sent = self._delegation.take(screened, era, now)
+        self._expire(None, now)
+        return sent
 
     def label(self, label: Label, now: float) -> None:
         """Raises LabelRejectedError. A label that repeats one on record changes nothing."""
@@ -200,6 +221,12 @@ class Engine:
                 for w in self._roster.live.values()
             ],
         )
+
+    def _note_arrivals(self, times: NDArray[np.float64], now: float, history: bool) -> None:
+        self._arrived_at, self._now, self._filling = now, now, history
+        if not history:
+            self._top_up.note_arrivals(len(times), now)
+        self._pacing.note_arrivals(times)
 
     def _expire(self, watermark: float | None, now: float) -> None:
         if expired := self._holdings.expire(watermark):

@@ -33,12 +33,14 @@ class Holdings:
     def newest(self, count: int) -> list[Held]:
         return list(islice(filter(self._is_in_reservoir, reversed(self.by_number.values())), count))
 
-    def add(self, digest: Digest, piece: Slice | None) -> Slice:
-        """Count a batch in its slice, or in a new one."""
+    def add(self, digest: Digest, piece: Slice | None, cutoff: float = 1.0) -> Slice:
+        """Count a batch in its slice, or in a new one. It lacks the keys from `cutoff` up."""
         context = self._context
         if piece is None:
             piece = Slice(context.number(), digest.earliest, digest.latest, 0)
             self.window.slices[piece.number] = piece
+        if cutoff < piece.cutoff:
+            self._cut(piece, cutoff)
         piece.earliest = min(piece.earliest, digest.earliest)
         piece.latest = max(piece.latest, digest.latest)
         piece.documents += digest.documents
@@ -75,6 +77,14 @@ class Holdings:
                 del self._pins[number]
                 if not self._is_in_reservoir(self.by_number[number]):
                     self._release(self.by_number[number])
+
+    def _cut(self, piece: Slice, cutoff: float) -> None:
+        piece.cutoff = cutoff
+        for document in self.reservoir.drop(piece):
+            if document.key < cutoff:
+                self.reservoir.add(document, piece)
+            else:
+                self._release(document)
 
     def _is_in_reservoir(self, document: Held) -> bool:
         piece = self.window.slices.get(document.slice)

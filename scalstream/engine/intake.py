@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-from scipy.special import expit
-
+from scalstream.engine.alerts import alerts_for
 from scalstream.engine.arrivals import Arrival
 from scalstream.engine.context import Context
 from scalstream.engine.desk import Desk
@@ -16,7 +14,6 @@ from scalstream.engine.screening import Pick, WatchDigest, screen
 from scalstream.engine.teacher import Teacher
 from scalstream.engine.watcher import FEWEST_RELEVANT, Watcher
 from scalstream.estimation.cells import was_alerted
-from scalstream.messages import Alert
 from scalstream.review.calendar import DAY
 from scalstream.review.cases import Case
 from scalstream.sampling.budget import Pace
@@ -55,7 +52,7 @@ class Intake:
         policy = Policy(
             idf=self._teacher.background.idf,
             cutoff=0.0 if expired else piece.cutoff if piece else 1.0,
-            watches=tuple(self._policy_of(watcher, pace, asking, now) for watcher in watchers),
+            watches=tuple(self.policy_of(watcher, pace, asking, now) for watcher in watchers),
         )
 
         digest = screen(arrivals, policy, self._context.secret)
@@ -63,11 +60,12 @@ class Intake:
         self._context.totals.documents_seen += digest.documents
         piece = None if expired else self._holdings.add(digest, piece)
         for watcher in watchers:
-            self._alert(watcher, digest.watches[watcher.number].alerts, now)
+            self.alert(watcher, digest.watches[watcher.number].alerts, now)
             if piece:
-                self._count(watcher, digest.watches[watcher.number], piece, now)
+                self.rank(watcher, digest.watches[watcher.number])
+                self.count(watcher, digest.watches[watcher.number], piece, now)
 
-    def _policy_of(self, watcher: Watcher, pace: Pace, asking: bool, now: float) -> WatchPolicy:
+    def policy_of(self, watcher: Watcher, pace: Pace, asking: bool, now: float) -> WatchPolicy:
         learner, ledger, watch = watcher.learner, watcher.ledger, watcher.watch
         assert learner
         if watcher.provisional:
@@ -80,47 +78,37 @@ class Intake:
         alerts_allowed = 0 if watch.paused else watch.max_alerts_per_day
         if alerts_allowed and ledger.alert_day >= now // DAY:
             alerts_allowed = max(alerts_allowed - ledger.alerts_that_day, 0)
-        backlog = self._desk.queue.backlog / max(len(self._roster.active), 1)
-        asking = asking and not watch.paused
         return WatchPolicy(
             number=watcher.number,
             model=learner.model,
             edge_scores=learner.table.score_at(RANK_EDGES[1:-1]),
             threshold=threshold,
-            inclusion=ledger.account.inclusion(pace, backlog)
-            if asking
-            else Inclusion.spending(0, 0),
+            inclusion=self.inclusion_of(watcher, pace, asking),
             labels_allowed=ledger.account.available(pace),
             alerts_allowed=alerts_allowed,
             known=watcher.known,
         )
 
-    def _alert(self, watcher: Watcher, picks: list[Pick], now: float) -> None:
-        ledger, provisional = watcher.ledger, watcher.provisional
-        if ledger.alert_day < now // DAY:
-            ledger.alert_day, ledger.alerts_that_day = int(now // DAY), 0
+    def inclusion_of(self, watcher: Watcher, pace: Pace, asking: bool) -> Inclusion:
+        if not asking or watcher.watch.paused:
+            return Inclusion.spending(0, 0)
+        backlog = self._desk.queue.backlog / max(len(self._roster.active), 1)
+        return watcher.ledger.account.inclusion(pace, backlog)
+
+    def alert(self, watcher: Watcher, picks: Sequence[Pick], now: float) -> None:
+        ledger, context = watcher.ledger, self._context
+        ledger.turn_to(now)
         ledger.alerts_that_day += len(picks)
         ledger.alerts["score"] += len(picks)
         watcher.save()
-        chances = expit(np.array([pick.score for pick in picks])).tolist()
-        self._context.journal.messages += [
-            Alert(
-                **watcher.heading(now, arrival.source, arrival.partition, arrival.offset),
-                document_id=arrival.id,
-                group_id=f"{fingerprint:016x}",
-                score=chance,
-                provisional=provisional,
-                trigger="score",
-                text=arrival.text,
-                fields=dict(arrival.fields or {}),
-            )
-            for (arrival, _, fingerprint, *_), chance in zip(picks, chances, strict=True)
-        ]
+        context.journal.messages += alerts_for(picks, watcher.byline, context.secret, now)
 
-    def _count(self, watcher: Watcher, digest: WatchDigest, piece: Slice, now: float) -> None:
+    def rank(self, watcher: Watcher, digest: WatchDigest) -> None:
         assert watcher.learner
         memory = max(self._holdings.window.documents / 3, _SHORTEST_RANK_MEMORY)
         watcher.learner.table = watcher.learner.table.updated(digest.histogram, memory)
+
+    def count(self, watcher: Watcher, digest: WatchDigest, piece: Slice, now: float) -> None:
         tally = watcher.tally_for(piece.number)
         tally.add(digest)
         cases = watcher.docket.by_fingerprint

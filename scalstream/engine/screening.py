@@ -44,6 +44,8 @@ class WatchDigest:
     """The number of arrivals in each."""
     histogram: Integers
     """The scores of texts that are new to the watch, for its rank table."""
+    by_rank: NDArray[np.float64]
+    """How many of those texts each rank bin has."""
     floor: float
     alerts: list[Pick]
     drawn: list[Pick]
@@ -132,6 +134,7 @@ class _Batch:
         return cells, WatchDigest(
             cells=dict(zip(filled.tolist(), arrivals.tolist(), strict=True)),
             histogram=score_histogram(scores[new]),
+            by_rank=by_rank,
             floor=inclusion.floor,
             alerts=picks(alerted),
             drawn=picks(~known & (self.keys < chances)),

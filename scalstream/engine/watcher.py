@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from scalstream.config.engine import Watch
+from scalstream.engine.alerts import Byline
 from scalstream.engine.context import Context, moment
 from scalstream.engine.learner import Learner
 from scalstream.engine.policy import KnownTexts
@@ -12,6 +13,7 @@ from scalstream.engine.tally import Tally
 from scalstream.estimation.drift import DriftDetector
 from scalstream.estimation.threshold import Outlook
 from scalstream.messages import Estimate
+from scalstream.review.calendar import DAY
 from scalstream.review.cases import Case
 from scalstream.review.docket import Docket
 from scalstream.sampling.budget import Account
@@ -57,6 +59,8 @@ class Ledger:
     alerts: dict[str, int] = field(default_factory=lambda: {"score": 0, "review": 0})
     alert_day: int = 0
     alerts_that_day: int = 0
+    screened_that_day: dict[str, int] = field(default_factory=dict)
+    """Those of them that screeners sent from their part of a cap, by era."""
     requested: dict[str, int] = field(
         default_factory=lambda: {"stream": 0, "search": 0, "audit": 0, "check": 0}
     )
@@ -72,6 +76,11 @@ class Ledger:
     """The time and the documents seen from which the next audit's wait is counted."""
     stream_estimate: Estimate | None = None
     audit_estimate: Estimate | None = None
+
+    def turn_to(self, now: float) -> None:
+        """Each UTC day's alerts are counted afresh."""
+        if self.alert_day < now // DAY:
+            self.alert_day, self.alerts_that_day, self.screened_that_day = int(now // DAY), 0, {}
 
 
 class Watcher:
@@ -117,6 +126,10 @@ class Watcher:
     @property
     def provisional(self) -> bool:
         return self.ledger.outlook is None or len(self.lessons[True]) < FEWEST_RELEVANT
+
+    @property
+    def byline(self) -> Byline:
+        return Byline(self.number, self.watch.name, self.revision, self.provisional)
 
     @property
     def known(self) -> KnownTexts:

@@ -57,6 +57,11 @@ class Window:
     def newest_period(self) -> int:
         return max(map(self.period_of, self.slices.values()), default=0)
 
+    @property
+    def oldest_period(self) -> int:
+        """Earlier ones have expired."""
+        return int(max(self._oldest_period, 0))
+
     def period_of(self, piece: Slice) -> int:
         """Derived, not stored, so that slices outlive a change of the window's length."""
         if isinstance(self.span, int):
