@@ -72,7 +72,8 @@ class Intake:
             threshold = float(learner.table.score_at(_provisional_rank(watcher, pace)))
         else:
             threshold = learner.threshold
-        taught = all(len(kind) >= FEWEST_RELEVANT for kind in watcher.lessons.values())
+        given = {True: watch.examples, False: watch.counterexamples}
+        taught = all(len(given[k]) + len(watcher.lessons[k]) >= FEWEST_RELEVANT for k in given)
         if taught and watch.target != "f1" and not watch.max_alerts_per_day:
             threshold = min(threshold, 0.0)  # whatever is likelier relevant than not
         alerts_allowed = 0 if watch.paused else watch.max_alerts_per_day

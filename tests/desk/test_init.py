@@ -5,8 +5,9 @@ from itertools import islice
 
 import pytest
 
+from scalstream.config.engine import Watch
 from scalstream.config.loading import load_config
-from scalstream.messages import LabelRequest
+from scalstream.messages import Alert
 from scalstream.simulation.replay import Replay, replay_settings
 from scalstream.simulation.synthetic import synthetic_posts
 from tests.desk.commands import COMMAND, scalstream, write_table
@@ -66,13 +67,25 @@ def test_a_watch_from_a_review_finds_more_at_first_than_its_query_alone(tmp_path
     scalstream(tmp_path, "init", "--from", "review", "--name", "stolen-cards")
     [warm] = written(tmp_path).watches
     assert len(warm.examples) == len(found)
-    stream = list(islice(synthetic_posts(seed=1), 3000))
-    relevant = {post.id for post in stream if warm.name in post.topics}
-
-    def found_without_any_new_label(watch):
-        replay = Replay(replay_settings([watch], 0.03, 3000), 0, seed=0, judge=lambda _: None)
-        asked = {m.document_id for m in replay.run(stream) if isinstance(m, LabelRequest)}
-        return len(asked & relevant)
-
     cold = warm.model_copy(update={"examples": (), "counterexamples": ()})
-    assert found_without_any_new_label(warm) > found_without_any_new_label(cold)
+    assert _without_any_new_label(warm)[0] > 2 * _without_any_new_label(cold)[0]
+
+
+def test_many_examples_lift_the_limit_on_provisional_alerts():
+    posts = list(islice(synthetic_posts(), 6000))
+    watch = Watch(
+        name="stolen-cards",
+        query="data that was stolen",
+        examples=[post.text for post in posts if "stolen-cards" in post.topics],
+        counterexamples=[post.text for post in posts[:200] if "stolen-cards" not in post.topics],
+    )
+    assert min(_without_any_new_label(watch)) > 0.6
+
+
+def _without_any_new_label(watch):
+    """The alerts' recall and precision."""
+    stream = list(islice(synthetic_posts(seed=1), 3000))
+    relevant = {post.id for post in stream if watch.name in post.topics}
+    replay = Replay(replay_settings([watch], 0.03, 3000), 0, seed=0, judge=lambda _: None)
+    alerted = {m.document_id for m in replay.run(stream) if isinstance(m, Alert)}
+    return len(alerted & relevant) / len(relevant), len(alerted & relevant) / len(alerted)
