@@ -1,5 +1,6 @@
 """The paper's section 2: which documents make up each batch, and who judges it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -75,6 +76,7 @@ def design_study(
     if len(corpus.copies) < 2 * BATCH_SIZE:
         raise ValueError(f"a study needs a corpus of at least {2 * BATCH_SIZE} distinct texts")
     distinct = [documents[position] for position in corpus.positions]
+    _refuse_thin_topics(watches, distinct)
     topics = [_topic(watch, corpus, distinct, random) for watch in watches]
     return Design(topics=topics, sittings=assign(reviewers, batches, len(topics), random))
 
@@ -92,6 +94,16 @@ def assign(reviewers: int, batches: int, topics: int, random: np.random.Generato
     return sittings
 
 
+def _refuse_thin_topics(watches: Sequence[Watch], distinct: list[LabelledDocument]) -> None:
+    found = Counter(topic for document in distinct for topic in document.topics)
+    if thin := [w.name for w in watches if not KNOWN <= found[w.name] <= len(distinct) - KNOWN]:
+        counts = ", ".join(f"{name!r} has {found[name]:,}" for name in thin)
+        raise ValueError(
+            f"a topic needs {KNOWN} relevant texts and {KNOWN} others, and of {len(distinct):,} "
+            f"texts {counts}; take those out of the topics file"
+        )
+
+
 def _topic(
     watch: Watch,
     corpus: AuditCorpus,
@@ -100,11 +112,6 @@ def _topic(
 ) -> Topic:
     corpus = corpus.with_seeds([watch.query, *watch.examples])
     relevant = np.array([watch.name in document.topics for document in distinct])
-    if min(relevant.sum(), (~relevant).sum()) < KNOWN:
-        raise ValueError(
-            f"the topic {watch.name!r} needs {KNOWN} relevant texts and {KNOWN} others; "
-            f"{relevant.sum()} of {len(relevant):,} are relevant"
-        )
     known = _known(corpus, relevant, random)
     places = np.sort(random.choice(BATCH_SIZE, KNOWN, replace=False))
     others = np.setdiff1d(np.arange(len(distinct)), known)

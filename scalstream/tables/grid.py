@@ -43,9 +43,11 @@ def table_of_grid(source: str, grid: Grid, expected: Collection[str], unit: str)
     rows, places = [], []
     for number, cells in grid[position + 1 :]:
         if not is_blank(cells[width:]):
+            or_a_list = ', and a plain list of texts needs "text" as its first line'
             raise ValueError(
                 f"{source}, {unit} {number}: {len(cells)} cells under a header of {width}; "
                 "a text that holds the separator needs double quotes around it"
+                + ("" if holds_any(header, expected) else or_a_list)
             )
         if cells != header:  # as in files that were joined end to end
             rows.append(cells[:width] + [""] * (width - len(cells)))
