@@ -3,10 +3,12 @@
 python -m benchmarks.office_hours [--per-day 2000000] [--weeks 4]
 
 Three simulated reviewers lease requests for an hour each on weekdays. Threats are twice as common
-at the weekend, so estimates that neglected it would come out low.
+at the weekend, so estimates that neglected it would come out low. It prints a line for each day,
+and the figures so far after each week.
 """
 
 import argparse
+import gc
 import json
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -73,6 +75,7 @@ class Diary:
     evenings: list[int] = field(default_factory=list)
     audits: dict[str, list[float]] = field(default_factory=dict)
     """When each began and, if it did, ended."""
+    audit_results: list[Estimate] = field(default_factory=list)
     estimates: list[Estimate] = field(default_factory=list)
     caught: set[int] = field(default_factory=set)
 
@@ -95,7 +98,9 @@ class Office:
         self._now, self.diary = float(MONDAY), Diary()
 
     def run(self, days: int) -> None:
-        for hour in range(24 * days):
+        """Go on for so many days."""
+        start = round(self._now - MONDAY) // HOUR
+        for hour in range(start, start + 24 * days):
             if hour % 24 in (9, 17):
                 piles = self.diary.mornings if hour % 24 == 9 else self.diary.evenings
                 piles.append(self._engine.status(self._now).watches[0].labels_pending)
@@ -105,6 +110,14 @@ class Office:
                 self._flow(MONDAY + HOUR * (hour + step / steps))
                 if sitting:
                     self._judge(hour % 24)
+
+    def progress(self) -> str:
+        status = self._engine.status(self._now).watches[0]
+        return (
+            f"{self.diary.mornings[-1]} waiting at 09:00, {self.diary.evenings[-1]} at 17:00;"
+            f" {len(self.diary.verdicts)} answered of {status.labels_requested};"
+            f" {status.audits_completed} audits done"
+        )
 
     def figures(self) -> dict[str, object]:
         diary, status = self.diary, self._engine.status(self._now).watches[0]
@@ -129,9 +142,20 @@ class Office:
                 for times in diary.audits.values()
                 if times[1:]
             ],
+            "audits": [self._describe(result) for result in diary.audit_results],
             "weekend_share_of_verdicts": round(fmean(weekend), 3),
             **dict(self._accuracy()),
         }
+
+    def _describe(self, result: Estimate) -> str:
+        end, details, found = result.documents_seen, result.audit, result.prevalence
+        start = round((result.window_start.timestamp() - MONDAY) * self._per_day / DAY)
+        truth = len(self._source.relevant_among(start, end)) / (end - start)
+        said = f"{found.value:.3%} ({found.low:.3%} to {found.high:.3%})" if found else "unknown"
+        return (
+            f"{details.outcome}: N {result.documents}, n {details.subsample},"
+            f" {details.labels} verdicts, prevalence {said}, truly {truth:.3%}"
+        )
 
     def _accuracy(self) -> Iterator[tuple[str, float]]:
         """Of the stream's estimates after the first week."""
@@ -171,6 +195,7 @@ class Office:
             self.diary.estimates.append(message)
         elif isinstance(message, Estimate):
             next(reversed(self.diary.audits.values())).append(self._now)
+            self.diary.audit_results.append(message)
 
     def _judge(self, hour: int) -> None:
         """Like the review page, which holds the next documents ready."""
@@ -193,10 +218,13 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     office = Office(options.per_day, seed=options.seed)
+    gc.set_threshold(100_000)  # millions of short-lived tuples, and no cycles among them
     with threadpool_limits(1):
-        office.run(7 * options.weeks)
-    for name, value in office.figures().items():
-        print(name, json.dumps(value))
+        for day in range(1, 7 * options.weeks + 1):
+            office.run(days=1)
+            print(f"day {day}: {office.progress()}", flush=True)
+            if day % 7 == 0:
+                print(json.dumps(office.figures(), indent=1), flush=True)
 
 
 if __name__ == "__main__":
