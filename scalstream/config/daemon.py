@@ -72,11 +72,19 @@ class Topics(Section):
     """Where estimates go."""
     dead_letters: TopicName = "scalstream.dead-letters"
     """Where unusable documents and labels go."""
+    policies: TopicName = "scalstream.policies"
+    """From `coordinate` to `screen`, in a private format. `run` does not need it."""
+    digests: TopicName = "scalstream.digests"
+    """From `screen` to `coordinate`, likewise."""
+
+    def by_purpose(self, split: bool = False) -> dict[str, str]:
+        """Those of `run` or, with `split`, of `coordinate`."""
+        return self.model_dump(exclude=None if split else {"policies", "digests"})
 
     @model_validator(mode="after")
     def _no_loop(self) -> Self:
-        names = list(self.model_dump().values())
-        for name in (self.documents, self.labels):
+        names = list(self.by_purpose(split=True).values())
+        for name in (self.documents, self.labels, self.policies, self.digests):
             if names.count(name) > 1:
                 raise ValueError(f"{name} is read, so it cannot serve a second purpose")
         return self
@@ -91,7 +99,7 @@ class Kafka(Section):
     start: Literal["history", "earliest", "latest"] = "history"
     """On a first start: learn from one past window without alerting, alert on all, or skip all."""
     group: str = Field(default="scalstream", min_length=1)
-    """The consumer group that shows our lag to Kafka's tools. The state file decides offsets."""
+    """The consumer group of `screen`. In `run` it only shows our lag to Kafka's tools."""
     create_topics: bool = True
     """Create missing topics, other than `documents`, with the broker's defaults."""
     client: dict[str, Any] = Field(default={}, repr=False)

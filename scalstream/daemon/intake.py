@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from scalstream.config.daemon import Documents
 from scalstream.daemon.keeper import Keeper
 from scalstream.engine.arrivals import Arrival
 from scalstream.engine.changes import LabelRejectedError
@@ -29,12 +30,52 @@ class WrongLayoutError(ValueError):
     """So many documents are unusable that the settings must be wrong."""
 
 
-class Intake:
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper, self._layout = keeper, keeper.config.documents
+class Sorter:
+    """Decodes documents, for the daemon or for a screener."""
+
+    def __init__(self, layout: Documents) -> None:
+        self._layout = layout
         self._rejects = 0
         self._last_rejection = ""
         self._any_accepted = False
+
+    def total_failure(self) -> str | None:
+        """Says so if documents have come, and not one of them could be used."""
+        if self._rejects and not self._any_accepted:
+            return f"no document could be used. The last: {self._last_rejection}"
+        return None
+
+    def sort(
+        self, records: Sequence[Received], cursor: Cursor
+    ) -> tuple[list[Arrival], list[Arrival], list[tuple[Received, Refusal]]]:
+        """Into history, live arrivals and unusable records. Raises WrongLayoutError."""
+        history: list[Arrival] = []
+        live: list[Arrival] = []
+        refused: list[tuple[Received, Refusal]] = []
+        for record in records:
+            try:
+                arrival = decode_document(record, cursor, self._layout)
+            except UnusableRecordError as error:
+                refused.append((record, error))
+                # A compacted topic may rightly hold a long run of tombstones.
+                if error.reason != "tombstone":
+                    self._rejects += 1
+                    self._last_rejection = str(error)
+                continue
+            self._rejects, self._any_accepted = max(self._rejects - _REJECTS_FORGIVEN, 0), True
+            (history if _is_history(record, cursor) else live).append(arrival)
+        if 0 < self._layout.stop_after_rejects <= self._rejects:
+            raise WrongLayoutError(
+                f"stopped reading, since nearly all documents are unusable. The last:"
+                f" {self._last_rejection}. Mend [documents], with `scalstream doctor` as a guide,"
+                " and start again; or set documents.stop_after_rejects = 0 to go on"
+            )
+        return history, live, refused
+
+
+class Intake:
+    def __init__(self, keeper: Keeper, layout: Documents | None = None) -> None:
+        self._keeper, self._sorter = keeper, Sorter(layout or keeper.config.documents)
 
     def take(self, input: Input, batch: Batch, now: float) -> None:
         """On WrongLayoutError nothing has changed, so the batch is read again after a fix."""
@@ -64,33 +105,10 @@ class Intake:
             log.warning("dead letters", extra=details)
 
     def total_failure(self) -> str | None:
-        """Says so if documents have come, and not one of them could be used."""
-        if self._rejects and not self._any_accepted:
-            return f"no document could be used. The last: {self._last_rejection}"
-        return None
+        return self._sorter.total_failure()
 
     def _documents(self, batch: Batch, now: float) -> list[tuple[Received, Refusal]]:
-        history: list[Arrival] = []
-        live: list[Arrival] = []
-        refused: list[tuple[Received, Refusal]] = []
-        for record in batch.records:
-            try:
-                arrival = decode_document(record, batch.cursor, self._layout)
-            except UnusableRecordError as error:
-                refused.append((record, error))
-                # A compacted topic may rightly hold a long run of tombstones.
-                if error.reason != "tombstone":
-                    self._rejects += 1
-                    self._last_rejection = str(error)
-                continue
-            self._rejects, self._any_accepted = max(self._rejects - _REJECTS_FORGIVEN, 0), True
-            (history if _is_history(record, batch.cursor) else live).append(arrival)
-        if 0 < self._layout.stop_after_rejects <= self._rejects:
-            raise WrongLayoutError(
-                f"stopped reading, since nearly all documents are unusable. The last:"
-                f" {self._last_rejection}. Mend [documents], with `scalstream doctor` as a guide,"
-                " and start again; or set documents.stop_after_rejects = 0 to go on"
-            )
+        history, live, refused = self._sorter.sort(batch.records, batch.cursor)
         _ingest(self._keeper, history, live, now)
         return refused
 

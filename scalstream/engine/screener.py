@@ -70,7 +70,7 @@ class Screener:
         if period < policy.oldest_period:
             return 0.0
         cutoff = policy.cutoffs.get(period, policy.other_cutoff)
-        sent = self._smallest_keys.get(period, ())
+        sent = self._smallest_keys.get(period, np.zeros(0))
         return min(cutoff, float(sent[-1])) if len(sent) > policy.slice_capacity else cutoff
 
     def _trimmed(

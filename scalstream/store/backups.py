@@ -11,6 +11,7 @@ from scalstream.store.database import (
     side_files,
     written_aside,
 )
+from scalstream.store.policies import mark_restored
 from scalstream.store.reader import must_exist
 
 
@@ -41,6 +42,7 @@ def restore(state: Path, backup: Path) -> Path | None:
         raise ValueError(f"{aside} exists; try again in a second")
     with hold_lock(state), written_aside(state) as partial:
         _copy(backup, partial)
+        mark_restored(partial)
         # The log goes with its own file: applied to another, it would destroy it.
         for old, new in zip((state, *side_files(state)), (aside, *side_files(aside)), strict=True):
             if old.exists():

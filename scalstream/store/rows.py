@@ -24,6 +24,17 @@ class Cursor(Model):
     """The next offset to read, by partition."""
     history_until: dict[int, int] = Field(default={})
     """Records before these offsets were there at the first start, and raise no alert."""
+    relay: "Relay | None" = None
+    """Set while screeners read the source, and the offsets are as far as their digests reach."""
+
+
+class Relay(Model):
+    era: str
+    """Names this spell of screening. Digests and group offsets of any other are void."""
+    digests: Cursor | None = None
+    """Where to go on reading them."""
+    taken: int = 0
+    """A digest that ends before this offset has been counted."""
 
 
 class Outgoing(NamedTuple):

@@ -1,6 +1,7 @@
 """The installation's secret. Of a configured one, only a fingerprint is stored."""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +19,8 @@ def secret_of(facts: Mapping[str, bytes], configured: str | None, path: Path) ->
         secret = facts.get("secret") or secrets.token_bytes(32)
     elif len(configured) < SHORTEST_SECRET:
         raise ValueError(f"the `secret` setting needs at least {SHORTEST_SECRET} characters")
+    elif re.fullmatch("[0-9a-f]{64}", configured):  # as `export-secret` writes it
+        secret = bytes.fromhex(configured)
     else:
         secret = hashlib.sha256(configured.encode()).digest()
     if facts.get("fingerprint") not in (None, fingerprint(secret)):

@@ -45,6 +45,8 @@ class Progress:
     """By place, the kept ones that were tried again: as they are now, or None if used."""
     counts: Counter[Count] = field(default_factory=Counter)
     gaps: list[Gap] = field(default_factory=list)
+    sent_elsewhere: list[Alert] = field(default_factory=list)
+    """By screeners. They only join the recent alerts."""
     delivered: int = 0
     """Outbox messages up to this number have been sent."""
     watch_edits: Mapping[str, WatchEdit] | None = None
@@ -135,6 +137,7 @@ class Store:
             for message in (*changes.messages, *progress.dead_letters):
                 self._post(message)
             self._keep_recent([m for m in changes.messages if isinstance(m, Alert)])
+            self._keep_recent(progress.sent_elsewhere)
             dead_letters.settle(db, progress.retried)
             if progress.rejected:
                 dead_letters.add(db, progress.rejected)

@@ -25,7 +25,7 @@ _FUTURE_SECONDS = 300
 
 def check_cluster(config: Config) -> Findings:
     assert config.kafka
-    cluster, names = Cluster(config.kafka), config.kafka.topics.model_dump()
+    cluster, names = Cluster(config.kafka), config.kafka.topics.by_purpose()
     with cluster.explained(), closing(connect(KafkaAdminClient, cluster.options.admin)) as admin:
         protocol = cluster.options.admin.get("security_protocol", "PLAINTEXT")
         yield ok(f"Connected to {','.join(config.kafka.bootstrap_servers)} over {protocol}.")

@@ -15,6 +15,11 @@ from scalstream.transport.ports import UnavailableError
 
 log = logging.getLogger(__name__)
 
+# Screeners read all of it when they start, and a segment is compacted only once it is closed.
+_COMPACTED = {"cleanup.policy": "compact", "segment.bytes": "16777216", "segment.ms": "600000"}
+_POLICIES = {"num_partitions": 1, "configs": _COMPACTED}
+_DIGESTS = {"num_partitions": 1}
+
 
 class Topic(NamedTuple):
     id: str
@@ -25,8 +30,8 @@ class Topic(NamedTuple):
 class Cluster:
     """Shared by the threads that read and write. Each makes its own clients."""
 
-    def __init__(self, config: Kafka) -> None:
-        self.config = config
+    def __init__(self, config: Kafka, split: bool = False) -> None:
+        self.config, self._split = config, split
         self.options = client_options(config)
         self._creating = threading.Lock()
         self._was_complete = False
@@ -59,7 +64,7 @@ class Cluster:
 
     def _provide_topics(self, admin: Any) -> None:
         topics = self.config.topics
-        described = admin.describe_topics(sorted(set(topics.model_dump().values())))
+        described = admin.describe_topics(sorted(set(topics.by_purpose(self._split).values())))
         missing, denied = (
             sorted(topic["name"] for topic in described if topic["error_code"] == error.errno)
             for error in (errors.UnknownTopicOrPartitionError, errors.TopicAuthorizationFailedError)
@@ -79,7 +84,10 @@ class Cluster:
         self._was_complete = True
 
     def _create(self, admin: Any, names: list[str]) -> str | None:
-        created = admin.create_topics(names, raise_errors=False)
+        topics = self.config.topics
+        special = {topics.policies: _POLICIES, topics.digests: _DIGESTS}
+        wanted = {name: special.get(name, {}) for name in names}
+        created = admin.create_topics(wanted, raise_errors=False)
         for topic in created["topics"]:
             error = errors.for_code(topic["error_code"])
             if issubclass(error, errors.RetriableError):
