@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from scalstream.text.compiled import compiled
+from scalstream.text.weights import columns_in_use
 
 Floats = NDArray[np.float64]
 
@@ -49,7 +50,7 @@ def fit_logistic(
     if not (np.isfinite(costs) & (costs >= 0)).all():
         raise ValueError("weights and strength must be finite and not negative")
 
-    features, columns = _columns_in_use(rows.indices, rows.shape[1])
+    features, columns = columns_in_use(rows.indices, rows.shape[1])
     compact = csr_array(
         (rows.data.astype(np.float64), columns, rows.indptr), shape=(len(targets), len(features))
     )
@@ -83,20 +84,6 @@ def _minimise(rows: csr_array, targets: Floats, costs: Floats, point: Floats) ->
         if promised <= _TOLERANCE * height:
             break
     return point
-
-
-@compiled
-def _columns_in_use(
-    indices: NDArray[np.int32], width: int
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """The distinct indices in order, and each index's position among them."""
-    used = np.zeros(width, np.bool_)
-    for index in indices:
-        used[index] = True
-    features = np.flatnonzero(used).astype(np.int32)
-    positions = np.empty(width, np.int32)
-    positions[features] = np.arange(len(features))
-    return features, positions[indices]
 
 
 @compiled

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,12 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 from scalstream.text.compiled import compiled
 from scalstream.text.siphash import siphash
 from scalstream.text.tokens import FEATURES, MOST_TOKENS_PER_BYTE, Bytes, tokenise
-from scalstream.text.unicode import character_kinds, fold
+from scalstream.text.unicode import character_kinds, folded_beyond_ascii
 
-__all__ = ["FEATURES", "Counts", "count_words"]
+__all__ = ["FEATURES", "Counts", "count_words", "fingerprints_of"]
+
+Entry = TypeVar("Entry", np.int32, np.uint8)
 
 _MOST_REPEATS = 255
-_SPACE = ord(" ")
+_LOT = 2000
+"""Texts tokenised at once, which bounds the spare room that this needs."""
+_SPACE, _CAPITAL_A = b" A"
 _ASCII_FOLDED = np.array(
     [_SPACE if chr(byte).isspace() else ord(chr(byte).lower()) for byte in range(128)]
     + list(range(128, 256)),
@@ -41,12 +46,10 @@ class Counts:
         chosen = np.asarray(rows)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
         old_starts = self.starts[:-1][chosen]
-        lengths = self.starts[1:][chosen] - old_starts
-        starts = _starts_of(lengths)
-        entries = np.repeat(old_starts - starts[:-1], lengths) + np.arange(starts[-1])
-        return Counts(
-            starts, self.features[entries], self.counts[entries], self.fingerprints[chosen]
-        )
+        starts = _starts_of(self.starts[1:][chosen] - old_starts)
+        features = _gathered(self.features, old_starts, starts)
+        counts = _gathered(self.counts, old_starts, starts)
+        return Counts(starts, features, counts, self.fingerprints[chosen])
 
     @staticmethod
     def concatenate(parts: Sequence["Counts"]) -> "Counts":
@@ -66,15 +69,34 @@ def count_words(texts: Sequence[str], key: tuple[int, int] = (0, 0)) -> Counts:
     >>> (counts.fingerprints == counts.fingerprints[0]).tolist()
     [True, True, False]
     """
-    encoded = [
-        text.encode() if text.isascii() else fold(text).encode(errors="surrogatepass")
-        for text in texts
-    ]
-    lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
-    data = np.frombuffer(b"".join(encoded), np.uint8)
-    key0, key1 = map(np.uint64, key)
-    starts, features, counts, fingerprints = _count(data, lengths, character_kinds(), key0, key1)
-    return Counts(starts, features.copy(), counts.copy(), fingerprints)  # frees the spare room
+    if len(texts) <= _LOT:
+        return Counts(*_count(*_encoded(texts), character_kinds(), *map(np.uint64, key)))
+    starts, fingerprints = np.zeros(len(texts) + 1, np.int64), np.empty(len(texts), np.uint64)
+    features, counts = np.empty(0, np.int32), np.empty(0, np.uint8)
+    for at in range(0, len(texts), _LOT):
+        lot = count_words(texts[at : at + _LOT], key)
+        starts[at : at + _LOT + 1] = lot.starts + len(features)
+        fingerprints[at : at + _LOT] = lot.fingerprints
+        for whole, part in ((features, lot.features), (counts, lot.counts)):
+            whole.resize(len(whole) + len(part), refcheck=False)  # never holds two copies
+            whole[len(whole) - len(part) :] = part
+    return Counts(starts, features, counts, fingerprints)
+
+
+def fingerprints_of(texts: Sequence[str], key: tuple[int, int]) -> NDArray[np.uint64]:
+    """Those that `count_words` gives, at a quarter of its cost."""
+    fingerprints, (key0, key1) = np.empty(len(texts), np.uint64), map(np.uint64, key)
+    for at in range(0, len(texts), _LOT):
+        fingerprints[at : at + _LOT] = _fingerprint(*_encoded(texts[at : at + _LOT]), key0, key1)
+    return fingerprints
+
+
+def _encoded(texts: Sequence[str]) -> tuple[Bytes, NDArray[np.int64]]:
+    """All of the bytes, and each text's number of them."""
+    # With a character for each byte, one join does what would take an `encode` for each text.
+    narrow = [t if t.isascii() else folded_beyond_ascii(t).decode("latin-1") for t in texts]
+    lengths = np.fromiter(map(len, narrow), np.int64, len(narrow))
+    return np.frombuffer("".join(narrow).encode("latin-1"), np.uint8), lengths
 
 
 def _starts_of(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -84,8 +106,30 @@ def _starts_of(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 @compiled
+def _gathered(
+    entries: NDArray[Entry], old_starts: NDArray[np.int64], starts: NDArray[np.int64]
+) -> NDArray[Entry]:
+    gathered = np.empty(starts[-1], entries.dtype)
+    for row in range(len(old_starts)):
+        old, new = np.uint64(old_starts[row]), np.uint64(starts[row])
+        for place in range(np.uint64(starts[row + 1] - starts[row])):
+            gathered[new + np.uint64(place)] = entries[old + np.uint64(place)]
+    return gathered
+
+
+@compiled
 def _fold_ascii(text: Bytes, folded: Bytes) -> int:
     """Lower the case and squeeze white space. One more space follows the returned length."""
+    # Most texts have nothing to squeeze, and these two loops take many bytes at a step.
+    irregular = len(text) == 0 or text[0] <= _SPACE or text[-1] == _SPACE
+    for at in range(len(text) - 1):
+        irregular |= (text[at + 1] < _SPACE) | ((text[at] == _SPACE) & (text[at + 1] == _SPACE))
+    if not irregular:
+        for at in range(len(text)):
+            folded[at] = text[at] | (np.uint8(text[at] - _CAPITAL_A) < 26) << 5
+        folded[len(text)] = _SPACE
+        return len(text)
+
     length, after_space = 0, True
     for byte in text:
         lowered = _ASCII_FOLDED[byte]
@@ -99,12 +143,25 @@ def _fold_ascii(text: Bytes, folded: Bytes) -> int:
 
 
 @compiled
+def _fingerprint(
+    data: Bytes, lengths: NDArray[np.int64], key0: np.uint64, key1: np.uint64
+) -> NDArray[np.uint64]:
+    folded, fingerprints = np.empty(lengths.max() + 1, np.uint8), np.empty(len(lengths), np.uint64)
+    read = 0
+    for row in range(len(lengths)):
+        length = _fold_ascii(data[read : read + lengths[row]], folded)
+        read += lengths[row]
+        fingerprints[row] = siphash(folded[:length], key0, key1)
+    return fingerprints
+
+
+@compiled
 def _count(
     data: Bytes, lengths: NDArray[np.int64], kinds: Bytes, key0: np.uint64, key1: np.uint64
 ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.uint8], NDArray[np.uint64]]:
     longest = lengths.max() if len(lengths) else 0
     folded = np.empty(longest + 1, np.uint8)
-    tokens = np.empty(MOST_TOKENS_PER_BYTE * longest, np.int32)
+    tokens = np.empty(MOST_TOKENS_PER_BYTE * len(folded), np.int32)
     starts = np.zeros(len(lengths) + 1, np.int64)
     features = np.empty(MOST_TOKENS_PER_BYTE * len(data), np.int32)
     counts = np.empty(len(features), np.uint8)
@@ -124,13 +181,14 @@ def _count(
         row_start = written
         for feature in tokens[: tokenise(folded[: length + 1], kinds, tokens)]:
             slot = np.uint64(feature) & mask
-            while table[slot] >= row_start and features[table[slot]] != feature:
+            while table[slot] >= row_start and features[np.uint64(table[slot])] != feature:
                 slot = (slot + np.uint64(1)) & mask
             entry = table[slot]
             if entry < row_start:
-                table[slot], features[written], counts[written] = written, feature, 1
+                table[slot] = written
+                features[np.uint64(written)], counts[np.uint64(written)] = feature, 1
                 written += 1
             else:
-                counts[entry] += counts[entry] < _MOST_REPEATS
+                counts[np.uint64(entry)] += counts[np.uint64(entry)] < _MOST_REPEATS
         starts[row + 1] = written
     return starts, features[:written], counts[:written], fingerprints

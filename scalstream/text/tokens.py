@@ -15,7 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.text.compiled import compiled
-from scalstream.text.unicode import ADDRESS_JOINER, DIGIT, LETTER, NAME_JOINER, SYMBOL, UNSPACED
+from scalstream.text.unicode import (
+    ADDRESS_JOINER,
+    DIGIT,
+    LETTER,
+    NAME_JOINER,
+    SEPARATOR,
+    SYMBOL,
+    UNSPACED,
+)
 
 Bytes = NDArray[np.uint8]
 Hash = np.uint64
@@ -61,42 +69,40 @@ def _hash_span(text: Bytes, start: int, stop: int) -> Hash:
 
 @compiled
 def tokenise(text: Bytes, kinds: Bytes, tokens: NDArray[np.int32]) -> int:
-    """Write the tokens' features to `tokens` and return their number. `text` ends with a space."""
+    """Write the tokens' features to `tokens` and return their number.
+
+    `text` ends with a space, and `tokens` has `MOST_TOKENS_PER_BYTE` places for each of its bytes.
+    """
     found = at = 0
-    word = stem = previous_stem = _EMPTY
-    word_start = word_length = word_stop = letters = 0
-    name_start = name_words = address_start = address_names = previous_unspaced = 0
+    previous_stem = _EMPTY
+    word_stop = name_start = name_words = address_start = address_names = previous_unspaced = 0
     while at < len(text):
-        character, following = text[Hash(at)] + 0, at + 1
-        if character >= 0x80:
-            character, following = _decode(text, at)
-        kind = kinds[Hash(character)]
-        if kind == LETTER or kind == DIGIT:  # noqa: SIM109
-            if word_length == 0:
-                word, word_start, letters, previous_unspaced = _EMPTY, at, 0, 0
+        word, stem, word_start, word_length, kinds_seen = _EMPTY, _EMPTY, at, 0, 0
+        while True:  # to the next character that belongs to no word
+            character, following = text[Hash(at)] + 0, at + 1
+            if character >= 0x80:
+                character, following = _decode(text, at)
+            kind = kinds[Hash(character)]
+            if kind != LETTER and kind != DIGIT:
+                break
             word = _extend(word, character)
-            word_length += 1
-            letters += kind == LETTER
-            if word_length <= _STEM_LENGTH:
-                stem = word
-            at = following
-            continue
+            stem = word if word_length < _STEM_LENGTH else stem
+            word_length, kinds_seen, at = word_length + 1, kinds_seen | kind, following
 
         ends_word = word_length > 0
         if ends_word:
-            tokens[Hash(found)] = _feature(word)
-            found += 1
-            if letters == word_length:
-                stem = _extend(stem, _STEM_MARK)
-                tokens[Hash(found)] = _feature(stem)
-                found += 1
-                if previous_stem != _EMPTY:
-                    tokens[Hash(found)] = FIRST_PHRASE + _feature(_extend(previous_stem, 0) + stem)
-                    found += 1
-            previous_stem = stem if letters == word_length else _EMPTY
+            # All three are written, and those that count are kept: a branch would cost more.
+            spelt, stem = kinds_seen == LETTER, _extend(stem, _STEM_MARK)
+            tokens[Hash(found)], tokens[Hash(found + 1)] = _feature(word), _feature(stem)
+            tokens[Hash(found + 2)] = FIRST_PHRASE + _feature(_extend(previous_stem, 0) + stem)
+            found += 1 + spelt + (spelt & (previous_stem != _EMPTY))
+            previous_stem, previous_unspaced = stem if spelt else _EMPTY, 0
+            if kind == SEPARATOR and not name_words | address_names:
+                at = following
+                continue
             if name_words == 0:
                 name_start = word_start
-            name_words, word_length, word_stop = name_words + 1, 0, at
+            name_words, word_stop = name_words + 1, at
         if name_words and not (kind == NAME_JOINER and ends_word):
             if name_words > 1:
                 tokens[Hash(found)] = _feature(_hash_span(text, name_start, word_stop))

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ _LONGEST_RUN = 200
 _MAYBE_MARK = r"[\W\uff9e\uff9f]"
 _LONG_RUN = re.compile(f"(?<!{_MAYBE_MARK}){_MAYBE_MARK}{{{_LONGEST_RUN},}}")
 _BREAK = "\u034f"  # no mark is moved across it
+_ASCII = bytes(range(128))
 _UNSPACED_BLOCKS = (
     (0x0E00, 0x109F),  # Thai, Lao, Tibetan, Myanmar
     (0x1780, 0x17FF),  # Khmer
@@ -44,6 +45,20 @@ def fold(text: str) -> str:
     visible = unicodedata.normalize("NFKC", _LONG_RUN.sub(_broken_up, _INVISIBLE.sub("", text)))
     folded = unicodedata.normalize("NFKC", visible.casefold())
     return " ".join(folded.replace(_BREAK, "").split())
+
+
+def folded_beyond_ascii(text: str) -> bytes:
+    """UTF-8 that equals `fold`'s once its ASCII letters are lowered and its spaces squeezed."""
+    encoded = text.encode(errors="surrogatepass")
+    others = encoded.translate(None, _ASCII).decode(errors="surrogatepass")
+    return encoded if all(map(_is_inert, others)) else fold(text).encode(errors="surrogatepass")
+
+
+@lru_cache(maxsize=1 << 14)
+def _is_inert(character: str) -> bool:
+    """Folding leaves it alone, whatever it follows. Marks and Hangul's jamo can join on."""
+    joins = unicodedata.category(character)[0] == "M" or "\u1100" <= character <= "\u11ff"
+    return not joins and fold(character) == character
 
 
 def _broken_up(run: re.Match[str]) -> str:
