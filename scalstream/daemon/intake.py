@@ -15,6 +15,7 @@ from scalstream.transport.decoding import (
     dead_letter,
     decode_document,
     decode_label,
+    document_decoder,
 )
 from scalstream.transport.ports import MOST_RECORD_BYTES, Batch, Received
 
@@ -52,9 +53,10 @@ class Sorter:
         history: list[Arrival] = []
         live: list[Arrival] = []
         refused: list[tuple[Received, Refusal]] = []
+        decode = document_decoder(cursor, self._layout)
         for record in records:
             try:
-                arrival = decode_document(record, cursor, self._layout)
+                live.append(decode(record))
             except UnusableRecordError as error:
                 refused.append((record, error))
                 # A compacted topic may rightly hold a long run of tombstones.
@@ -62,8 +64,13 @@ class Sorter:
                     self._rejects += 1
                     self._last_rejection = str(error)
                 continue
-            self._rejects, self._any_accepted = max(self._rejects - _REJECTS_FORGIVEN, 0), True
-            (history if _is_history(record, cursor) else live).append(arrival)
+            if self._rejects:
+                self._rejects = max(self._rejects - _REJECTS_FORGIVEN, 0)
+        self._any_accepted |= bool(live)
+        if until := cursor.history_until:
+            history = [each for each in live if each.offset < until.get(each.partition, 0)]
+        if history:
+            live = [each for each in live if each.offset >= until.get(each.partition, 0)]
         if 0 < self._layout.stop_after_rejects <= self._rejects:
             raise WrongLayoutError(
                 f"stopped reading, since nearly all documents are unusable. The last:"

@@ -23,9 +23,11 @@ class Byline(NamedTuple):
 
 def alerts_for(picks: Sequence[Pick], byline: Byline, secret: Secret, now: float) -> list[Alert]:
     chances, time = expit(np.array([pick.score for pick in picks])).tolist(), moment(now)
+    places = {(pick.arrival.source, pick.arrival.partition) for pick in picks}
+    names = {place: secret.names(byline.number, *place) for place in places}
     return [
         Alert(
-            id=secret.name(byline.number, arrival.source, arrival.partition, arrival.offset),
+            id=names[arrival.source, arrival.partition](arrival.offset),
             time=time,
             watch=byline.name,
             watch_revision=byline.revision,
@@ -37,5 +39,5 @@ def alerts_for(picks: Sequence[Pick], byline: Byline, secret: Secret, now: float
             text=arrival.text,
             fields=dict(arrival.fields or {}),
         )
-        for (arrival, _, fingerprint, *_), chance in zip(picks, chances, strict=True)
+        for (arrival, _, fingerprint, _, _, _), chance in zip(picks, chances, strict=True)
     ]

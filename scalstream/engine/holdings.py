@@ -1,5 +1,6 @@
 """The window and its reservoir, with the documents that running audits still need."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -7,8 +8,10 @@ from itertools import islice
 from scalstream.engine.context import Context
 from scalstream.engine.journal import Archive
 from scalstream.engine.screening import Digest
-from scalstream.sampling.reservoir import Held, Reservoir
-from scalstream.sampling.window import Slice, Window
+from scalstream.sampling.reservoir import Held, Reservoir, packed
+from scalstream.sampling.window import SLICES, Slice, Window
+
+_SPARE_DEVIATIONS = 8
 
 
 class Holdings:
@@ -16,22 +19,33 @@ class Holdings:
         self._context = context
         self.window = Window(context.settings.window, list(archive.take("slice", Slice).values()))
         self.reservoir = Reservoir(context.settings.reservoir_size)
-        self.by_number = archive.take("document", Held)
+        self.by_number = {document.number: document for document in archive.documents}
         """Oldest first."""
         self._by_id: dict[str, Held] = {}
         self._pins = Counter(pinned)
-        for document in list(self.by_number.values()):
+        for document in archive.documents:
             if self._is_in_reservoir(document):
-                self._admit(document)
+                self._admit(document, self.window.slices[document.slice])
 
     def __iter__(self) -> Iterator[Held]:
-        return filter(self._is_in_reservoir, self.by_number.values())
+        return self._live(self.by_number.values())
 
     def named(self, document_id: str) -> Held | None:
         return self._by_id.get(document_id)
 
     def newest(self, count: int) -> list[Held]:
-        return list(islice(filter(self._is_in_reservoir, reversed(self.by_number.values())), count))
+        return list(islice(self._live(reversed(self.by_number.values())), count))
+
+    @property
+    def opening_cutoff(self) -> float:
+        """For a new slice. If its size is known, what would only be pushed out again is left out.
+
+        The first slice takes all that it can, for the cold start.
+        """
+        span, capacity = self.window.span, self.reservoir.slice_capacity
+        if not isinstance(span, int) or not self.window.slices:
+            return 1.0
+        return min((capacity + _SPARE_DEVIATIONS * math.sqrt(capacity)) * SLICES / span, 1.0)
 
     def add(self, digest: Digest, piece: Slice | None, cutoff: float = 1.0) -> Slice:
         """Count a batch in its slice, or in a new one. It lacks the keys from `cutoff` up."""
@@ -51,12 +65,12 @@ class Holdings:
             if key < piece.cutoff:
                 fields = dict(arrival.fields) if arrival.fields else None
                 number = context.number()
-                document = self.by_number[number] = Held(
+                document = self.by_number[number] = Held._make((
                     number, piece.number, key, fingerprint, arrival.id, arrival.text, fields,
-                    watches, cells,
-                )  # fmt: skip
+                    watches, packed(cells),
+                ))  # fmt: skip
                 context.journal.save("document", number, document)
-                self._admit(document)
+                self._admit(document, piece)
         return piece
 
     def expire(self, watermark: float | None = None) -> list[Slice]:
@@ -90,8 +104,11 @@ class Holdings:
         piece = self.window.slices.get(document.slice)
         return piece is not None and document.key < piece.cutoff
 
-    def _admit(self, document: Held) -> None:
-        piece = self.window.slices[document.slice]
+    def _live(self, documents: Iterable[Held]) -> Iterator[Held]:
+        # Only an audit keeps documents that have left the reservoir.
+        return filter(self._is_in_reservoir, documents) if self._pins else iter(documents)
+
+    def _admit(self, document: Held, piece: Slice) -> None:
         self._by_id[document.id] = document
         if evicted := self.reservoir.add(document, piece):
             self._context.journal.save("slice", piece.number, piece)

@@ -49,16 +49,17 @@ class Intake:
         watchers = [] if history else list(self._roster.live.values())
         pace = self._pacing.pace(now, len(arrivals))
         asking = not expired and not window.is_stale(period, now)
+        cutoff = 0.0 if expired else piece.cutoff if piece else self._holdings.opening_cutoff
         policy = Policy(
             idf=self._teacher.background.idf,
-            cutoff=0.0 if expired else piece.cutoff if piece else 1.0,
+            cutoff=cutoff,
             watches=tuple(self.policy_of(watcher, pace, asking, now) for watcher in watchers),
         )
 
         digest = screen(arrivals, policy, self._context.secret)
 
         self._context.totals.documents_seen += digest.documents
-        piece = None if expired else self._holdings.add(digest, piece)
+        piece = None if expired else self._holdings.add(digest, piece, cutoff)
         for watcher in watchers:
             self.alert(watcher, digest.watches[watcher.number].alerts, now)
             if piece:

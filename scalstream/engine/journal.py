@@ -2,18 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Literal, TypeVar
+from operator import attrgetter
+from typing import Any, Literal, TypeVar
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
+from scalstream.engine.arrivals import many
 from scalstream.engine.changes import Changes, Record
 from scalstream.messages import Message
+from scalstream.sampling.reservoir import Held
 
 Kind = Literal[
     "totals", "queue", "slice", "document", "watch", "ledger", "tally", "case", "audit", "sample"
 ]
 Stored = TypeVar("Stored")
+
+_HeldRow: Any = tuple[*Held.__annotations__.values()]  # type: ignore[misc,valid-type]
+_ALIKE = [Held._fields.index(name) for name in ("slice", "watches")]
 
 
 class Journal:
@@ -28,15 +34,14 @@ class Journal:
             self._touched[kind, key] = value
 
     def remove(self, kind: Kind, key: int) -> None:
-        self.save(kind, key, None)
+        if self._keep_state:
+            self._touched[kind, key] = None
 
     def drain(self) -> Changes:
-        changes = Changes(self.messages)
-        for (kind, key), value in self._touched.items():
-            if value is None:
-                changes.removed.append((kind, key))
-            else:
-                changes.saved.append(Record(kind, key, to_json(value)))
+        touched = self._touched.items()
+        saved = [(*name, to_json(value)) for name, value in touched if value is not None]
+        removed = [name for name, value in touched if value is None]
+        changes = Changes(self.messages, many(Record, *zip(*saved, strict=True)), removed)
         self.messages, self._touched = [], {}
         return changes
 
@@ -46,8 +51,18 @@ class Archive:
 
     def __init__(self, records: Iterable[Record]) -> None:
         self._bodies: dict[str, dict[int, bytes]] = defaultdict(dict)
+        self.documents: list[Held] = []
+        """Oldest first. They are most of the state, so their bodies are never all in memory."""
+        parse, shared = TypeAdapter(_HeldRow).validator.validate_json, dict[object, Any]()
         for kind, key, body in records:
-            self._bodies[kind][key] = body
+            if kind == "document":
+                row = list(parse(body))
+                for place in _ALIKE:
+                    row[place] = shared.setdefault(row[place], row[place])
+                self.documents.append(Held._make(row))
+            else:
+                self._bodies[kind][key] = body
+        self.documents.sort(key=attrgetter("number"))
 
     def take(self, kind: Kind, shape: type[Stored]) -> dict[int, Stored]:
         bodies = self._bodies.pop(kind, {})

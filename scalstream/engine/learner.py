@@ -1,17 +1,16 @@
 """One watch's model, with the ranks and the threshold that must move whenever it does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from scalstream.learning.online import OnlineModel
+from scalstream.learning.online import OnlineModel, scores_under
 from scalstream.learning.solver import LinearModel
 from scalstream.sampling.ranks import RankTable, matching_scores
 from scalstream.text.counts import Counts, count_words
-from scalstream.text.weights import inverse_frequency, weigh
+from scalstream.text.weights import inverse_frequency
 
 _HIGHEST_SCORE = 1000.0
 
@@ -23,36 +22,45 @@ class Background:
     texts: list[str]
     counts: Counts
     idf: NDArray[np.float32]
-    rows: csr_array
 
     @classmethod
-    def of(cls, texts: Sequence[str], fingerprint_key: tuple[int, int]) -> "Background":
-        counts = count_words(texts, fingerprint_key)
-        distinct = np.sort(np.unique(counts.fingerprints, return_index=True)[1])
-        counts = counts.take(distinct)
-        idf = inverse_frequency(counts)
-        return cls([texts[at] for at in distinct], counts, idf, weigh(counts, idf))
+    def of(
+        cls, texts: Sequence[str], fingerprints: NDArray[np.uint64], earlier: "Background | None"
+    ) -> "Background":
+        """The texts that an earlier one holds are not tokenised again."""
+        distinct = np.sort(np.unique(fingerprints, return_index=True)[1])
+        texts, fingerprints = [texts[at] for at in distinct.tolist()], fingerprints[distinct]
+        old = earlier.counts if earlier else count_words([])
+        _, held, old_rows = np.intersect1d(fingerprints, old.fingerprints, True, True)
+        rows = np.full(len(texts), -1)
+        rows[held] = old_rows
+        new = np.flatnonzero(rows < 0)
+        rows[new] = len(old) + np.arange(len(new))
+        counts = Counts.concatenate([old, count_words([texts[at] for at in new.tolist()])])
+        counts = replace(counts.take(rows), fingerprints=fingerprints)
+        return cls(texts, counts, inverse_frequency(counts))
 
 
 class Learner:
     def __init__(self, fitted: LinearModel, background: Background, alert_rank: float) -> None:
         self.model = OnlineModel.of(fitted)
-        self.table = RankTable.of(self.score(background.rows))
+        self.table = RankTable.of(self.score(background.counts, background.idf))
         self.threshold = 0.0
         """A score, not a rank, so that a burst of relevant documents passes it whole."""
         self.aim_at(alert_rank)
 
-    def score(self, rows: csr_array) -> NDArray[np.float32]:
-        return self.model.score(rows)
+    def score(self, counts: Counts, idf: NDArray[np.float32]) -> NDArray[np.float32]:
+        scores: NDArray[np.float32] = scores_under([self.model], counts, idf)[0]
+        return scores
 
     def aim_at(self, alert_rank: float) -> None:
         self.threshold = min(float(self.table.score_at(alert_rank)), _HIGHEST_SCORE)
 
-    def adopt(self, fitted: LinearModel, background: Background, old_rows: csr_array) -> None:
-        """`old_rows` are the background's texts under the idf that the present model knows."""
-        before = self.score(old_rows)
-        self.model = OnlineModel.of(fitted)
-        after = self.score(background.rows)
+    def adopt(
+        self, model: OnlineModel, before: NDArray[np.float32], after: NDArray[np.float32]
+    ) -> None:
+        """`before` and `after` are the background's scores under the present model and this one."""
+        self.model = model
         new_score = matching_scores(before, after)
         self.threshold = float(new_score(np.array([self.threshold]))[0])
         lighter = self.table.documents < len(after) / 2

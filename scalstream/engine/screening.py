@@ -1,20 +1,20 @@
 """Text to scores and decisions: a pure function of the arrivals and the policy."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.engine.arrivals import Arrival
+from scalstream.engine.arrivals import Arrival, many
 from scalstream.engine.policy import Policy, WatchPolicy
 from scalstream.estimation.cells import Integers, cells_of
+from scalstream.learning.online import scores_under
 from scalstream.sampling.keys import Secret
 from scalstream.sampling.ranks import RANK_BINS, rank_bins, score_histogram
 from scalstream.text.counts import count_words
-from scalstream.text.weights import weigh
 
 
 class Pick(NamedTuple):
@@ -69,25 +69,28 @@ def screen(arrivals: Sequence[Arrival], policy: Policy, secret: Secret) -> Diges
     """The arrivals must belong to one slice. Text is tokenised once for all watches."""
     counts = count_words([arrival.text for arrival in arrivals], secret.fingerprint_key)
     batch = _Batch(arrivals, _keys_of(arrivals, secret), counts.fingerprints)
-    rows = weigh(counts, policy.idf)
-    cells = np.zeros((len(policy.watches), len(arrivals)), np.intp)
+    scores = scores_under([watch.model for watch in policy.watches], counts, policy.idf)
+    cells = np.zeros(scores.shape, np.intp)
     watches = {}
     for place, watch in enumerate(policy.watches):
-        cells[place], watches[watch.number] = batch.decide(watch, watch.model.score(rows))
+        cells[place], watches[watch.number] = batch.decide(watch, scores[place])
     wanted = np.flatnonzero(batch.keys < policy.cutoff)
-    kept = map(Kept, *batch.identities(wanted), map(tuple, cells.T[wanted].tolist()))
+    by_arrival = zip(*cells[:, wanted].tolist(), strict=True) if watches else repeat(())
+    kept = many(Kept, *batch.identities(wanted), by_arrival)
     times = [arrival.time for arrival in arrivals]
-    return Digest(len(arrivals), min(times), max(times), list(kept), watches)
+    return Digest(len(arrivals), min(times), max(times), kept, watches)
 
 
 def _keys_of(arrivals: Sequence[Arrival], secret: Secret) -> NDArray[np.float64]:
-    partitions = defaultdict(list)
-    for place, arrival in enumerate(arrivals):
-        partitions[arrival.source, arrival.partition].append(place)
-    offsets = np.array([arrival.offset for arrival in arrivals], np.uint64)
+    offsets = np.fromiter([arrival.offset for arrival in arrivals], np.uint64, len(arrivals))
+    partitions = np.fromiter([arrival.partition for arrival in arrivals], np.int64, len(arrivals))
+    sources = [arrival.source for arrival in arrivals]
     keys = np.empty(len(arrivals))
-    for partition, places in partitions.items():
-        keys[places] = secret.keys(offsets[places], "key", *partition)
+    for source in (distinct := set(sources)):
+        own = np.array([each == source for each in sources]) if len(distinct) > 1 else True
+        for partition in set(partitions.tolist()):
+            places = own & (partitions == partition)
+            keys[places] = secret.keys(offsets[places], "key", source, partition)
     return keys
 
 
@@ -99,8 +102,9 @@ class _Batch:
         fingerprints: NDArray[np.uint64],
     ) -> None:
         self.arrivals, self.keys, self.fingerprints = arrivals, keys, fingerprints
+        self.texts, first_copies, self.text_of = np.unique(fingerprints, True, True)
         self.is_first_copy = np.zeros(len(arrivals), bool)
-        self.is_first_copy[np.unique(fingerprints, return_index=True)[1]] = True
+        self.is_first_copy[first_copies] = True
 
     def identities(self, places: Integers) -> tuple[list[Arrival], list[float], list[int]]:
         arrivals = [self.arrivals[place] for place in places.tolist()]
@@ -109,7 +113,7 @@ class _Batch:
     def decide(
         self, watch: WatchPolicy, scores: NDArray[np.float32]
     ) -> tuple[Integers, WatchDigest]:
-        known, verdicts = watch.known.look_up(self.fingerprints)
+        known, verdicts = (found[self.text_of] for found in watch.known.look_up(self.texts))
         alerted = np.where(verdicts == 0, scores >= watch.threshold, verdicts > 0)
         if watch.alerts_allowed is not None:
             best_first = np.flatnonzero(alerted)[np.argsort(-scores[alerted], kind="stable")]
@@ -124,15 +128,16 @@ class _Batch:
         chances = inclusion.by_rank[ranks]
 
         def picks(chosen: NDArray[np.bool_]) -> list[Pick]:
-            places = np.flatnonzero(chosen)
+            places = chosen.nonzero()[0]
             if not len(places):
                 return []
             columns = scores[places].tolist(), cells[places].tolist(), chances[places].tolist()
-            return list(map(Pick, *self.identities(places), *columns))
+            return many(Pick, *self.identities(places), *columns)
 
-        filled, arrivals = np.unique(cells, return_counts=True)
+        arrivals = np.bincount(cells)
+        filled = np.flatnonzero(arrivals)
         return cells, WatchDigest(
-            cells=dict(zip(filled.tolist(), arrivals.tolist(), strict=True)),
+            cells=dict(zip(filled.tolist(), arrivals[filled].tolist(), strict=True)),
             histogram=score_histogram(scores[new]),
             by_rank=by_rank,
             floor=inclusion.floor,

@@ -12,11 +12,12 @@ from scalstream.engine.holdings import Holdings
 from scalstream.engine.learner import Background, Learner
 from scalstream.engine.roster import Roster
 from scalstream.engine.watcher import Watcher
+from scalstream.learning.online import OnlineModel, scores_under
 from scalstream.learning.solver import LinearModel
 from scalstream.learning.training import PRESUMED, TrainingSet
 from scalstream.review.cases import Case
 from scalstream.sampling.window import SLICES
-from scalstream.text.counts import count_words
+from scalstream.text.counts import count_words, fingerprints_of
 from scalstream.text.weights import weigh
 
 _BACKGROUND = 10_000
@@ -24,6 +25,8 @@ _GROWTH_BETWEEN_REFITS = 1.1
 _REPLAYED_OF_EACH_KIND = 1
 _MOST_LESSONS_OF_EACH_KIND = 20_000
 _MOST_STEPS_AT_ONCE = 500
+_ADOPTED_AT_ONCE = 8
+"""Scored together for speed. Each is in memory twice meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Teacher:
         assert self.background
         assert watcher.learner
         scores: list[float] = watcher.learner.score(
-            weigh(count_words(texts), self.background.idf)
+            count_words(texts), self.background.idf
         ).tolist()
         return scores
 
@@ -88,11 +91,17 @@ class Teacher:
         assert self.background
         assert self._learned_meanwhile is not None
         new_idf = background is not self.background
-        old_rows = weigh(background.counts, self.background.idf) if new_idf else background.rows
-        self.background = background
-        for watcher, fitted in zip(due, models, strict=True):
-            if watcher.learner:
-                watcher.learner.adopt(fitted, background, old_rows)
+        old_idf, self.background = self.background.idf, background
+        changes = [
+            (w, w.learner, fitted) for w, fitted in zip(due, models, strict=True) if w.learner
+        ]
+        for at in range(0, len(changes), _ADOPTED_AT_ONCE):
+            lot = changes[at : at + _ADOPTED_AT_ONCE]
+            refits = [OnlineModel.of(fitted) for _, _, fitted in lot]
+            before = scores_under([old.model for _, old, _ in lot], background.counts, old_idf)
+            after = scores_under(refits, background.counts, background.idf)
+            for (watcher, learner, _), *change in zip(lot, refits, before, after, strict=True):
+                learner.adopt(*change)
                 self._step(watcher, self._learned_meanwhile[watcher.number])
         for watcher in self._roster.live.values():
             if new_idf and watcher not in due:  # it was added while the job ran
@@ -128,8 +137,13 @@ class Teacher:
 
     def _fresh_background(self, arriving: Sequence[str] = ()) -> Background:
         self._background_position = self._context.totals.documents_seen + len(arriving)
-        texts = [*arriving, *(held.text for held in self._holdings.newest(_BACKGROUND))]
-        return Background.of(texts[:_BACKGROUND], self._context.secret.fingerprint_key)
+        texts = list(arriving[:_BACKGROUND])
+        newest = self._holdings.newest(_BACKGROUND - len(texts))
+        fingerprints = np.append(
+            fingerprints_of(texts, self._context.secret.fingerprint_key),
+            np.fromiter([held.fingerprint for held in newest], np.uint64, len(newest)),
+        )
+        return Background.of(texts + [held.text for held in newest], fingerprints, self.background)
 
     def _training_set(self, watcher: Watcher, background: Background) -> TrainingSet:
         self._fitted_lessons[watcher.number], watcher.refit_wanted = watcher.lesson_count, False

@@ -1,5 +1,6 @@
 """The model that screens: a periodic refit, moved by river for each label since."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ from river import linear_model, optim
 from scipy.sparse import csr_array
 
 from scalstream.learning.solver import LinearModel
-from scalstream.text.counts import FEATURES
+from scalstream.text.counts import FEATURES, Counts
+from scalstream.text.weights import dot
 
 _LEARNING_RATE = 0.5
 _FORESEEN = 4.0
@@ -50,3 +52,12 @@ class OnlineModel:
     def sparse(self) -> LinearModel:
         features = np.flatnonzero(self.weights).astype(np.int32)
         return LinearModel(features, self.weights[features], self.intercept)
+
+
+def scores_under(
+    models: Sequence[OnlineModel], counts: Counts, idf: NDArray[np.float32]
+) -> NDArray[np.float32]:
+    """A row of logits for each model."""
+    logits = dot(counts, idf, [model.weights for model in models])
+    logits += np.array([model.intercept for model in models], np.float32)[:, None]
+    return logits

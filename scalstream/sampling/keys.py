@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,17 @@ class Secret:
         """An opaque id."""
         return self._digest(parts).hex()
 
+    def names(self, *parts: Part) -> Callable[[int], str]:
+        """`names(*parts)(number)` is `name(*parts, number)`, for many numbers."""
+        begun = self._hash(json.dumps([*parts, 0]).removesuffix("0]"))
+
+        def name(number: int) -> str:
+            own = begun.copy()
+            own.update(b"%d]" % number)
+            return own.hexdigest()
+
+        return name
+
     def seed(self, *parts: Part) -> int:
         return self._words(*parts)[0]
 
@@ -38,4 +50,7 @@ class Secret:
         return int.from_bytes(digest[:8]), int.from_bytes(digest[8:])
 
     def _digest(self, parts: tuple[Part, ...]) -> bytes:
-        return hashlib.blake2b(json.dumps(parts).encode(), key=self._key, digest_size=16).digest()
+        return self._hash(json.dumps(parts)).digest()
+
+    def _hash(self, text: str) -> hashlib.blake2b:
+        return hashlib.blake2b(text.encode(), key=self._key, digest_size=16)

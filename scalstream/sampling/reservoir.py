@@ -1,17 +1,19 @@
 """A uniform sample of the window: from each slice, the arrivals with the smallest keys."""
 
 import heapq
+import struct
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from scalstream.sampling.window import SLICES, Slice
 
+_CELL_BITS = 16
 
-@dataclass(slots=True, eq=False)
-class Held:
-    """An arrival in the reservoir."""
+
+class Held(NamedTuple):
+    """An arrival in the reservoir. There may be a million, so it is kept small."""
 
     number: int
     slice: int
@@ -21,42 +23,62 @@ class Held:
     text: str
     fields: dict[str, Any] | None
     watches: tuple[int, ...]
-    cells: tuple[int, ...]
-    """Where each of `watches` put it on arrival: its rank, score and alert decision."""
+    cells: int
+    """Where each of `watches` put it on arrival: its rank, score and alert decision. Packed."""
 
     def cell_for(self, watch: int) -> int | None:
-        return self.cells[self.watches.index(watch)] if watch in self.watches else None
+        if watch not in self.watches:
+            return None
+        return (self.cells >> _CELL_BITS * self.watches.index(watch)) % (1 << _CELL_BITS)
+
+
+def packed(cells: Sequence[int]) -> int:
+    """
+    >>> Held(1, 1, 0.5, 1, "", "", None, watches=(7, 9), cells=packed((3001, 12))).cell_for(9)
+    12
+    """
+    if len(cells) == 1:
+        return cells[0]
+    return int.from_bytes(struct.pack(f"<{len(cells)}H", *cells), "little")
 
 
 class Reservoir:
     def __init__(self, size: int) -> None:
-        self._slice_capacity = size // SLICES
+        self.slice_capacity = size // SLICES
         self._heaps: dict[int, list[tuple[float, int, Held]]] = defaultdict(list)
-        self._copies: dict[int, dict[int, Held]] = {}
+        self._copies: dict[int, Held | dict[int, Held]] = {}
+        """By fingerprint. Most texts come once, and are spared a dict."""
 
     def __len__(self) -> int:
         return sum(map(len, self._heaps.values()))
 
     def add(self, document: Held, piece: Slice) -> Held | None:
         """Take a document whose key is under the slice's cut-off. Return the one that makes way."""
-        heap = self._heaps[piece.number]
-        heapq.heappush(heap, (-document.key, document.number, document))
-        self._copies.setdefault(document.fingerprint, {})[document.number] = document
-        if len(heap) <= self._slice_capacity:
+        copies = self._copies.setdefault(document.fingerprint, document)
+        if isinstance(copies, dict):
+            copies[document.number] = document
+        elif copies is not document:
+            self._copies[document.fingerprint] = {copies.number: copies, document.number: document}
+        heap, entry = self._heaps[piece.number], (-document.key, document.number, document)
+        if len(heap) < self.slice_capacity:
+            heapq.heappush(heap, entry)
             return None
-        evicted = heapq.heappop(heap)[-1]
+        evicted = heapq.heappushpop(heap, entry)[-1]
         piece.cutoff = evicted.key
         self._forget(evicted)
         return evicted
 
     def drop(self, piece: Slice) -> list[Held]:
-        dropped = [entry[-1] for entry in self._heaps.pop(piece.number, [])]
+        # Oldest first, which is their order in memory and in the state file.
+        entries = sorted(self._heaps.pop(piece.number, []), key=itemgetter(1))
+        dropped = [entry[-1] for entry in entries]
         for document in dropped:
             self._forget(document)
         return dropped
 
     def copies_of(self, fingerprint: int) -> list[Held]:
-        return list(self._copies.get(fingerprint, {}).values())
+        copies = self._copies.get(fingerprint, {})
+        return list(copies.values()) if isinstance(copies, dict) else [copies]
 
     def uniform_sample(self, slices: Iterable[Slice]) -> list[Held]:
         """The documents under the smallest cut-off of these slices."""
@@ -65,7 +87,7 @@ class Reservoir:
         return [e[-1] for number in cutoffs for e in self._heaps[number] if -e[0] < cutoff]
 
     def _forget(self, document: Held) -> None:
-        copies = self._copies[document.fingerprint]
-        del copies[document.number]
-        if not copies:
-            del self._copies[document.fingerprint]
+        copies = self._copies.pop(document.fingerprint)
+        if isinstance(copies, dict) and len(copies) > 1:
+            del copies[document.number]
+            self._copies[document.fingerprint] = copies

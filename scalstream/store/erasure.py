@@ -9,7 +9,6 @@ import secrets
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from scalstream.review.cases import Case
@@ -56,7 +55,7 @@ def forget(
     for key, held in each(db, "document", Held):
         if held.fingerprint in fingerprints:
             fingerprint, text = blanks[held.fingerprint]
-            blank = replace(held, fingerprint=fingerprint, text=text, id=ERASED_ID, fields=None)
+            blank = held._replace(fingerprint=fingerprint, text=text, id=ERASED_ID, fields=None)
             save(db, "document", key, blank)
             documents += 1
 

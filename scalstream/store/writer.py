@@ -68,6 +68,10 @@ def _address(message: Message) -> tuple[Output, str]:
             return "dead_letters", message.id
 
 
+def _with_bodies(messages: Sequence[Message]) -> list[tuple[Message, bytes]]:
+    return [(message, message.__pydantic_serializer__.to_json(message)) for message in messages]
+
+
 class Store:
     """Holds the lock until closed. Use it from one thread. Every failure is an OSError."""
 
@@ -134,10 +138,9 @@ class Store:
                 db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", changes.removed)
             if changes.saved:
                 db.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", changes.saved)
-            for message in (*changes.messages, *progress.dead_letters):
-                self._post(message)
-            self._keep_recent([m for m in changes.messages if isinstance(m, Alert)])
-            self._keep_recent(progress.sent_elsewhere)
+            posted = _with_bodies([*changes.messages, *progress.dead_letters])
+            self._post(posted)
+            self._keep_recent(posted + _with_bodies(progress.sent_elsewhere))
             dead_letters.settle(db, progress.retried)
             if progress.rejected:
                 dead_letters.add(db, progress.rejected)
@@ -218,21 +221,25 @@ class Store:
             if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise OSError(f"another program is reading {self.path}")
 
-    def _post(self, message: Message) -> None:
-        body = message.model_dump_json().encode()
-        self._db.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", (*_address(message), body))
-        if isinstance(message, Estimate):
-            self._db.execute(
-                "INSERT INTO estimates VALUES (?, ?, ?, ?, ?)",
-                (message.id, message.watch, message.kind, message.time.timestamp(), body),
-            )
+    def _post(self, messages: Sequence[tuple[Message, bytes]]) -> None:
+        rows = [(*_address(message), body) for message, body in messages]
+        estimates = [
+            (message.id, message.watch, message.kind, message.time.timestamp(), body)
+            for message, body in messages
+            if type(message) is Estimate
+        ]
+        if rows:
+            self._db.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", rows)
+        if estimates:
+            self._db.executemany("INSERT INTO estimates VALUES (?, ?, ?, ?, ?)", estimates)
 
-    def _keep_recent(self, alerts: Sequence[Alert]) -> None:
+    def _keep_recent(self, messages: Sequence[tuple[Message, bytes]]) -> None:
         by_watch = defaultdict(list)
-        for alert in alerts:
-            by_watch[alert.watch].append(alert)
+        for message, body in messages:
+            if type(message) is Alert:
+                by_watch[message.watch].append((message.time, body))
         for watch, own in by_watch.items():
-            rows = [(watch, a.time.timestamp(), a.model_dump_json()) for a in own[-RECENT_ALERTS:]]
+            rows = [(watch, at.timestamp(), body.decode()) for at, body in own[-RECENT_ALERTS:]]
             self._db.executemany("INSERT INTO recent_alerts VALUES (?, ?, ?)", rows)
             self._db.execute(
                 "DELETE FROM recent_alerts WHERE watch = :watch AND rowid <= (SELECT rowid FROM"

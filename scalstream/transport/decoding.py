@@ -8,11 +8,12 @@ import hashlib
 import json
 import math
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from pydantic import ValidationError
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from scalstream.config.daemon import Documents
 from scalstream.config.problems import describe
@@ -44,30 +45,51 @@ class UnusableRecordError(ValueError):
 
 
 def decode_document(record: Received, cursor: Cursor, layout: Documents) -> Arrival:
-    name, fields = None, None
-    if layout.format == "text":
-        text = _characters(record)
-    else:
-        body = json_object(record)
-        text = _text(body, layout.text)
-        if not layout.id_from_key:
-            name = _name(find(body, layout.id), layout.id)
-        if layout.pass_on:
-            found = ((path, find(body, path)) for path in layout.pass_on)
-            fields = {path: _portable(value) for path, value in found if value is not None}
-    if layout.id_from_key and record.key:
-        name = record.key.decode(errors="backslashreplace")
-    name = name or f"{cursor.source}:{record.partition}:{record.offset}"
-    if fields or (len(text) + len(name)) * _LONGEST_ESCAPE > MOST_DOCUMENT_BYTES:
-        size = len(to_json([name, text, fields]))
-        if size > MOST_DOCUMENT_BYTES:
-            raise UnusableRecordError(
-                "too_large",
-                f"id, text and passed-on fields take {size:,} bytes as JSON;"
-                f" the limit is {MOST_DOCUMENT_BYTES:,}",
-            )
-    source = f"{cursor.source}#{cursor.epoch}"
-    return Arrival(name, text, record.time, record.offset, record.partition, source, fields)
+    return document_decoder(cursor, layout)(record)
+
+
+def document_decoder(cursor: Cursor, layout: Documents) -> Callable[[Received], Arrival]:
+    """For a batch. The function runs for every document, so the usual case takes few steps."""
+    source, is_json = f"{cursor.source}#{cursor.epoch}", layout.format == "json"
+    text_paths, id_path, pass_on, by_key = (
+        layout.text,
+        layout.id,
+        layout.pass_on,
+        layout.id_from_key,
+    )
+    only_path = text_paths[0] if len(text_paths) == 1 else None
+
+    def decode(record: Received) -> Arrival:
+        _, _, time, offset, partition, key = record
+        name, fields = None, None
+        if is_json:
+            body = json_object(record)
+            text = body.get(only_path) if only_path else None
+            text = whole_characters(text) if type(text) is str else _text(body, text_paths)
+            if not by_key and not (type(name := body.get(id_path)) is str and name.isascii()):
+                name = _name(find(body, id_path), id_path)
+            if pass_on:
+                found = ((path, find(body, path)) for path in pass_on)
+                fields = {path: _portable(value) for path, value in found if value is not None}
+        else:
+            text = _characters(record)
+        if by_key and key:
+            name = key.decode(errors="backslashreplace")
+        name = name or f"{cursor.source}:{partition}:{offset}"
+        if fields or len(text) + len(name) > MOST_DOCUMENT_BYTES // _LONGEST_ESCAPE:
+            _check_size(name, text, fields)
+        return tuple.__new__(Arrival, (name, text, time, offset, partition, source, fields))
+
+    return decode
+
+
+def _check_size(name: str, text: str, fields: dict[str, Any] | None) -> None:
+    if (size := len(to_json([name, text, fields]))) > MOST_DOCUMENT_BYTES:
+        raise UnusableRecordError(
+            "too_large",
+            f"id, text and passed-on fields take {size:,} bytes as JSON;"
+            f" the limit is {MOST_DOCUMENT_BYTES:,}",
+        )
 
 
 def decode_label(record: Received) -> Label:
@@ -151,6 +173,13 @@ def _characters(record: Received) -> str:
 
 
 def json_object(record: Received) -> dict[str, Any]:
+    if record.value and record.size <= MOST_RECORD_BYTES:
+        try:
+            # Three times as fast. What it refuses gets a more lenient reading, and a reason.
+            if isinstance(body := from_json(record.value, cache_strings="keys"), dict):
+                return body
+        except ValueError:
+            pass
     characters = _characters(record)
     try:
         body = _parse_json(characters)

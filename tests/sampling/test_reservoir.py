@@ -17,7 +17,7 @@ def filled(size, keys_by_slice):
         slices.append(piece := Slice(place, 0, 0, 0))
         for key, number in zip(keys, numbers, strict=False):
             if key < piece.cutoff:
-                reservoir.add(Held(number, place, key, number % TEXTS, "", "", None, (), ()), piece)
+                reservoir.add(Held(number, place, key, number % TEXTS, "", "", None, (), 0), piece)
     return reservoir, slices
 
 

@@ -21,7 +21,7 @@ _DEFAULTS = {
     "metrics_enabled": False,
     "isolation_level": "read_committed",
     "fetch_max_wait_ms": 200,
-    "max_poll_records": 2000,
+    "max_poll_records": 5000,
     "max_block_ms": 15_000,
     "delivery_timeout_ms": 30_000,
     "batch_size": 128 << 10,
