@@ -29,6 +29,7 @@ PARTITIONS = 4
 # The producer waits for the reviewer after so many documents.
 BURST = 500
 TOPICS = ("documents", "labels", "alerts", "label_requests", "estimates", "dead_letters")
+SPLIT_TOPICS = ("policies", "digests")
 
 
 @dataclass
@@ -42,7 +43,8 @@ class Outcome:
 
 
 def read_topic(address: str, topic: str) -> list[dict]:
-    with closing(KafkaConsumer(bootstrap_servers=address)) as consumer:
+    consumer = KafkaConsumer(bootstrap_servers=address, isolation_level="read_committed")
+    with closing(consumer):
         parts = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
         consumer.assign(parts)
         consumer.seek_to_beginning()
@@ -70,7 +72,7 @@ def write_config(path: Path, address: str, prefix: str, queries: dict[str, str],
         f"[[watches]]\nname = {json.dumps(name)}\nquery = {json.dumps(query)}\n"
         for name, query in queries.items()
     )
-    topics = "".join(f'topics.{name} = "{prefix}.{name}"\n' for name in TOPICS)
+    topics = "".join(f'topics.{name} = "{prefix}.{name}"\n' for name in TOPICS + SPLIT_TOPICS)
     kafka = f'[kafka]\nbootstrap_servers = "{address}"\ngroup = "{prefix}"\n{topics}'
     path.write_text(f"http.port = 0\n{top}\n{watches}{kafka}")
     return path

@@ -1,4 +1,4 @@
-"""`scalstream run` as a child process, for the tests and benchmarks that signal and scrape it."""
+"""The daemon or a screener as a child process, for tests and benchmarks to signal and scrape."""
 
 import json
 import os
@@ -28,8 +28,9 @@ def parse_metrics(text: str) -> dict[tuple[str, ...], float]:
 
 
 class DaemonProcess:
-    def __init__(self, config: Path) -> None:
-        self.config, self.log = config, config.with_suffix(".log")
+    def __init__(self, config: Path, command: str = "run", name: str | None = None) -> None:
+        self.config, self.command = config, command
+        self.log = config.with_name(f"{name or config.stem}.log")
 
     def __enter__(self) -> Self:
         self.start()
@@ -40,7 +41,9 @@ class DaemonProcess:
 
     def spawn(self) -> None:
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen([*COMMAND, "run", "--config", self.config], stderr=log)
+            self.process = subprocess.Popen(
+                [*COMMAND, self.command, "--config", self.config], stderr=log
+            )
 
     def freeze(self) -> None:
         """Returns once it has stopped. SIGCONT lets it go on."""

@@ -12,6 +12,7 @@ from scalstream import messages
 from scalstream.config.daemon import Config
 from scalstream.config.loading import table_of
 from scalstream.web.metrics import FAMILIES
+from scalstream.web.screener import SCREENER_FAMILIES
 
 ROOT = Path(__file__).parent.parent
 MARKER = "<!-- `make reference` writes everything below this line. -->\n"
@@ -100,7 +101,10 @@ def _messages() -> Iterator[str]:
 def _metrics() -> Iterator[str]:
     return _table(
         ("Metric", "Labels", "Meaning"),
-        ((f"`scalstream_{f.name}`", ", ".join(f.labels), f.meaning) for f in FAMILIES),
+        (
+            (f"`scalstream_{f.name}`", ", ".join(f.labels), f.meaning)
+            for f in (*FAMILIES, *SCREENER_FAMILIES)
+        ),
     )
 
 

@@ -20,6 +20,7 @@ from scalstream.cli.plan import plan
 from scalstream.cli.replay import replay
 from scalstream.cli.review import review
 from scalstream.cli.run import run
+from scalstream.cli.split import coordinate, export_secret, screen
 from scalstream.cli.status import status
 from scalstream.cli.study import study
 
@@ -37,10 +38,13 @@ app.command()(plan)
 app.command()(init)
 app.command()(doctor)
 app.command()(run)
+app.command()(coordinate)
+app.command()(screen)
 app.command()(status)
 app.command()(audit)
 app.command()(backup)
 app.command()(restore)
+app.command()(export_secret)
 app.command()(forget)
 app.command()(replay)
 app.command()(batch)

@@ -12,4 +12,8 @@
 The others reach the main thread only through its inbox (events.py), and it never waits for the
 network. An error in any of them that trying again cannot mend ends the process. `service.py` wires
 them together, and `embedded.py` runs them all inside another program.
+
+Under `coordinate`, `documents` reads the screeners' digests instead, and one more thread,
+`policies`, publishes what they screen by (coordinator.py). A screener has only `http` and
+`screening` (screener.py), which `screener_service.py` wires together.
 """

@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from scalstream.engine.changes import Job
 from scalstream.store.rows import Input
 from scalstream.transport.ports import Batch
+
+_CALL_SECONDS = 30
+
+Result = TypeVar("Result")
 
 
 class Read(NamedTuple):
@@ -33,7 +37,8 @@ class Trouble(NamedTuple):
     """A part cannot work just now, and keeps trying."""
 
     part: str
-    problem: str
+    problem: str | None
+    """None once it works again."""
 
 
 class Failed(NamedTuple):
@@ -58,3 +63,14 @@ class Signalled(NamedTuple):
 Event = Read | Ended | Delivered | Finished | Trouble | Failed | Call | Signalled
 # A SimpleQueue, since only its `put` is safe in a signal handler.
 Inbox = SimpleQueue[Event]
+
+
+def call(inbox: Inbox, action: Callable[[float], Result], shows_in_status: bool = False) -> Result:
+    """Have the main thread do it. Raises what the action does, or TimeoutError."""
+    answer: Future[Result] = Future()
+    inbox.put(Call(action, answer, shows_in_status))
+    try:
+        return answer.result(_CALL_SECONDS)
+    finally:
+        # A caller who was told that it failed should not find it done later.
+        answer.cancel()

@@ -11,6 +11,7 @@ from typing import Any, cast
 from scalstream.config.engine import Watch
 from scalstream.daemon import events
 from scalstream.daemon.clock import Clock
+from scalstream.daemon.coordinator import take_reports
 from scalstream.daemon.forgetting import expire_text
 from scalstream.daemon.gaps import marked_status
 from scalstream.daemon.intake import Intake, WrongLayoutError
@@ -20,6 +21,7 @@ from scalstream.daemon.worker import Worker
 from scalstream.store.records import turn_back
 from scalstream.store.rows import Cursor, Input, Snapshot
 from scalstream.transport.ports import Batch
+from scalstream.transport.split.digests import Reported
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +45,9 @@ class Loop:
         worker: Worker,
         reload: Callable[[], Sequence[Watch] | None],
         url: str,
+        awaited: Sequence[str] = (),
     ) -> None:
+        """`awaited` names other parts that must work before the daemon is ready."""
         self._keeper, self._config, self._store = keeper, keeper.config, keeper.store
         self._inbox = inbox
         self._readers, self._sender, self._worker = readers, sender, worker
@@ -59,7 +63,7 @@ class Loop:
         self._open_inputs = set(readers)
         self._watermark: float | None = None
         self._lag: dict[Input, int | None] = dict.fromkeys(readers)
-        self._problems: dict[str, str] = dict.fromkeys(readers, _CONNECTING)
+        self._problems: dict[str, str] = dict.fromkeys([*readers, *awaited], _CONNECTING)
         self._sending = False
         self._unsent = keeper.store.unsent_count()
         self._refusal: WrongLayoutError | None = None
@@ -153,7 +157,10 @@ class Loop:
         if input == "documents" and self._refusal:
             return
         try:
-            self._intake.take(input, batch, now)
+            if isinstance(batch, Reported):
+                take_reports(self._keeper, batch, now)
+            else:
+                self._intake.take(input, batch, now)
         except WrongLayoutError as refusal:
             self._refusal = refusal
             self._readers[input].stop()

@@ -14,19 +14,26 @@ from scalstream.config.engine import Watch
 from scalstream.config.loading import load_config
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon import logs
+from scalstream.daemon.coordinator import Publisher
 from scalstream.daemon.events import Call, Inbox, Signalled
-from scalstream.daemon.keeper import kept
+from scalstream.daemon.keeper import Keeper, kept
 from scalstream.daemon.listening import HttpServer, listen, url_of
 from scalstream.daemon.loop import Loop
 from scalstream.daemon.pumps import Part, Reader, Sender
 from scalstream.daemon.view import View
 from scalstream.daemon.worker import Worker
+from scalstream.sampling.keys import Secret
+from scalstream.store.policies import last_policy
 from scalstream.store.rows import Input
 from scalstream.transport.files import FileSink, FileSource, StreamSource
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.sink import KafkaSink
 from scalstream.transport.kafka.source import KafkaSource
 from scalstream.transport.ports import Sink, Source
+from scalstream.transport.split.digests import DigestSource
+from scalstream.transport.split.envelope import Envelope
+from scalstream.transport.split.hand_back import HandBack
+from scalstream.transport.split.policies import Tenure
 from scalstream.web.app import create_app
 from scalstream.web.guard import Guard
 
@@ -37,13 +44,13 @@ _JOIN_SECONDS = 2
 Transport = tuple[dict[Input, Source], Sink]
 
 
-def run(path: Path, config: Config) -> None:
+def run(path: Path, config: Config, coordinating: bool = False) -> None:
     """Run until SIGTERM or SIGINT, or the end of a file. Call it on the main thread."""
     logs.configure(config.log)
     inbox = Inbox()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: inbox.put(Signalled(received)))
-    serve(config, inbox, reload=partial(_reread_watches, path, config))
+    serve(config, inbox, reload=partial(_reread_watches, path, config), coordinating=coordinating)
 
 
 def serve(
@@ -53,6 +60,7 @@ def serve(
     reload: Callable[[], Sequence[Watch] | None] = lambda: None,
     documents: Source | None = None,
     on_start: Callable[[View], None] = lambda _: None,
+    coordinating: bool = False,
 ) -> None:
     """Be the daemon's main thread. `documents` takes the place of the configured file."""
     # The engine's arrays are small, and the other core belongs to the worker.
@@ -61,19 +69,27 @@ def serve(
     guard = Guard(config.http)
     readers: dict[Input, Reader] = {}
     if config.kafka:
-        sources, sink = _kafka(config, config.kafka)
+        sources, sink = _kafka(config, Cluster(config.kafka))
     else:
         assert config.files
         sources, sink = _files(config, config.files, readers, documents)
 
     with kept(config) as keeper, listen(config.http) as listener:
-        store = keeper.store
+        store, publishers = keeper.store, []
+        if config.kafka and coordinating:
+            tenure = _tenure(config.kafka, keeper)
+            documents, (sources, sink) = sources["documents"], _kafka(config, tenure)
+            sources["documents"] = DigestSource(tenure, documents)
+            publishers.append(Publisher(tenure, keeper, inbox))
+        elif config.kafka and _was_split(config.kafka, keeper):
+            sources["documents"] = HandBack(_tenure(config.kafka, keeper), sources["documents"])
         for input, source in sources.items():
             readers[input] = Reader(input, source, store.cursor(input, source.name), inbox)
         sender, worker = Sender(sink, inbox), Worker(inbox)
-        parts: list[Part] = [*readers.values(), sender, worker]
+        parts: list[Part] = [*readers.values(), sender, worker, *publishers]
         url = url_of(listener)
-        loop = Loop(keeper, inbox, readers, sender, worker, reload, url)
+        awaited = [part.name for part in publishers]
+        loop = Loop(keeper, inbox, readers, sender, worker, reload, url, awaited)
         view = View(loop, inbox, parts, keeper)
         parts.append(HttpServer(create_app(view, guard), listener, inbox))
 
@@ -90,11 +106,21 @@ def serve(
         log.info("stopped", extra=totals)
 
 
-def _kafka(config: Config, kafka: Kafka) -> Transport:
-    cluster = Cluster(kafka)
+def _kafka(config: Config, cluster: Cluster) -> Transport:
+    kafka = cluster.config
     documents = KafkaSource(cluster, kafka.topics.documents, kafka.start, config.window)
     labels = KafkaSource(cluster, kafka.topics.labels, "earliest")
     return {"documents": documents, "labels": labels}, KafkaSink(cluster)
+
+
+def _tenure(kafka: Kafka, keeper: Keeper) -> Tenure:
+    with keeper.store.transaction() as db:
+        return Tenure(kafka, Envelope(Secret(keeper.secret)), last_policy(db))
+
+
+def _was_split(kafka: Kafka, keeper: Keeper) -> bool:
+    cursor = keeper.store.cursor("documents", kafka.topics.documents)
+    return bool(cursor and cursor.relay)
 
 
 def _files(

@@ -3,12 +3,11 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
 
 from scalstream.config.engine import Watch
-from scalstream.daemon.events import Call, Inbox
+from scalstream.daemon.events import Inbox, call
 from scalstream.daemon.forgetting import forget
 from scalstream.daemon.imports import import_rows
 from scalstream.daemon.intake import replay_dead_letters
@@ -24,7 +23,6 @@ from scalstream.web.queue import Progress
 
 log = logging.getLogger(__name__)
 
-_CALL_SECONDS = 30
 _NOTHING_TO_DO = "Nothing waits for you. More documents come as the stream and the budget allow."
 
 Result = TypeVar("Result")
@@ -95,10 +93,4 @@ class View:
         return WatchSettings(watch=watch, source="api" if edited else "config")
 
     def _call(self, action: Callable[[float], Result], shows_in_status: bool = False) -> Result:
-        answer: Future[Result] = Future()
-        self._inbox.put(Call(action, answer, shows_in_status))
-        try:
-            return answer.result(_CALL_SECONDS)
-        finally:
-            # A caller who was told that it failed should not find it done later.
-            answer.cancel()
+        return call(self._inbox, action, shows_in_status)

@@ -6,6 +6,8 @@ import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
+from scalstream.store.database import format_of, read_only
+
 SHORTEST_SECRET = 16
 
 
@@ -27,3 +29,18 @@ def secret_of(facts: Mapping[str, bytes], configured: str | None, path: Path) ->
         remedy = "remove" if "secret" in facts else "restore"
         raise ValueError(f"{path} was sampled under another secret; {remedy} the `secret` setting")
     return secret
+
+
+def existing_secret(configured: str | None, path: Path) -> bytes:
+    """The configured one, or else the state's. It never makes one, nor waits for the lock."""
+    facts: dict[str, bytes] = {}
+    if configured is None and path.exists():
+        with read_only(path) as db:
+            format_of(db, path)
+            facts = dict(db.execute("SELECT name, value FROM facts"))
+    if configured is None and "secret" not in facts:
+        raise ValueError(
+            f"there is no `secret` setting, and {path} holds none. Set the coordinator's; if it"
+            " has made its own, `scalstream export-secret` there writes it to a file"
+        )
+    return secret_of(facts, configured, path)

@@ -1,29 +1,20 @@
 """The daemon's HTTP. Routes under /api/v1 may gain fields in later releases, and lose none."""
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
-from scalstream.messages import Model
 from scalstream.web.dashboard import dashboard_routes
 from scalstream.web.guard import Guard
 from scalstream.web.history import history_routes
 from scalstream.web.imports import import_routes
 from scalstream.web.metrics import SnapshotCollector
+from scalstream.web.monitoring import monitoring_routes
 from scalstream.web.pages import page_routes, protect
 from scalstream.web.ports import Daemon
 from scalstream.web.queue import review_routes
 from scalstream.web.upkeep import upkeep_routes
 from scalstream.web.watches import watch_routes
-
-_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-
-
-class Health(Model):
-    ok: bool
-    failing: list[str]
-    """Parts only: this needs no token. The log and `scalstream status` say why."""
 
 
 def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
@@ -44,9 +35,10 @@ def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
     app.include_router(import_routes(daemon, guard))
     app.include_router(upkeep_routes(daemon, guard))
 
-    registry = CollectorRegistry()
-    registry.register(SnapshotCollector(daemon.snapshot))
-    ProcessCollector(registry=registry)
+    collector = SnapshotCollector(daemon.snapshot)
+    app.include_router(
+        monitoring_routes(daemon.stuck_parts, lambda: daemon.snapshot().problems, collector, guard)
+    )
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
@@ -55,26 +47,5 @@ def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
             {name: fault[name] for name in ("type", "loc", "msg")} for fault in error.errors()
         ]
         return JSONResponse({"detail": faults}, 422)
-
-    def health(failing: list[str], response: Response) -> Health:
-        response.status_code = 503 if failing else 200
-        return Health(ok=not failing, failing=failing)
-
-    @app.get("/healthz")
-    async def healthz(response: Response) -> Health:
-        """Fails when a thread is stuck, which a restart may mend."""
-        return health(daemon.stuck_parts(), response)
-
-    @app.get("/readyz")
-    async def readyz(response: Response) -> Health:
-        """Fails also while documents or labels cannot be read, or messages cannot be sent."""
-        return health(sorted({*daemon.stuck_parts(), *daemon.snapshot().problems}), response)
-
-    viewer = [Depends(guard.needs("viewer", "admin"))]
-
-    @app.get("/metrics", dependencies=viewer, response_class=Response)
-    def metrics() -> Response:
-        """Prometheus's text format."""
-        return Response(generate_latest(registry), media_type=_METRICS_TYPE)
 
     return app

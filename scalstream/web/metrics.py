@@ -1,8 +1,8 @@
-"""Every metric, declared and explained once, and read from one snapshot per scrape."""
+"""The daemon's metrics, declared and explained once, and read from one snapshot per scrape."""
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -21,7 +21,7 @@ class Family(NamedTuple):
     name: str
     labels: tuple[str, ...]
     meaning: str
-    rows: Callable[[Snapshot], Rows]
+    rows: Callable[[Any], Rows]
 
     @property
     def type(self) -> Literal["counter", "gauge"]:
@@ -199,12 +199,14 @@ def _number(value: float | datetime | None) -> float:
 class SnapshotCollector(Collector):
     """Keeps nothing between scrapes, so a removed watch's series go with it."""
 
-    def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
-        self._snapshot = snapshot
+    def __init__(
+        self, snapshot: Callable[[], object], families: Sequence[Family] = FAMILIES
+    ) -> None:
+        self._snapshot, self._families = snapshot, families
 
     def collect(self) -> Iterator[Metric]:
         snapshot = self._snapshot()
-        for family in FAMILIES:
+        for family in self._families:
             kind = CounterMetricFamily if family.type == "counter" else GaugeMetricFamily
             metric = kind(f"scalstream_{family.name}", family.meaning, labels=family.labels)
             for *labels, value in family.rows(snapshot):

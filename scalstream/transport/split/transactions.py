@@ -1,0 +1,64 @@
+"""A producer whose records appear all together or not at all."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from kafka import KafkaProducer, errors
+
+from scalstream.transport.kafka.cluster import Cluster
+from scalstream.transport.kafka.connecting import connect
+
+# A dead writer's open transaction holds up every reader of its topics for this long.
+_DEFAULTS = {"transaction_timeout_ms": 15_000, "retry_backoff_ms": 20}
+
+
+class Record(NamedTuple):
+    topic: str
+    key: bytes
+    value: bytes | None
+    partition: int | None = None
+    headers: list[tuple[str, bytes]] | None = None
+
+
+class Transactions:
+    """Making one fences any earlier one of that name. It raises kafka-python's errors.
+
+    While the broker is away, `commit` may block until it is back.
+    """
+
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        own = {"transactional_id": f"{cluster.config.group}.{name}", "enable_idempotence": True}
+        self._producer = connect(KafkaProducer, _DEFAULTS | cluster.options.producer | own)
+        try:
+            self._producer.init_transactions()
+        except BaseException:
+            self.close()
+            raise
+
+    def commit(
+        self, records: Iterable[Record], offsets: Mapping[Any, Any] | None = None, group: Any = None
+    ) -> bool:
+        """False if the group has moved on from the generation that read these offsets."""
+        producer = self._producer
+        producer.begin_transaction()
+        futures = [
+            producer.send(topic, value, key, headers, partition)
+            for topic, key, value, partition, headers in records
+        ]
+        # `flush` returns normally when records have failed, so each future is asked.
+        producer.flush(2 * producer.config["delivery_timeout_ms"] / 1000)
+        for future in futures:
+            future.get(0)
+        try:
+            if offsets:
+                producer.send_offsets_to_transaction(offsets, group)
+        except errors.CommitFailedError:
+            producer.abort_transaction()
+            return False
+        producer.commit_transaction()
+        return True
+
+    def close(self) -> None:
+        with suppress(errors.KafkaError):
+            self._producer.close(timeout=0)
