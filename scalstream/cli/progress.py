@@ -11,6 +11,6 @@ Item = TypeVar("Item")
 
 def counting(items: Iterable[Item], description: str, total: int) -> Iterable[Item]:
     console = Console(stderr=True)
-    return track(
-        items, description, total, console=console, transient=True, disable=not console.is_terminal
-    )
+    if not console.is_terminal:
+        return items
+    return track(items, description, total, console=console, transient=True)

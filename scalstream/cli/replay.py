@@ -1,4 +1,3 @@
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -34,7 +33,7 @@ def replay(
     from scalstream.cli.progress import counting
     from scalstream.config.engine import Watch
     from scalstream.report.document import render_report
-    from scalstream.simulation.corpus import misspelt_topics, read_corpus, read_topics
+    from scalstream.simulation.corpus import count_topics, misspelt_topics, read_corpus, read_topics
     from scalstream.simulation.output import MessageFiles
     from scalstream.simulation.replay import Replay, replay_settings
     from scalstream.simulation.scorecard import Scorecard
@@ -43,7 +42,7 @@ def replay(
     watches = [Watch(**dict(watch) | aim) for watch in read_topics(topics)]
     settings = replay_settings(watches, label_share, window, audit_every)
     # A first pass finds a bad line before the work rather than after it.
-    labelled = Counter(document.topics for document in read_corpus(corpus))
+    labelled = count_topics(corpus)
     if not any(labelled):
         raise ValueError(f'{corpus}: no document has "topics", so there is nothing to learn from')
     for warning in misspelt_topics(labelled, watches):

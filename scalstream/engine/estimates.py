@@ -13,11 +13,11 @@ from scalstream.engine.watcher import FEWEST_RELEVANT, Watcher
 from scalstream.estimation.curve import Curve
 from scalstream.estimation.evidence import Evidence
 from scalstream.estimation.figures import Figures, draw_relevant, figures_of
-from scalstream.estimation.forecast import budget_advice
+from scalstream.estimation.forecast import budget_advice, factor_needed
 from scalstream.estimation.threshold import Goal, Outlook, aim
 from scalstream.messages import Estimate
 from scalstream.sampling.ranks import RANK_CENTRES, RankTable
-from scalstream.sampling.window import Window
+from scalstream.sampling.window import SLICES, Window
 
 _DRAWS_FOR_FIGURES = 600
 _DRAWS_FOR_THRESHOLD = 150
@@ -32,6 +32,9 @@ class CurveJob:
     goal: Goal
     seed: int
     with_figures: bool
+    watch: int
+    turn: int
+    """Rises once in each length of the window."""
 
     def run(self, cache: dict[str, Any]) -> tuple[Outlook | None, Figures]:
         random = np.random.default_rng(self.seed)
@@ -47,7 +50,11 @@ class CurveJob:
         figures = figures_of(self.evidence, relevant)
         if figures.prior_dominated:
             labels = int((~np.isnan(self.evidence.verdicts)).sum())
-            figures.warnings.append(budget_advice(self.evidence, curve, labels, random))
+            # The advice is rough, and costs more than the estimate, so it serves for a while.
+            name, basis = f"advice {self.watch}", (self.turn, labels.bit_length())
+            if name not in cache or cache[name][0] != basis:
+                cache[name] = basis, factor_needed(self.evidence, curve, labels, random)
+            figures.warnings.append(budget_advice(self.evidence, labels, cache[name][1]))
         return outlook, figures
 
 
@@ -124,6 +131,8 @@ class Estimates:
             goal=Goal(watch.target, watch.confident, allowed),
             seed=context.secret.seed("curve", watcher.number, *stage),
             with_figures=with_figures,
+            watch=watcher.number,
+            turn=newest // SLICES,
         )
         outline = self._outline(watcher, now) if with_figures else None
         context.submit(job, partial(self._finish, watcher, outline))

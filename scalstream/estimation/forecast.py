@@ -32,13 +32,21 @@ def rehearse(
     return figures_from(census, *sides)
 
 
-def budget_advice(census: Census, curve: Curve, labels: int, random: np.random.Generator) -> str:
-    """For a recall that is dominated by the prior: what would end that."""
+def factor_needed(
+    census: Census, curve: Curve, labels: int, random: np.random.Generator
+) -> int | None:
+    """For a recall that is dominated by the prior: how many times the labels would end that."""
     truth = curve.likeliest
-    opening = "The labels are too few to pin recall down."
     for factor in _FACTORS:
         share = min(factor * labels / census.documents.sum(), 1)
         if not rehearse(census, truth, share, random).prior_dominated:
-            needed = float(f"{share * census.documents.sum():.2g}")
-            return f"{opening} That would take about {needed:,.0f} a window, not {labels:,}."
-    return f"{opening} Even {_FACTORS[-1]} times as many would not; try a longer window."
+            return factor
+    return None
+
+
+def budget_advice(census: Census, labels: int, factor: int | None) -> str:
+    opening = "The labels are too few to pin recall down."
+    if factor is None:
+        return f"{opening} Even {_FACTORS[-1]} times as many would not; try a longer window."
+    needed = float(f"{min(factor * labels, census.documents.sum()):.2g}")
+    return f"{opening} That would take about {needed:,.0f} a window, not {labels:,}."

@@ -2,12 +2,21 @@
 
 import codecs
 import json
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Required
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+    with_config,
+)
+from typing_extensions import TypedDict
 from xopen import xopen
 
 from scalstream.config.engine import Settings, Watch
@@ -25,13 +34,18 @@ class LabelledDocument(NamedTuple):
     """The truth, which only a simulated reviewer may read."""
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+@with_config(ConfigDict(coerce_numbers_to_str=True))
+class _Record(TypedDict, total=False):
+    """Not a model, which would take twice as long to read."""
 
-    id: str | None = None
-    text: str
-    timestamp: datetime | None = None
-    topics: frozenset[_TopicName] = frozenset()
+    id: str | None
+    text: Required[str]
+    timestamp: datetime | None
+    topics: frozenset[_TopicName]
+
+
+_validate: Callable[[bytes], _Record] = TypeAdapter(_Record).validator.validate_json
+_NO_TOPICS = frozenset[str]()
 
 
 class _Topic(BaseModel):
@@ -66,25 +80,19 @@ def read_topics(path: Path | str) -> list[Watch]:
 
 def read_corpus(path: Path | str) -> Iterator[LabelledDocument]:
     """Stream JSON Lines, plain or compressed. A document without an id gets its line number."""
-    for number, line in enumerate(_lines(path), 1):
-        if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
-            continue
-        try:
-            record = _parse(line)
-        except ValidationError as error:
-            raise ValueError(f"{path}, line {number}: {_first_fault(error)}") from None
-        except json.JSONDecodeError as error:
-            fault = f"each line must be one JSON object (column {error.pos + 1}: {error.msg})"
-            raise ValueError(f"{path}, line {number}: {fault}") from None
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"{path}, line {number}: not UTF-8 JSON: {error}") from None
-        stamp = record.timestamp
-        yield LabelledDocument(
-            id=str(number) if record.id is None else record.id,
-            text=record.text,
-            time=stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp() if stamp else None,
-            topics=record.topics,
-        )
+    for number, record in _records(path):
+        name, stamp = record.get("id"), record.get("timestamp")
+        yield LabelledDocument._make((
+            str(number) if name is None else name,
+            record["text"],
+            stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp() if stamp else None,
+            record.get("topics", _NO_TOPICS),
+        ))  # fmt: skip
+
+
+def count_topics(path: Path | str) -> Counter[frozenset[str]]:
+    """How many documents have each set of topics. It finds any fault that `read_corpus` would."""
+    return Counter(record.get("topics", _NO_TOPICS) for _, record in _records(path))
 
 
 def misspelt_topics(labels: Iterable[frozenset[str]], watches: Iterable[Watch]) -> list[str]:
@@ -106,13 +114,29 @@ def _lines(path: Path | str) -> Iterator[bytes]:
             raise ValueError(f"{path}: cannot be read to its end: {error}") from error
 
 
-def _parse(line: bytes) -> _Record:
+def _records(path: Path | str) -> Iterator[tuple[int, _Record]]:
+    for number, line in enumerate(_lines(path), 1):
+        try:
+            record = _validate(line)
+        except ValidationError:
+            if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
+                continue
+            record = _mended(line, f"{path}, line {number}")
+        yield number, record
+
+
+def _mended(line: bytes, place: str) -> _Record:
+    """A post cut off in the middle of an emoji is legal JSON, but no UTF-8 can carry it."""
     try:
-        return _Record.model_validate_json(line)
-    except ValidationError:
-        # A post cut off in the middle of an emoji is legal JSON, but no UTF-8 can carry it.
-        mended = json.dumps(json.loads(line.decode()), ensure_ascii=False).encode(errors="replace")
-        return _Record.model_validate_json(mended)
+        whole = json.dumps(json.loads(line.decode()), ensure_ascii=False).encode(errors="replace")
+        return _validate(whole)
+    except ValidationError as error:
+        raise ValueError(f"{place}: {_first_fault(error)}") from None
+    except json.JSONDecodeError as error:
+        fault = f"each line must be one JSON object (column {error.pos + 1}: {error.msg})"
+        raise ValueError(f"{place}: {fault}") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{place}: not UTF-8 JSON: {error}") from None
 
 
 def _first_fault(error: ValidationError) -> str:

@@ -7,6 +7,7 @@ from typing import Self
 
 from scalstream.messages import Alert, Estimate, LabelRequest, Message
 
+_BUFFER_BYTES = 1 << 18
 _FILE_NAMES: dict[type[Message], str] = {
     Alert: "alerts.jsonl",
     LabelRequest: "label-requests.jsonl",
@@ -24,7 +25,7 @@ class MessageFiles:
         self._folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as opened:
             self._files = {
-                kind: opened.enter_context((self._folder / name).open("w", encoding="utf-8"))
+                kind: opened.enter_context((self._folder / name).open("wb", _BUFFER_BYTES))
                 for kind, name in _FILE_NAMES.items()
             }
             self._opened = opened.pop_all()
@@ -35,4 +36,6 @@ class MessageFiles:
 
     def write(self, messages: Iterable[Message]) -> None:
         for message in messages:
-            self._files[type(message)].write(message.model_dump_json() + "\n")
+            self._files[type(message)].write(
+                message.__pydantic_serializer__.to_json(message) + b"\n"
+            )

@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
-from itertools import islice
+from itertools import count, islice, repeat
 
 from scalstream.config.engine import AuditSettings, Budget, ReviewSettings, Settings, Watch
-from scalstream.engine.arrivals import Arrival
+from scalstream.engine.arrivals import Arrival, many
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
 from scalstream.messages import Label, LabelRequest, Message, Verdict
@@ -72,7 +72,7 @@ class Replay:
         stream = iter(documents)
         while batch := list(islice(stream, self._batch)):
             self._answer(until=self.documents_seen)
-            self.engine.ingest([self._arrival(document) for document in batch], self.now)
+            self.engine.ingest(self._arrivals(batch), self.now)
             yield from self._settle()
 
     def finish(self) -> Iterator[Message]:
@@ -83,18 +83,22 @@ class Replay:
         self.engine.publish_estimates(self.now)
         yield from self._settle()
 
-    def _arrival(self, document: LabelledDocument) -> Arrival:
-        if document.topics:
-            self._truth[document.id, hash(document.text)] = document.topics
-        # Without timestamps, a document a second.
-        self.now = self.now + 1 if document.time is None else max(self.now, document.time)
-        self.documents_seen += 1
-        return Arrival(document.id, document.text, self.now, self.documents_seen - 1)
+    def _arrivals(self, batch: list[LabelledDocument]) -> list[Arrival]:
+        now, times, first = self.now, [], self.documents_seen
+        for name, text, time, topics in batch:
+            if topics:
+                self._truth[name, hash(text)] = topics
+            # Without timestamps, a document a second.
+            now = now + 1 if time is None else max(now, time)
+            times.append(now)
+        self.now, self.documents_seen = now, first + len(batch)
+        names, texts, _, _ = zip(*batch, strict=True)
+        return many(Arrival, names, texts, times, count(first), repeat(0), repeat(""), repeat(None))
 
     def _settle(self) -> list[Message]:
         messages = self._host.settle(self.now).messages
         due = self.documents_seen + self._delay
-        self._waiting += [(due, m) for m in messages if isinstance(m, LabelRequest)]
+        self._waiting += [(due, m) for m in messages if type(m) is LabelRequest]
         return messages
 
     def _answer(self, until: int) -> None:

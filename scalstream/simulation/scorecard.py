@@ -1,5 +1,6 @@
 """Set a replay's estimates beside the truth, which the engine never sees."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -18,22 +19,24 @@ class Scorecard:
         self.documents = 0
         self.estimates: list[Estimate] = []
         self.requests: dict[str, int] = defaultdict(int)
-        self._relevant: dict[str, list[int]] = defaultdict(list)
-        self._alerted: dict[str, list[int]] = defaultdict(list)
-        self._recent: dict[tuple[str, str], list[int]] = defaultdict(list)
-        self._alerted_copies: dict[tuple[str, str, str], int] = defaultdict(int)
+        self._relevant: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        self._alerted: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        self._recent: dict[tuple[str, str], tuple[int, ...]] = {}
+        self._alerted_copies: dict[tuple[str, str, str], int] = {}
         self._heard = True
 
     def reading(self, documents: Iterable[LabelledDocument]) -> Iterator[LabelledDocument]:
+        recent = self._recent
         for document in documents:
             if self._heard:  # a batch's alerts come before the next batch is read
-                self._recent.clear()
+                recent.clear()
                 self._alerted_copies.clear()
                 self._heard = False
-            self._recent[document.id, document.text].append(self.documents)
+            copy, place = document[:2], self.documents
+            recent[copy] = (*recent[copy], place) if copy in recent else (place,)
             for topic in document.topics:
-                self._relevant[topic].append(self.documents)
-            self.documents += 1
+                self._relevant[topic].append(place)
+            self.documents = place + 1
             yield document
 
     def hearing(self, messages: Iterable[Message]) -> Iterator[Message]:
@@ -41,9 +44,8 @@ class Scorecard:
             self._heard = True
             if isinstance(message, Alert) and message.trigger == "score":
                 copy = message.watch, message.document_id, message.text
-                place = self._recent[copy[1:]][-1 - self._alerted_copies[copy]]
-                self._alerted_copies[copy] += 1
-                self._alerted[message.watch].append(place)
+                alerted = self._alerted_copies[copy] = self._alerted_copies.get(copy, 0) + 1
+                self._alerted[copy[0]].append(self._recent[copy[1:]][-alerted])
             elif isinstance(message, LabelRequest):
                 self.requests[message.watch] += 1
             elif isinstance(message, Estimate):
@@ -66,6 +68,6 @@ class Scorecard:
         return {e.id: self.truth_of(e) for e in self.estimates if e.kind == "stream"}
 
 
-def _between(places: list[int], start: int, end: int) -> NDArray[np.intp]:
-    found = np.array(places, np.intp)
+def _between(places: "array[int]", start: int, end: int) -> NDArray[np.int64]:
+    found = np.frombuffer(places, np.int64)
     return found[(start <= found) & (found < end)]

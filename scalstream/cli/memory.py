@@ -1,0 +1,11 @@
+"""How a process of ours has Python manage its memory. A program that embeds us decides for itself."""
+
+import gc
+
+
+def collect_seldom() -> None:
+    """By default a batch sets off many collections, and some walk the whole reservoir.
+
+    The engine frees what it drops by reference counts alone, so they would find next to nothing.
+    """
+    gc.set_threshold(200_000, 10, 100)
