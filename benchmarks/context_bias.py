@@ -133,7 +133,8 @@ class Watched:
         while jobs := self._engine.take_jobs():
             for job in jobs:
                 if isinstance(job, AuditJob) and not self._conclusion:
-                    self._audited = job.documents.texts if job.documents else self._audited
+                    if lot := job.documents:
+                        self._audited = [*self._audited[: lot.first], *lot.texts]
                     self._conclusion = job if isinstance(job.step, Conclusion) else None
                 self._engine.finish(job, job.run(self._cache), self._now)
 

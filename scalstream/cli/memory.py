@@ -1,4 +1,4 @@
-"""How a process of ours has Python manage its memory. A program that embeds us decides for itself."""
+"""How our own processes collect garbage. A program that embeds us decides for itself."""
 
 import gc
 

@@ -1,6 +1,6 @@
 """The slow steps of an audit, which run off the ingest path."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.rounds import next_round
 from scalstream.scal.sample import Sample
 from scalstream.scal.state import Answer, AuditState
+from scalstream.text.counts import GrowingCounts
 
 _CACHED_DOCUMENTS = 500_000
 _UNSCREENED = (
@@ -21,9 +22,25 @@ _UNSCREENED = (
 
 
 class Documents(NamedTuple):
+    """One lot of an audit's. All at once they would stall the daemon, and double its memory."""
+
+    first: int
     texts: list[str]
     keys: NDArray[np.float64]
     fingerprint_key: tuple[int, int]
+
+
+class Lacking(NamedTuple):
+    """The job must be sent again, with the documents from this position on."""
+
+    first: int
+
+
+@dataclass
+class _Loading:
+    sample: str
+    counts: GrowingCounts = field(default_factory=GrowingCounts)
+    keys: list[NDArray[np.float64]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -88,16 +105,23 @@ class AuditJob:
     state: AuditState
     step: NextRound | Conclusion
 
-    def run(self, cache: dict[str, Any]) -> AuditState | dict[str, Any] | None:
-        """None if it must be sent again with its documents."""
+    def run(self, cache: dict[str, Any]) -> AuditState | dict[str, Any] | Lacking:
         corpora: dict[str, AuditCorpus] = cache.setdefault("audit corpora", {})
         corpus = corpora.pop(self.sample, None)
         if corpus is None:
             if self.documents is None:
-                return None
+                return Lacking(0)
             while corpora and sum(map(len, corpora.values())) > _CACHED_DOCUMENTS:
                 del corpora[next(iter(corpora))]
-            texts, keys, fingerprint_key = self.documents
-            corpus = AuditCorpus(texts, keys, self.seeds, fingerprint_key)
+            first, texts, keys, fingerprint_key = self.documents
+            loading = cache.pop("audit documents", None) if first else _Loading(self.sample)
+            if loading is None or (loading.sample, len(loading.counts)) != (self.sample, first):
+                return Lacking(0)
+            loading.counts.add(texts, fingerprint_key)
+            loading.keys.append(keys)
+            if len(loading.counts) < self.state.documents:
+                cache["audit documents"] = loading
+                return Lacking(len(loading.counts))
+            corpus = AuditCorpus(loading.counts.whole(), np.concatenate(loading.keys), self.seeds)
         corpora[self.sample] = corpus
         return self.step.take(self.state, corpus.with_seeds(self.seeds))

@@ -16,6 +16,9 @@ from scalstream.scal.state import Answer, AuditState
 
 Cause = Literal["schedule", "demand", "drift"]
 
+LOT = 30_000
+"""The documents that go to the worker with one job."""
+
 
 @dataclass(slots=True)
 class AuditRecord:
@@ -48,13 +51,14 @@ class AuditRun:
         cases = [case for position in positions if (case := self.case_at(position))]
         return [c for c in cases if c.pending and (state.finished or c.verdict is None)]
 
-    def frozen(self, secret: Secret) -> Documents:
-        keys = np.array([document.key for document in self.documents])
+    def lot(self, first: int, secret: Secret) -> Documents:
+        documents = self.documents[first : first + LOT]
+        keys = np.array([document.key for document in documents])
         if self.record.cause == "drift":
             # The labels that raised the signal are no fair sample.
-            numbers = np.array([document.number for document in self.documents], np.uint64)
+            numbers = np.array([document.number for document in documents], np.uint64)
             keys = secret.keys(numbers, self.record.sample)
-        return Documents([held.text for held in self.documents], keys, secret.fingerprint_key)
+        return Documents(first, [held.text for held in documents], keys, secret.fingerprint_key)
 
     def step(self) -> NextRound | Conclusion:
         state = self.record.state
@@ -76,7 +80,7 @@ class AuditRun:
         return case.verdict if case else None
 
     def _stream_weights(self) -> dict[int, float]:
-        cutoff = max(document.key for document in self.documents)
+        cutoff = self.documents[-1].key  # they are in the order of their keys
         chances = {c.fingerprint: c.chance for c in self.watcher.lessons[True] if c.verdict}
         return {
             position: max(cutoff / chance, 1.0)

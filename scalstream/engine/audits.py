@@ -1,12 +1,14 @@
 """Starts audits, and moves each on whenever people have answered its round."""
 
-import heapq
+from collections import deque
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from scalstream.engine import audit_plan
-from scalstream.engine.audit_jobs import AuditJob
+from scalstream.engine.audit_jobs import AuditJob, Lacking
 from scalstream.engine.audit_run import AuditRecord, AuditRun, Cause
 from scalstream.engine.context import Context, moment
 from scalstream.engine.desk import Desk
@@ -28,6 +30,8 @@ class Audits:
         self._teacher, self._pacing, self._desk = teacher, pacing, desk
         self.running: dict[int, AuditRun] = {}
         """By watch: a watch's audits never overlap."""
+        self._lacking: deque[AuditRun] = deque()
+        """Those whose documents the worker lacks. It takes those of one at a time."""
 
     def resume(self, watcher: Watcher, record: AuditRecord, numbers: list[int]) -> None:
         documents = [self._holdings.by_number[number] for number in numbers]
@@ -48,7 +52,8 @@ class Audits:
         size, subsample = audit_plan.audit_size(
             context.settings.audit, len(sample), self._labels_for_an_audit(now)
         )
-        documents = heapq.nsmallest(size, sample, key=lambda document: document.key)
+        by_key = np.argsort([document.key for document in sample], kind="stable")
+        documents = [sample[at] for at in by_key[:size].tolist()]
         numbers = [document.number for document in documents]
         name = context.secret.name("audit", watcher.number, context.number())
         record = AuditRecord(
@@ -115,7 +120,7 @@ class Audits:
         if run.busy or (not run.record.asked and not self._ask(run, now)):
             return
         if not any(map(self._desk.is_awaited, run.open_cases())):
-            self._submit(run, with_documents=False)
+            self._submit(run)
 
     def _ask(self, run: AuditRun, now: float) -> bool:
         record, watcher = run.record, run.watcher
@@ -139,23 +144,36 @@ class Audits:
         self._context.journal.save("audit", watcher.number, record)
         return True
 
-    def _submit(self, run: AuditRun, with_documents: bool) -> None:
+    def _submit(self, run: AuditRun, first: int | None = None) -> None:
+        """With the lot of documents that starts at `first`, if that is given."""
         record = run.record
-        documents = run.frozen(self._context.secret) if with_documents else None
+        documents = None if first is None else run.lot(first, self._context.secret)
         job = AuditJob(record.sample, documents, record.seeds, record.state, run.step())
         run.busy = True
         self._context.submit(job, partial(self._finish, run))
 
+    def _supply(self, run: AuditRun, first: int) -> None:
+        if run not in self._lacking:
+            self._lacking.append(run)
+        if run is self._lacking[0]:
+            self._submit(run, first)
+
     def _finish(
-        self, run: AuditRun, result: AuditState | dict[str, Any] | None, now: float
+        self, run: AuditRun, result: AuditState | dict[str, Any] | Lacking, now: float
     ) -> None:
         watcher, record = run.watcher, run.record
-        run.busy = False
-        if self.running.get(watcher.number) is not run:
+        ended = self.running.get(watcher.number) is not run
+        if isinstance(result, Lacking) and not ended:
+            self._supply(run, result.first)
             return
-        if result is None:
-            self._submit(run, with_documents=True)
-        elif isinstance(result, AuditState):
+        run.busy = False
+        if run in self._lacking:
+            self._lacking.remove(run)
+            if self._lacking:
+                self._submit(self._lacking[0])  # it may share the documents just sent
+        if ended or isinstance(result, Lacking):
+            return
+        if isinstance(result, AuditState):
             record.state, record.asked = result, False
             self._context.journal.save("audit", watcher.number, record)
             if not watcher.watch.paused:

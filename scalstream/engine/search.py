@@ -14,11 +14,11 @@ from scalstream.engine.pacing import Pacing
 from scalstream.engine.roster import Roster
 from scalstream.engine.teacher import Teacher
 from scalstream.engine.watcher import FEWEST_RELEVANT, Watcher
+from scalstream.learning.online import OnlineModel, scores_under
 from scalstream.learning.solver import LinearModel
 from scalstream.sampling.reservoir import Held
 from scalstream.sampling.window import SLICES
 from scalstream.text.counts import count_words
-from scalstream.text.weights import weigh
 
 _ROUNDS = 10
 _ROUND_SIZE = 10
@@ -38,10 +38,10 @@ class SearchJob:
     def run(self, cache: dict[str, Any]) -> list[list[tuple[int, float]]]:
         """For each model, the places and scores of the best texts that nobody was asked about."""
         distinct = np.sort(np.unique(self.fingerprints, return_index=True)[1])
-        rows = weigh(count_words([self.texts[at] for at in distinct]), self.idf)
+        counts = count_words([self.texts[at] for at in distinct.tolist()])
         found = []
         for model, asked in zip(self.models, self.asked, strict=True):
-            scores = model.score(rows)
+            scores = scores_under([OnlineModel.of(model)], counts, self.idf)[0]
             fresh = np.flatnonzero(~np.isin(self.fingerprints[distinct], asked))
             best = fresh[np.argsort(-scores[fresh], kind="stable")[:_ROUND_SIZE]]
             found.append(list(zip(distinct[best].tolist(), scores[best].tolist(), strict=True)))

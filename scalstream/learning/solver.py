@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from scalstream.text.compiled import compiled
+from scalstream.text.rows import Rows
 from scalstream.text.weights import columns_in_use
 
 Floats = NDArray[np.float64]
@@ -29,7 +30,7 @@ class LinearModel:
         weights[self.features] = self.weights
         return weights
 
-    def score(self, rows: csr_array) -> NDArray[np.float32]:
+    def score(self, rows: csr_array | Rows) -> NDArray[np.float32]:
         """Each row's logit."""
         logits: NDArray[np.float32] = rows @ self.dense(rows.shape[1]) + np.float32(self.intercept)
         return logits

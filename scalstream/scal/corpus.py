@@ -6,7 +6,8 @@ from copy import copy
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scalstream.text.counts import count_words
+from scalstream.text.counts import Counts, count_words
+from scalstream.text.rows import Rows
 from scalstream.text.weights import inverse_frequency, weigh
 
 
@@ -22,7 +23,7 @@ class AuditCorpus:
 
     def __init__(
         self,
-        texts: Sequence[str],
+        texts: Sequence[str] | Counts,
         keys: ArrayLike,
         seeds: Sequence[str],
         fingerprint_key: tuple[int, int] = (0, 0),
@@ -32,7 +33,7 @@ class AuditCorpus:
             raise ValueError(f"{len(texts)} documents need as many keys, not {given_keys.size}")
         if not len(texts):
             raise ValueError("an audit needs at least one document")
-        counts = count_words(texts, fingerprint_key)
+        counts = texts if isinstance(texts, Counts) else count_words(texts, fingerprint_key)
         by_key = np.argsort(given_keys, kind="stable")
         _, first_copies, groups = np.unique(
             counts.fingerprints[by_key], return_index=True, return_inverse=True
@@ -50,9 +51,8 @@ class AuditCorpus:
         self.copies = np.bincount(self.text_of)
         """For each text, its number of documents."""
 
-        distinct = counts.take(self.positions)
-        self.idf = inverse_frequency(distinct)
-        self.rows = weigh(distinct, self.idf)
+        self.idf = inverse_frequency(counts, np.sort(self.positions))
+        self.rows = Rows(counts, self.positions, self.idf)
         self._seed(seeds)
 
     def __len__(self) -> int:

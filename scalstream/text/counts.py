@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,12 +12,12 @@ from scalstream.text.siphash import siphash
 from scalstream.text.tokens import FEATURES, MOST_TOKENS_PER_BYTE, Bytes, tokenise
 from scalstream.text.unicode import character_kinds, folded_beyond_ascii
 
-__all__ = ["FEATURES", "Counts", "count_words", "fingerprints_of"]
+__all__ = ["FEATURES", "Counts", "GrowingCounts", "count_words", "fingerprints_of"]
 
 Entry = TypeVar("Entry", np.int32, np.uint8)
 
 _MOST_REPEATS = 255
-_LOT = 2000
+_LOT = 5000
 """Texts tokenised at once, which bounds the spare room that this needs."""
 _SPACE, _CAPITAL_A = b" A"
 _ASCII_FOLDED = np.array(
@@ -71,16 +71,39 @@ def count_words(texts: Sequence[str], key: tuple[int, int] = (0, 0)) -> Counts:
     """
     if len(texts) <= _LOT:
         return Counts(*_count(*_encoded(texts), character_kinds(), *map(np.uint64, key)))
-    starts, fingerprints = np.zeros(len(texts) + 1, np.int64), np.empty(len(texts), np.uint64)
-    features, counts = np.empty(0, np.int32), np.empty(0, np.uint8)
-    for at in range(0, len(texts), _LOT):
-        lot = count_words(texts[at : at + _LOT], key)
-        starts[at : at + _LOT + 1] = lot.starts + len(features)
-        fingerprints[at : at + _LOT] = lot.fingerprints
-        for whole, part in ((features, lot.features), (counts, lot.counts)):
-            whole.resize(len(whole) + len(part), refcheck=False)  # never holds two copies
-            whole[len(whole) - len(part) :] = part
-    return Counts(starts, features, counts, fingerprints)
+    growing = GrowingCounts()
+    growing.add(texts, key)
+    return growing.whole()
+
+
+class GrowingCounts:
+    """Takes texts in lots, and never holds their counts twice."""
+
+    def __init__(self) -> None:
+        self._features, self._counts = np.empty(0, np.int32), np.empty(0, np.uint8)
+        self._starts, self._fingerprints = np.zeros(1, np.int64), np.empty(0, np.uint64)
+
+    def __len__(self) -> int:
+        return len(self._fingerprints)
+
+    def add(self, texts: Sequence[str], key: tuple[int, int]) -> None:
+        for at in range(0, len(texts), _LOT):
+            lot = count_words(texts[at : at + _LOT], key)
+            _extend(self._starts, lot.starts[1:] + len(self._features))
+            _extend(self._features, lot.features)
+            _extend(self._counts, lot.counts)
+            _extend(self._fingerprints, lot.fingerprints)
+
+    def whole(self) -> Counts:
+        """This hands the arrays over, and leaves none."""
+        counts = Counts(self._starts, self._features, self._counts, self._fingerprints)
+        del self._starts, self._features, self._counts, self._fingerprints
+        return counts
+
+
+def _extend(whole: NDArray[Any], part: NDArray[Any]) -> None:
+    whole.resize(len(whole) + len(part), refcheck=False)
+    whole[len(whole) - len(part) :] = part
 
 
 def fingerprints_of(texts: Sequence[str], key: tuple[int, int]) -> NDArray[np.uint64]:

@@ -22,13 +22,14 @@ _PHRASE_WEIGHT = 0.6
 _MOST_TAKEN_SINGLY = 4
 
 
-def inverse_frequency(counts: Counts) -> NDArray[np.float32]:
-    """Each feature's idf, smoothed so that it is positive whatever the texts are."""
-    holding = np.arange(len(counts) + 1, dtype=np.float32)
-    by_holding: NDArray[np.float32] = 1 + np.log((1 + len(counts)) / (1 + holding))
+def inverse_frequency(counts: Counts, rows: Starts | None = None) -> Floats:
+    """Each feature's idf in these rows, or in all. It is smoothed, and so always positive."""
+    rows = np.arange(len(counts)) if rows is None else rows
+    holding = np.arange(len(rows) + 1, dtype=np.float32)
+    by_holding: Floats = 1 + np.log((1 + len(rows)) / (1 + holding))
     # Plain idf gives most of a row's length to names and typos that will never recur.
     by_holding *= (holding + 2) / (holding + 7)
-    idf = _by_frequency(counts.features, by_holding)
+    idf = _by_frequency(counts.starts, counts.features, rows, by_holding)
     idf[FIRST_PHRASE:] *= _PHRASE_WEIGHT
     return idf
 
@@ -73,10 +74,12 @@ def columns_in_use(indices: Features, width: int) -> tuple[Features, Features]:
 
 
 @compiled
-def _by_frequency(features: Features, values: Floats) -> Floats:
-    holding = np.zeros(FEATURES, np.uint32)
-    for feature in features:
-        holding[np.uint32(feature)] += 1
+def _by_frequency(starts: Starts, features: Features, rows: Starts, values: Floats) -> Floats:
+    holding, last = np.zeros(FEATURES, np.uint32), np.uint64(len(features) - 1)
+    for row in rows:
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            prefetch(holding, features[min(entry + AHEAD, last)])
+            holding[np.uint32(features[entry])] += 1
     looked_up = holding.view(np.float32)
     for feature in range(FEATURES):
         looked_up[feature] = values[holding[feature]]

@@ -11,6 +11,7 @@ from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
 from scalstream.messages import Alert, Estimate, Label, LabelRequest
 from tests.daemon.synthetic import QUERIES, documents
+from tests.engine.rig import Rig
 
 CARDS = Watch(name="cards", query=QUERIES["cards"])
 STREAM = documents(6000)
@@ -109,6 +110,32 @@ def test_an_audit_on_demand_measures_the_window_and_reuses_labels():
     assert audit.audit.labels - audit.audit.labels_in_hand == bench.status.labels_requested["audit"]
     assert (bench.status.audit, bench.status.audit_estimate) == (None, audit)
     assert not [kind for kind, _ in bench.records if kind in ("audit", "sample")]
+
+
+def test_audits_whose_documents_reach_the_worker_in_lots_end_the_same(monkeypatch):
+    def estimates(losing_cache_at=None):
+        rig, cache, jobs_run = (
+            Rig(audit={"every": "never", "on_drift": False, "subsample": 5}),
+            {},
+            0,
+        )
+        rig.stream(750)
+        for name in ("cards", "malware"):
+            rig.engine.request_audit(name, rig.now)
+            rig.send(STREAM[rig.sent : rig.sent + 100])  # so that their samples differ
+        rig.engine.tick(rig.now)
+        while jobs := rig.engine.take_jobs():
+            for job in jobs:
+                jobs_run += 1
+                cache = {} if jobs_run == losing_cache_at else cache
+                rig.engine.finish(job, job.run(cache), rig.now)
+        rig.answer_all()
+        return [m for m in rig.messages if isinstance(m, Estimate) and m.kind == "audit"]
+
+    whole = estimates()
+    monkeypatch.setattr("scalstream.engine.audit_run.LOT", 200)
+    assert [audit.documents for audit in whole] == [750, 850]
+    assert [audit.recall for audit in estimates(6)] == [audit.recall for audit in whole]
 
 
 def test_live_recall_is_of_the_alerts_sent_and_not_of_the_audits_classifier():

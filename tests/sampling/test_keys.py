@@ -41,3 +41,9 @@ def test_names_are_equal_only_for_equal_parts(one, other):
 def test_parts_cannot_run_into_each_other():
     subjects = [("ab", "c"), ("a", "bc"), ("abc",), (1, 1), (11,), ("11",), ("1, 1",)]
     assert len({SECRET.name(*parts) for parts in subjects}) == len(subjects)
+
+
+@settings(derandomize=True, database=None)
+@given(PARTS, st.integers(0, 2**63))
+def test_names_for_many_numbers_are_those_for_each(parts, number):
+    assert SECRET.names(*parts)(number) == SECRET.name(*parts, number)

@@ -117,5 +117,5 @@ def test_spaces_around_a_topic_are_dropped_and_other_near_misses_are_named(saved
     documents = list(read_corpus(saved(line.encode())))
     watches = read_topics(saved(b'[{"topic": "cards ", "query": "q"}]'))
     assert watches[0].name in documents[0].topics
-    warned = [warning.split("'")[1] for warning in misspelt_topics(documents, watches)]
+    warned = [warning.split("'")[1] for warning in misspelt_topics([documents[0].topics], watches)]
     assert warned == ["Cards", "cards.", "ｃａｒｄｓ"]

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scalstream.text.counts import FEATURES, Counts, count_words
+from scalstream.text.counts import FEATURES, Counts, count_words, fingerprints_of
+from scalstream.text.siphash import siphash
 from scalstream.text.tokens import MOST_TOKENS_PER_BYTE
+from scalstream.text.unicode import fold
 
 any_text = st.text(st.characters() | st.sampled_from("ab1 .-@/漏\n\ud83d"), max_size=40)
 thoroughly = settings(deadline=None, derandomize=True, database=None)
@@ -138,3 +140,18 @@ def test_a_batch_equals_its_texts_one_at_a_time(texts):
 @given(st.text(st.characters(max_codepoint=127), max_size=40))
 def test_the_fast_path_for_ascii_agrees_with_the_general_one(text):
     assert arrays(count_words([text])) == arrays(count_words([text + "\u200b"]))
+
+
+@thoroughly
+@given(
+    st.text(st.characters() | st.sampled_from("Ae< ’é\u0301\u0338\u1100\u1161가\u0b47\u0b3e™\xa0"))
+)
+def test_the_short_cuts_in_folding_change_nothing(text):
+    folded = fold(text).encode(errors="surrogatepass")
+    expected = siphash(np.frombuffer(folded, np.uint8), np.uint64(1), np.uint64(2))
+    assert fingerprint(text, (1, 2)) == fingerprints_of([text], (1, 2))[0] == expected
+
+
+def test_more_texts_than_one_lot_are_counted_as_each_alone():
+    texts = ["One, one", "", "2 twos 漏洞"]
+    assert arrays(count_words(texts * 4000)) == arrays(count_words(texts).take([0, 1, 2] * 4000))

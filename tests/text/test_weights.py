@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from scalstream.text.counts import FEATURES, count_words
-from scalstream.text.weights import inverse_frequency, weigh
+from scalstream.text.rows import Rows
+from scalstream.text.weights import dot, inverse_frequency, weigh
 
 
 def test_a_row_is_damped_frequency_times_idf_at_unit_length():
@@ -34,3 +35,26 @@ def test_sorting_the_rows_leaves_the_counts_alone():
     before = counts.features.tolist()
     weigh(counts, inverse_frequency(counts)).sort_indices()
     assert counts.features.tolist() == before != sorted(before)
+
+
+TEXTS = ["a cat, a hat and a cat", "", "the hat", "?!", "a dog in the hat", "the hat"]
+
+
+@pytest.mark.parametrize("models", [0, 1, 5, 8, 11])
+def test_dot_is_exactly_the_product_of_the_weighed_rows(models):
+    counts = count_words(TEXTS)
+    idf = inverse_frequency(counts)
+    weights = list(np.random.default_rng(0).random((models, FEATURES), np.float32))
+    expected = [(weigh(counts, idf) @ each).tolist() for each in weights]
+    assert dot(counts, idf, weights).tolist() == expected
+    assert dot(count_words([""]), idf, weights).tolist() == [[0]] * models
+
+
+def test_rows_act_as_the_weighed_rows_that_were_chosen():
+    counts, chosen = count_words(TEXTS), np.array([4, 1, 0, 2])
+    idf = inverse_frequency(counts, chosen)
+    assert (idf == inverse_frequency(counts.take(chosen))).all()
+    rows, expected = Rows(counts, chosen, idf), weigh(counts.take(chosen), idf)
+    weights = np.random.default_rng(0).random(FEATURES, np.float32)
+    assert rows @ weights == pytest.approx(expected @ weights, rel=1e-5)
+    assert (rows[[2, 0]] != expected[[2, 0]]).nnz == 0
