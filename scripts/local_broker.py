@@ -118,7 +118,7 @@ class Broker:
 
     def tool(self, main_class: str, *arguments: str, stdin: str = "") -> str:
         """Run one of Kafka's own command-line tools, and return what it prints."""
-        command = self._java(main_class, *arguments)
+        command = self.java(main_class, *arguments)
         done = subprocess.run(
             command, cwd=self.folder, input=stdin, capture_output=True, text=True, timeout=120
         )
@@ -131,7 +131,7 @@ class Broker:
             raise RuntimeError(f"something already listens on {self.address}")
         log = self.folder / "broker.log"
         with log.open("ab") as output:
-            command = self._java("kafka.Kafka", "server.properties")
+            command = self.java("kafka.Kafka", "server.properties")
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=output, stderr=output)
         try:
             deadline = time.monotonic() + 120
@@ -165,7 +165,7 @@ class Broker:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
-    def _java(self, main_class: str, *arguments: str) -> list[str]:
+    def java(self, main_class: str, *arguments: str) -> list[str]:
         small = ["-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
         return ["java", *small, quiet, "-cp", f"{self._jars}/*", main_class, *arguments]

@@ -1,0 +1,23 @@
+"""The benchmarks by name. Each takes the share of its full size at which to run."""
+
+from benchmarks.speed.audit import audit
+from benchmarks.speed.daemon import daemon
+from benchmarks.speed.engine import engine, replay
+from benchmarks.speed.memory import flat, large
+from benchmarks.speed.scaling import scaling
+from benchmarks.speed.screening import screening
+from benchmarks.speed.starting import starting
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in (screening, engine, replay, daemon, audit, flat, large, scaling, starting)
+}
+
+
+def report(name: str, size: float) -> bool:
+    """Print its figures as they come. True if any has missed its goal."""
+    missed = False
+    for figure in BENCHMARKS[name](size):
+        print(figure, flush=True)
+        missed |= figure.missed
+    return missed
