@@ -16,6 +16,7 @@ from scalstream.cli.forget import forget
 from scalstream.cli.init import init
 from scalstream.cli.label_studio import label_studio
 from scalstream.cli.labels import labels
+from scalstream.cli.memory import collect_seldom
 from scalstream.cli.plan import plan
 from scalstream.cli.replay import replay
 from scalstream.cli.review import review
@@ -87,6 +88,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks must not end a command.
         sys.stdout.reconfigure(errors="backslashreplace")
+    collect_seldom()
     try:
         app()
     except (ValueError, OSError) as error:
