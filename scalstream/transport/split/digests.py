@@ -1,7 +1,5 @@
 """The documents as the coordinator gets them: through the screeners' reports."""
 
-import logging
-import secrets
 import time
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -10,14 +8,12 @@ from typing import Any
 
 from kafka import OffsetSpec, TopicPartition
 
-from scalstream.store.rows import Cursor, Relay
+from scalstream.store.rows import Cursor
 from scalstream.transport.kafka.source import KafkaSource
-from scalstream.transport.ports import Batch, Received, Source
-from scalstream.transport.split.envelope import UnreadableError
+from scalstream.transport.ports import Batch, Source
+from scalstream.transport.split.chain import Chain, in_a_new_era
 from scalstream.transport.split.policies import Tenure
-from scalstream.transport.split.reports import Assembler, Report
-
-log = logging.getLogger(__name__)
+from scalstream.transport.split.reports import Report
 
 _PROBE_SECONDS = 2
 _IDLE_SECONDS = 10
@@ -31,10 +27,7 @@ class Reported(Batch):
 
 
 class DigestSource:
-    """Its cursors are those of the documents' topic, so `run` can go on from any of them.
-
-    Whatever breaks the chain of reports starts a new era, in which screeners go back to the cursor.
-    """
+    """Its cursors are those of the documents' topic, so `run` can go on from any of them."""
 
     def __init__(self, tenure: Tenure, documents: Source) -> None:
         """`documents` is asked only where reading starts."""
@@ -51,7 +44,7 @@ class DigestSource:
             if cursor is None or cursor.relay is None:
                 cursor = self._resumed(cursor)
             assert cursor.relay
-            chain, front = _Chain(cursor, Assembler(tenure.envelope)), _Front()
+            chain, front = Chain(cursor, tenure.envelope), _Front()
             with closing(self._digests.read(cursor.relay.digests)) as batches:
                 for batch in batches:
                     reports = chain.follow(batch)
@@ -65,70 +58,7 @@ class DigestSource:
 
     def _resumed(self, cursor: Cursor | None) -> Cursor:
         with closing(self._documents.read(cursor)) as batches:
-            return _in_a_new_era(next(batches).cursor, cursor.relay if cursor else None)
-
-
-def _in_a_new_era(cursor: Cursor, relay: Relay | None) -> Cursor:
-    era = secrets.token_hex(8)
-    relay = relay.model_copy(update={"era": era}) if relay else Relay(era=era)
-    return cursor.model_copy(update={"relay": relay})
-
-
-class _Chain:
-    """Lets through the reports that each begin where the last one ended."""
-
-    def __init__(self, cursor: Cursor, assembler: Assembler) -> None:
-        self.cursor, self._assembler = cursor, assembler
-
-    @property
-    def _relay(self) -> Relay:
-        assert self.cursor.relay
-        return self.cursor.relay
-
-    def follow(self, batch: Batch) -> list[Report]:
-        before, taken = self._relay.digests, self._relay.taken
-        if before and (batch.skipped or batch.cursor.epoch != before.epoch):
-            self._go_back("digests were lost")
-            taken = 0 if batch.cursor.epoch != before.epoch else taken
-        records = sorted((r for r in batch.records if not r.partition), key=lambda r: r.offset)
-        reports = [
-            report
-            for record in records
-            if (report := self._assemble(record)) and record.offset >= taken and self._links(report)
-        ]
-        reached, unfinished = batch.cursor.offsets[0], self._assembler.oldest_offset
-        offsets = batch.cursor.offsets | {0: reached if unfinished is None else unfinished}
-        digests = batch.cursor.model_copy(update={"offsets": offsets})
-        relay = Relay(era=self._relay.era, digests=digests, taken=max(taken, reached))
-        self.cursor = self.cursor.model_copy(update={"relay": relay})
-        return reports
-
-    def _assemble(self, record: Received) -> Report | None:
-        try:
-            return self._assembler.add(record)
-        except UnreadableError as error:
-            log.warning("passed over a digest", extra={"offset": record.offset, "problem": error})
-            return None
-
-    def _links(self, report: Report) -> bool:
-        cursor = self.cursor
-        if report.era != self._relay.era:
-            return False
-        if any(span.start != cursor.offsets.get(n, 0) for n, span in report.spans.items()):
-            self._go_back("a digest does not begin where the last one ended")
-            return False
-        ends = {number: span.end for number, span in report.spans.items()}
-        update: dict[str, Any] = {"offsets": cursor.offsets | ends | report.rewound}
-        if report.rewound:
-            update |= {"epoch": cursor.epoch + 1, "history_until": {}}
-        self.cursor = cursor.model_copy(update=update)
-        if report.rewound:
-            self._go_back("the broker lost records that were read")
-        return True
-
-    def _go_back(self, cause: str) -> None:
-        log.error("screeners go back to the last counted documents", extra={"cause": cause})
-        self.cursor = _in_a_new_era(self.cursor, self._relay)
+            return in_a_new_era(next(batches).cursor, cursor.relay if cursor else None)
 
 
 class _Front:

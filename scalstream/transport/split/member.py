@@ -20,7 +20,7 @@ from scalstream.engine.screener import Spent
 from scalstream.store.rows import Cursor
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
-from scalstream.transport.kafka.source import received
+from scalstream.transport.kafka.source import all_received
 from scalstream.transport.ports import Received
 from scalstream.transport.split.notices import Notice
 from scalstream.transport.split.reports import Span
@@ -128,7 +128,7 @@ class Member:
                     break
                 now, wait = time.time(), 0
                 for partition, items in fetched.items():
-                    if own := [received(item, now) for item in items]:
+                    if own := all_received(items, now):
                         records += own
                         size += sum(record.size for record in own)
                         times[partition.partition] = own[-1].time

@@ -3,7 +3,7 @@
 import base64
 import os
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -37,9 +37,9 @@ class Span(NamedTuple):
 class Report:
     era: str
     spans: dict[int, Span] = field(default_factory=dict)
-    screened: Sequence[Screened] = ()
-    unusable: Sequence[Received] = ()
-    preview: Sequence[str] = ()
+    screened: list[Screened] = field(default_factory=list)
+    unusable: list[Received] = field(default_factory=list)
+    preview: list[str] = field(default_factory=list)
     """Texts that wait for a first model."""
     rewound: dict[int, int] = field(default_factory=dict)
     """Where to go on, in partitions whose log has lost records that were read."""

@@ -1,0 +1,142 @@
+"""What goes on the private topics, and the chain of reports."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from scalstream.config.daemon import Documents
+from scalstream.engine.arrivals import Arrival
+from scalstream.engine.policy import KnownTexts
+from scalstream.engine.screener import Screener
+from scalstream.learning.online import OnlineModel
+from scalstream.sampling.keys import Secret
+from scalstream.store.rows import Cursor, Relay
+from scalstream.text.counts import FEATURES
+from scalstream.transport.ports import Batch, Received
+from scalstream.transport.split.chain import Chain
+from scalstream.transport.split.envelope import MOST_PIECE_BYTES, Envelope, UnreadableError
+from scalstream.transport.split.notices import MANIFEST, Notice, NoticeDecoder, NoticeEncoder
+from scalstream.transport.split.reports import Report, Span, records_of
+from tests.engine.rig import STREAM, Rig
+
+SECRET = Secret(b"secret")
+ENVELOPE = Envelope(SECRET)
+START = Cursor(source="documents", offsets={0: 0}, relay=Relay(era="era"))
+
+
+@pytest.fixture(scope="module")
+def policy():
+    rig = Rig()
+    rig.stream(500)
+    return rig.engine.shared_policy("era", rig.now)
+
+
+def batch_of(pieces, first=0, **changes):
+    records = [Received(v, len(v), 0, at, 0, k) for at, (k, v) in enumerate(pieces, first)]
+    cursor = Cursor(source="digests", offsets={0: first + len(records)})
+    return replace(Batch(records, cursor, None), **changes)
+
+
+def report(start, end, partition=0, era="era", bulk=0):
+    unusable = [Received(os.urandom(bulk), bulk, 1.5, start, partition, b"\xff")] * bool(bulk)
+    return Report(era, {partition: Span(start, end)}, unusable=unusable)
+
+
+def pieces(*reports):
+    return [piece for each in reports for piece in records_of(each, ENVELOPE)]
+
+
+def test_a_policy_screens_the_same_after_its_journey_however_large(policy):
+    random, (first, second) = np.random.default_rng(0), policy.watches
+    model = OnlineModel(random.normal(size=FEATURES).astype(np.float32), -1.5)
+    known = KnownTexts(np.array([3, 2**64 - 1], np.uint64), np.array([1, -1], np.int8))
+    first = replace(first, policy=replace(first.policy, model=model, known=known))
+    layout = Documents(format="text", stop_after_rejects=5)
+    sent = Notice(START, layout, replace(policy, watches=(first, second)))
+    records = NoticeEncoder(ENVELOPE).records(sent)
+    assert max(map(len, records.values())) == MOST_PIECE_BYTES
+    assert list(records)[-1] == MANIFEST
+
+    got = NoticeDecoder(ENVELOPE).notice(records)
+    assert (got.cursor, got.layout) == (START, layout)
+    assert got.policy.watches[0].policy.known.fingerprints.tolist() == [3, 2**64 - 1]
+    arrivals = [Arrival(each.id, each.text, 0, at) for at, each in enumerate(STREAM[:600])]
+    here, there = (Screener(SECRET, 1, {}).screen(arrivals, n.policy, 0) for n in (sent, got))
+    assert here[1] == there[1] != []
+    assert [each.digest.kept for each in here[0]] == [each.digest.kept for each in there[0]]
+
+    del records[f"weights/{first.byline.number}/1"]
+    with pytest.raises(UnreadableError):
+        NoticeDecoder(ENVELOPE).notice(records)
+
+
+def test_a_digest_keeps_text_and_fields_as_they_were(policy):
+    fields = {"deep": [{"n": 2**70, "x": 0.1, "none": None}]}
+    arrival = Arrival("\0é", 'stolen "card" \\ 卡\n😀', 1.25, 2**40, 3, "documents#0", fields)
+    screened, _ = Screener(SECRET, 4, {}).screen([arrival], policy, 0)
+    (got,) = Chain(START, ENVELOPE).follow(batch_of(pieces(Report("era", screened=screened))))
+    assert got.screened[0].digest.kept == screened[0].digest.kept
+    assert got.screened[0].digest.kept[0].arrival == arrival
+
+
+@pytest.mark.parametrize("stop", range(1, 7))
+def test_large_reports_among_each_other_are_each_taken_once_across_a_restart(stop):
+    large, other, small = (
+        report(0, 5, 0, bulk=2_000_000),
+        report(0, 7, 1, bulk=10**6),
+        report(0, 1, 2),
+    )
+    (a1, a2, a3), (b1, b2), (c,) = pieces(large), pieces(other), pieces(small)
+    topic = [a1, b1, c, a2, b2, a3]
+    chain = Chain(START, ENVELOPE)
+    taken = chain.follow(batch_of(topic[:stop]))
+    stored = Cursor.model_validate_json(chain.cursor.model_dump_json())
+    chain, resume = Chain(stored, ENVELOPE), stored.relay.digests.offsets[0]
+    taken += chain.follow(batch_of(topic[resume:], resume))
+    assert taken == [small, other, large]
+    assert (chain.cursor.offsets, chain.cursor.relay.era) == ({0: 5, 1: 7, 2: 1}, "era")
+
+
+def test_what_is_not_ours_is_passed_over():
+    ((key, value),) = pieces(report(0, 9))
+    strangers = [
+        (None, b"hello"),
+        (key, value[:-1] + bytes([value[-1] ^ 1])),
+        (key, bytes([value[0] + 1]) + value[1:]),
+        *records_of(report(0, 9), Envelope(Secret(b"another"))),
+        *pieces(report(0, 9, era="earlier")),
+    ]
+    chain = Chain(START, ENVELOPE)
+    assert chain.follow(batch_of(strangers + pieces(report(0, 4)))) == [report(0, 4)]
+    assert chain.cursor.relay.era == "era"
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        batch_of(pieces(report(0, 4), report(4, 8)), 1),
+        batch_of(pieces(report(6, 8)), 1),
+        batch_of(pieces(report(4, 8)), 5, skipped=4),
+        batch_of([], cursor=Cursor(source="digests", epoch=1, offsets={0: 0})),
+    ],
+    ids=["a repeat", "a hole", "expired digests", "a new topic"],
+)
+def test_a_broken_chain_counts_nothing_more_and_starts_a_new_era(second):
+    chain = Chain(START, ENVELOPE)
+    chain.follow(batch_of(pieces(report(0, 4))))
+    assert chain.follow(second) == []
+    assert chain.cursor.offsets == {0: 4}
+    again = report(4, 8, era=chain.cursor.relay.era)
+    assert again.era != "era"
+    later = batch_of(pieces(again), second.cursor.offsets[0])
+    later = replace(later, cursor=later.cursor.model_copy(update={"epoch": second.cursor.epoch}))
+    assert chain.follow(later) == [again]
+
+
+def test_offsets_that_come_again_get_new_keys():
+    chain = Chain(START, ENVELOPE)
+    chain.follow(batch_of(pieces(report(0, 9), Report("era", rewound={0: 6}))))
+    assert (chain.cursor.offsets, chain.cursor.epoch) == ({0: 6}, 1)
+    assert chain.cursor.relay.era != "era"

@@ -1,0 +1,157 @@
+"""`coordinate` and `screen` on a real broker."""
+
+import shutil
+import time
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from kafka import TopicPartition
+
+from scalstream.messages import Label
+from scalstream.sampling.reservoir import Held
+from scalstream.sampling.window import Slice
+from scalstream.store import records
+from scalstream.store.backups import back_up, restore
+from scalstream.store.database import read_only
+from scalstream.transport.split.digests import end_offsets
+from scripts.soak_split import soak
+from tests.daemon.synthetic import documents
+from tests.split.site import Site, count_to, send, wait_for
+
+pytestmark = pytest.mark.kafka
+
+
+def sample_in(state):
+    with read_only(state) as db:
+        slices = [(s.documents, s.cutoff) for _, s in records.each(db, "slice", Slice)]
+        held = [(each.id, each.key) for _, each in records.each(db, "document", Held)]
+    return sorted(slices), sorted(held)
+
+
+def final_estimate(view, made):
+    """Once a faultless reviewer has answered all requests."""
+    relevant = {each.id for each in made if "cards" in each.topics}
+
+    def is_final():
+        if requests := view.lease("simulated", 100, None):
+            verdicts = {True: "relevant", False: "not_relevant"}
+            view.submit(
+                [
+                    Label(request_id=r.id, verdict=verdicts[r.document_id in relevant])
+                    for r in requests
+                ]
+            )
+        (watch,) = view.snapshot().engine.watches
+        estimate = watch.stream_estimate
+        done = not requests and estimate and estimate.documents == len(made) and estimate.recall
+        return done and estimate
+
+    return wait_for(is_final), relevant
+
+
+def test_any_number_of_screeners_keep_the_sample_of_one_process(broker, prefix, tmp_path):
+    made, topic, now = documents(3000), f"{prefix}.documents", time.time()
+    broker.create_topic(topic, 4)
+    times = [now - 12000 + 4 * at for at in range(len(made))]
+    send(broker, topic, made, range(4), times)
+    settings = 'window = "10h"\nreservoir_size = 1000\nestimate_every = "1s"'
+    samples = []
+    for count in (0, 1, 2, 4):
+        given = {"kafka__topics__documents": topic, "kafka__start": "earliest"}
+        site = Site(broker, f"{prefix}-{count}", tmp_path / str(count), settings, **given)
+        with site.daemon(coordinating=bool(count)) as view, site.screeners(count):
+            count_to(view, len(made))
+            estimate, relevant = final_estimate(view, made)
+        samples.append(sample_in(site.config().state))
+        alerts = [a["document_id"] for a in site.read("alerts") if a["trigger"] == "score"]
+        assert len(alerts) == len(set(alerts)) == view.snapshot().engine.watches[0].alerts["score"]
+        # Threads decide which policy meets which batch, so this allows more than an interval does.
+        assert estimate.prevalence.value == pytest.approx(len(relevant) / len(made), rel=0.4)
+        recall = len(relevant.intersection(alerts)) / len(relevant)
+        assert estimate.recall.value == pytest.approx(recall, abs=0.2)
+    assert len(samples[0][1]) >= 300
+    assert all(sample == samples[0] for sample in samples)
+
+
+def test_faults_and_moves_between_the_forms_lose_and_repeat_nothing(broker, prefix, tmp_path):
+    tally = soak(broker, tmp_path, rounds=1, seed=0, prefix=prefix)
+    assert tally["alerts, each sent once"] > 100
+
+
+def test_history_dead_letters_and_changes_to_the_topics(broker, prefix, tmp_path):
+    made, topic, site = documents(1200), f"{prefix}.documents", Site(broker, prefix, tmp_path)
+    broker.create_topic(topic, 1)
+    send(broker, topic, made[:300], [0])
+    wrong = {"documents__text": "body", "documents__stop_after_rejects": 100}
+    with closing(broker.admin()) as admin:
+        with site.screeners() as (screener,):
+            with site.daemon(**wrong) as view:
+                wait_for(lambda: "nearly all documents" in (screener.status().problem or ""))
+                assert view.snapshot().engine.documents_seen == 0
+            with site.daemon() as view:
+                count_to(view, 300)
+                assert site.read("alerts") == []
+                admin.create_partitions({topic: 2})
+                large = b"\xff" * 990_000
+                send(broker, topic, [large, *made[300:600]], [1, 0])
+                count_to(view, 600)
+                assert view.snapshot().dead_letters["documents"] == {"not_utf8": 1}
+
+            # With the coordinator away, Kafka deletes digests that it has not read.
+            send(broker, topic, made[600:900], [0])
+            wait_for(lambda: screener.status().documents == 900)
+            digests = TopicPartition(f"{prefix}.digests", 0)
+            admin.delete_records({digests: -1})
+        # With the screener away too, it deletes documents.
+        send(broker, topic, made[900:1000], [1])
+        end = end_offsets(admin, topic, frozenset([1]), "read_committed")[1]
+        admin.delete_records({TopicPartition(topic, 1): end - 40})
+        with site.daemon() as view, site.screeners():
+            count_to(view, 940)
+            assert view.snapshot().skipped["documents"] == 60
+            admin.delete_topics([topic])
+            wait_for(lambda: topic not in admin.list_topics())
+            broker.create_topic(topic, 1)
+            send(broker, topic, made[1000:], [0])
+            count_to(view, 1140)
+    assert [letter["size"] for letter in site.read("dead_letters")] == [len(large)]
+    alerts = site.read("alerts")
+    assert len({alert["id"] for alert in alerts}) == len({a["document_id"] for a in alerts}) > 0
+
+
+def test_a_second_coordinator_is_refused_unless_it_was_restored(broker, prefix, tmp_path):
+    made, topic, site = documents(900), f"{prefix}.documents", Site(broker, prefix, tmp_path)
+    broker.create_topic(topic, 2)
+
+    def refusal(**overrides):
+        with site.daemon(**overrides) as second:
+            return str(second.ended.exception(60))
+
+    with site.screeners() as (screener,), site.daemon() as first:
+        wait_for(lambda: screener.status().partitions)
+        send(broker, topic, made[:300], range(2))
+        count_to(first, 300)
+        back_up(site.config().state, tmp_path / "backup.db", replace=False)
+        send(broker, topic, made[300:600], range(2))
+        count_to(first, 600)
+        copied_at = time.time()
+        wait_for(lambda: screener.status().policy_time > copied_at)
+
+        stranger = {"secret": "another installation's secret", "state": tmp_path / "other.db"}
+        assert "another installation" in refusal(**stranger)
+        with site.screeners(**stranger) as (lost,):
+            assert "another secret" in str(lost.inbox.get(timeout=60).error)
+        shutil.copy(tmp_path / "backup.db", tmp_path / "copy.db")
+        for _ in range(2):
+            assert "newer policy" in refusal(state=tmp_path / "copy.db")
+        assert not first.ended.done()
+        assert not first.snapshot().problems
+
+        restore(tmp_path / "restored.db", tmp_path / "backup.db")
+        with site.daemon(state=tmp_path / "restored.db") as second:
+            assert "newer policy" in str(first.ended.exception(60))
+            send(broker, topic, made[600:], range(2))
+            count_to(second, 900)
+    assert screener.status().documents == 900
+    assert max(Counter(alert["id"] for alert in site.read("alerts")).values()) == 1
