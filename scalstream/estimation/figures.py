@@ -4,13 +4,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from scalstream.estimation.cells import unpack
 from scalstream.estimation.evidence import Census, Evidence
 from scalstream.estimation.posterior import Floats, interval_of
 from scalstream.messages import Interval
+from scalstream.sampling.ranks import RANK_CENTRES
 
 _PRIOR_DOMINATED_WIDTH = 0.25
 """A wider interval may hold both a poor recall of 0.65 and a good one of 0.90."""
 _SLIP_PRIOR = 0.3, 30.0
+_TAIL_RANK = 0.1
 
 
 @dataclass(frozen=True)
@@ -79,11 +82,20 @@ def figures_of(evidence: Evidence, relevant: Floats) -> Figures:
     if (evidence.verdicts > 0).any():
         return figures
     assert figures.prevalence
+    high = max(figures.prevalence.high, _most_unseen(evidence))
     return Figures(
-        figures.prevalence.model_copy(update={"low": 0.0}),
+        Interval(value=figures.prevalence.value, low=0.0, high=high),
         precision=figures.precision,
         withheld="Nothing relevant was found in this window, so there is no recall to give.",
     )
+
+
+def _most_unseen(evidence: Evidence) -> float:
+    """With nothing found, the ranking may be useless: bound the share by the tail's labels."""
+    in_tail = RANK_CENTRES[unpack(evidence.cells)[0]] > _TAIL_RANK
+    labels = evidence.labels[1][in_tail].sum()
+    unread = 1 - evidence.copies[evidence.verdicts == 0].sum() / evidence.documents.sum()
+    return float(unread * (1 - 0.05 ** (1 / labels) if labels else 1))
 
 
 def figures_from(census: Census, caught: Floats, missed: Floats) -> Figures:

@@ -42,7 +42,14 @@ def test_nothing_there_brings_no_flood_and_no_recall():
     figures = measured("nothing-there")
     assert figures["alert_share"] < 0.01
     assert figures["recall_given"] == 0
-    assert 0 < figures["prevalence_at_most"] < 0.02
+    assert 0 < figures["prevalence_at_most"] < 0.1
+
+
+def test_a_query_that_finds_nothing_does_not_rule_out_what_it_cannot_see():
+    run = play(lambda at: {"new": 0.002}, 0, 4000, windows=1.5)
+    empty = [e for e in run.estimates() if e.recall is None]
+    assert empty
+    assert all(e.prevalence.high >= run.card.truth_of(e).prevalence > 0 for e in empty)
 
 
 @pytest.mark.parametrize("name", ["relevant-flood", "irrelevant-flood"])
