@@ -64,7 +64,6 @@ class Loop:
         self._watermark: float | None = None
         self._lag: dict[Input, int | None] = dict.fromkeys(readers)
         self._problems: dict[str, str] = dict.fromkeys([*readers, *awaited], _CONNECTING)
-        self._sending = False
         self._unsent = keeper.store.unsent_count()
         self._refusal: WrongLayoutError | None = None
         self._deadline: float | None = None
@@ -113,10 +112,9 @@ class Loop:
 
         self._keeper.commit()
 
-        self._release_readers()
-        if not self._sending and (messages := self._store.unsent()):
+        if self._sender.has_room and (messages := self._store.unsent(self._sender.taken)):
             self._sender.send(messages)
-            self._sending = True
+        self._release_readers()
         self._keep_house()
         while self._waiting_calls:
             call, result = self._waiting_calls.pop()
@@ -135,7 +133,7 @@ class Loop:
             case events.Ended(input):
                 self._open_inputs.discard(input)
             case events.Delivered(number):
-                self._keeper.progress.delivered, self._sending = number, False
+                self._keeper.progress.delivered = number
                 self._note("output", None)
             case events.Finished(job, result):
                 self._keeper.finish(job, result, now)

@@ -52,7 +52,7 @@ class Part(threading.Thread):
 
 
 class Reader(Part):
-    """Reads one batch ahead, and hands it over once the one before it is stored."""
+    """Hands over a batch once the one before it is stored. On a backlog it reads one ahead."""
 
     def __init__(self, input: Input, source: Source, cursor: Cursor | None, inbox: Inbox) -> None:
         super().__init__(input, inbox)
@@ -89,6 +89,9 @@ class Reader(Part):
                 if self.stopping.is_set():
                     self._wanted.wait()
                     return
+                if batch.lag == 0:
+                    # A batch read now would leave all that comes meanwhile to wait a second turn.
+                    self._wanted.wait()
                 self.busy_since = time.monotonic()
 
 
@@ -99,8 +102,17 @@ class Sender(Part):
         super().__init__("output", inbox)
         self._sink = sink
         self._lots: SimpleQueue[Sequence[Outgoing]] = SimpleQueue()
+        self._retrying = False
+        self.taken = 0
+        """The number of the last message that it was given."""
+
+    @property
+    def has_room(self) -> bool:
+        """One lot may wait behind the one being sent, unless that is in trouble."""
+        return self._lots.empty() and not self._retrying
 
     def send(self, messages: Sequence[Outgoing]) -> None:
+        self.taken = messages[-1].number
         self._lots.put(messages)
 
     def stop(self) -> None:
@@ -119,7 +131,9 @@ class Sender(Part):
             try:
                 self._sink.send(messages)
             except UnavailableError as error:
+                self._retrying = True
                 self.wait_to_retry(error)
             else:
+                self._retrying = False
                 self.inbox.put(Delivered(messages[-1].number))
                 return

@@ -26,6 +26,8 @@ class Holdings:
         for document in archive.documents:
             if self._is_in_reservoir(document):
                 self._admit(document, self.window.slices[document.slice])
+            else:
+                self._release(document)
 
     def __iter__(self) -> Iterator[Held]:
         return self._live(self.by_number.values())
@@ -119,4 +121,4 @@ class Holdings:
             del self._by_id[document.id]
         if document.number not in self._pins:
             del self.by_number[document.number]
-            self._context.journal.remove("document", document.number)
+            self._context.journal.discard(document.number)

@@ -1,6 +1,6 @@
 """Collects what has changed, until the host drains it."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any, Literal, TypeVar
@@ -18,6 +18,8 @@ Kind = Literal[
 ]
 Stored = TypeVar("Stored")
 
+_DISCARDS_AT_ONCE = 2000
+_held_to_json = TypeAdapter(Held).serializer.to_json
 _HeldRow: Any = tuple[*Held.__annotations__.values()]  # type: ignore[misc,valid-type]
 _ALIKE = [Held._fields.index(name) for name in ("slice", "watches")]
 
@@ -27,6 +29,7 @@ class Journal:
         self.messages: list[Message] = []
         self._keep_state = keep_state
         self._touched: dict[tuple[Kind, int], object | None] = {}
+        self._discarded: deque[int] = deque()
 
     def save(self, kind: Kind, key: int, value: object) -> None:
         """The value is stored as it stands at the next drain, however often it changes."""
@@ -37,10 +40,25 @@ class Journal:
         if self._keep_state:
             self._touched[kind, key] = None
 
+    def discard(self, number: int) -> None:
+        """Remove a document that no restart would take back, over the next few drains.
+
+        A whole slice's in one commit would hold up the alerts.
+        """
+        if self._keep_state:
+            self._touched.pop(("document", number), None)
+            self._discarded.append(number)
+
     def drain(self) -> Changes:
         touched = self._touched.items()
-        saved = [(*name, to_json(value)) for name, value in touched if value is not None]
+        saved = [
+            (kind, key, _held_to_json(value) if kind == "document" else to_json(value))
+            for (kind, key), value in touched
+            if value is not None
+        ]
         removed = [name for name, value in touched if value is None]
+        for _ in range(min(len(self._discarded), _DISCARDS_AT_ONCE + len(saved))):
+            removed.append(("document", self._discarded.popleft()))
         changes = Changes(self.messages, many(Record, *zip(*saved, strict=True)), removed)
         self.messages, self._touched = [], {}
         return changes

@@ -167,11 +167,11 @@ class Store:
             if progress.delivered:
                 db.execute("DELETE FROM outbox WHERE number <= ?", (progress.delivered,))
 
-    def unsent(self) -> list[Outgoing]:
-        """The oldest messages in the outbox."""
+    def unsent(self, after: int = 0) -> list[Outgoing]:
+        """The oldest messages in the outbox with a higher number."""
         messages, size = [], 0
-        query = "SELECT number, output, key, body FROM outbox ORDER BY number LIMIT ?"
-        with explained(self.path), closing(self._db.execute(query, (_LOT_ROWS,))) as rows:
+        query = "SELECT number, output, key, body FROM outbox WHERE number > ? ORDER BY 1 LIMIT ?"
+        with explained(self.path), closing(self._db.execute(query, (after, _LOT_ROWS))) as rows:
             for message in map(Outgoing._make, rows):
                 messages.append(message)
                 size += len(message.body)

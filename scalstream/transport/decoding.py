@@ -176,7 +176,7 @@ def json_object(record: Received) -> dict[str, Any]:
     if record.value and record.size <= MOST_RECORD_BYTES:
         try:
             # Three times as fast. What it refuses gets a more lenient reading, and a reason.
-            if isinstance(body := from_json(record.value, cache_strings="keys"), dict):
+            if isinstance(body := from_json(record.value), dict):
                 return body
         except ValueError:
             pass

@@ -14,7 +14,7 @@ from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
 from scalstream.daemon.doctor.sample import SAMPLE_SIZE, check_records
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
-from scalstream.transport.kafka.source import received
+from scalstream.transport.kafka.source import all_received
 
 _READ = ("documents", "labels")
 _LARGEST_MESSAGE = 1 << 20
@@ -92,7 +92,7 @@ def check_documents(config: Config) -> Findings:
             yield warning(f"{topic} cannot be read, so none was sampled.")
             return
     now = time.time()
-    yield from check_records([received(record, now) for record in records], config.documents)
+    yield from check_records(all_received(records, now), config.documents)
     if records:
         yield from _check_times([record.timestamp / 1000 for record in records], config, now)
 

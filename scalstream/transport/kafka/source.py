@@ -2,13 +2,16 @@
 
 import logging
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from datetime import timedelta
+from operator import attrgetter
 from typing import Any
 
+import numpy as np
 from kafka import KafkaConsumer, TopicPartition, errors
 
+from scalstream.engine.arrivals import many
 from scalstream.store.rows import Cursor
 from scalstream.transport.kafka.cluster import Cluster, Topic
 from scalstream.transport.kafka.connecting import connect
@@ -18,6 +21,7 @@ from scalstream.transport.ports import Batch, Received
 log = logging.getLogger(__name__)
 
 _POLL_MS = 500
+_SECOND_POLL_MS = 25
 _PROBE_SECONDS = 2
 _PROBE_TIMEOUT_MS = 5000
 _IDLE_SECONDS = 10
@@ -123,10 +127,14 @@ class _Reading:
         self._probed_at = asked_at
 
     def poll(self) -> Batch:
-        fetched = self._consumer.poll(timeout_ms=_POLL_MS)
+        fetched = list(self._consumer.poll(timeout_ms=_POLL_MS).items())
+        most = self._consumer.config["max_poll_records"]
+        if 0 < (room := most - sum(len(items) for _, items in fetched)) < most:
+            # Those were fetched just after the last poll, so more may be waiting.
+            fetched += self._consumer.poll(_SECOND_POLL_MS, room).items()
         now, offsets, records = time.time(), dict(self.cursor.offsets), []
-        for partition, items in fetched.items():
-            if own := [received(item, now) for item in items]:
+        for partition, items in fetched:
+            if own := all_received(items, now):
                 records += own
                 offsets[partition.partition] = own[-1].offset + 1
                 self._time_reached[partition.partition] = own[-1].time
@@ -136,7 +144,7 @@ class _Reading:
             position = self._consumer.position(self._partitions[number], timeout_ms=0)
             offsets[number] = max(offsets[number], position or 0)
         self.cursor = self.cursor.model_copy(update={"offsets": offsets})
-        records.sort(key=lambda record: record.time)
+        records.sort(key=attrgetter("time"))
         return self.batch(records)
 
     def recover(self, divergent: dict[Any, Any]) -> Batch:
@@ -190,8 +198,13 @@ def _numbered(by_partition: dict[Any, Any]) -> dict[int, Any]:
     return {partition.partition: value for partition, value in by_partition.items()}
 
 
-def received(record: Any, now: float) -> Received:
-    stamped = (record.timestamp or 0) >= _EARLIEST_TIMESTAMP_MS
-    arrived = min(record.timestamp / 1000, now) if stamped else now
-    size = len(record.value or b"")
-    return Received(record.value, size, arrived, record.offset, record.partition, record.key)
+def all_received(records: Sequence[Any], now: float) -> list[Received]:
+    values = [record.value for record in records]
+    stamps = np.array([record.timestamp or 0 for record in records])
+    return many(
+        Received,
+        values,
+        [len(value) if value else 0 for value in values],
+        np.where(stamps >= _EARLIEST_TIMESTAMP_MS, (stamps / 1000).clip(max=now), now).tolist(),
+        *(map(attrgetter(name), records) for name in ("offset", "partition", "key")),
+    )
