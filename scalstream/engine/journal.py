@@ -20,7 +20,7 @@ Stored = TypeVar("Stored")
 
 _DISCARDS_AT_ONCE = 2000
 _held_to_json = TypeAdapter(Held).serializer.to_json
-_HeldRow: Any = tuple[*Held.__annotations__.values()]  # type: ignore[misc,valid-type]
+_HeldRow: Any = tuple[*Held.__annotations__.values()]  # type: ignore[misc]
 _ALIKE = [Held._fields.index(name) for name in ("slice", "watches")]
 
 
@@ -56,7 +56,7 @@ class Journal:
             for (kind, key), value in touched
             if value is not None
         ]
-        removed = [name for name, value in touched if value is None]
+        removed: list[tuple[str, int]] = [name for name, value in touched if value is None]
         for _ in range(min(len(self._discarded), _DISCARDS_AT_ONCE + len(saved))):
             removed.append(("document", self._discarded.popleft()))
         changes = Changes(self.messages, many(Record, *zip(*saved, strict=True)), removed)

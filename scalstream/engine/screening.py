@@ -113,7 +113,8 @@ class _Batch:
     def decide(
         self, watch: WatchPolicy, scores: NDArray[np.float32]
     ) -> tuple[Integers, WatchDigest]:
-        known, verdicts = (found[self.text_of] for found in watch.known.look_up(self.texts))
+        known, verdicts = watch.known.look_up(self.texts)
+        known, verdicts = known[self.text_of], verdicts[self.text_of]
         alerted = np.where(verdicts == 0, scores >= watch.threshold, verdicts > 0)
         if watch.alerts_allowed is not None:
             best_first = np.flatnonzero(alerted)[np.argsort(-scores[alerted], kind="stable")]

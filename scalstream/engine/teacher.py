@@ -100,8 +100,10 @@ class Teacher:
             refits = [OnlineModel.of(fitted) for _, _, fitted in lot]
             before = scores_under([old.model for _, old, _ in lot], background.counts, old_idf)
             after = scores_under(refits, background.counts, background.idf)
-            for (watcher, learner, _), *change in zip(lot, refits, before, after, strict=True):
-                learner.adopt(*change)
+            for (watcher, learner, _), refit, was, now in zip(
+                lot, refits, before, after, strict=True
+            ):
+                learner.adopt(refit, was, now)
                 self._step(watcher, self._learned_meanwhile[watcher.number])
         for watcher in self._roster.live.values():
             if new_idf and watcher not in due:  # it was added while the job ran

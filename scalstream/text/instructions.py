@@ -1,25 +1,29 @@
 """Two processor instructions that numba has no word for. Only compiled code can call them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba import extending
 
 LANES = 8
+# numba's own type for it asks callers for the first argument, which numba supplies.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, to: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, entry: Any, to: Any) -> Any:
+    array, index = entry
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """`prefetch(array, index)` starts to bring that entry into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        address, flag = _address(context, builder, array, *given, ir.IntType(8)), ir.IntType(32)
+        address, flag = _address(context, builder, array, given, ir.IntType(8)), ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
         hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
         builder.call(hint, [address, flag(0), flag(2), flag(1)])  # to read, soon, as data
@@ -28,14 +32,14 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return numba.void(array, numba.uint64), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def add_scaled(_: Any, sums: Any, to: Any, terms: Any, at: Any, factor: Any) -> Any:
     """`sums[to : to + LANES] += terms[at : at + LANES] * factor`, on contiguous float32."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         lanes = ir.VectorType(ir.FloatType(), LANES)
-        target = _address(context, builder, sums, *given[:2], lanes)
-        source = _address(context, builder, terms, *given[2:4], lanes)
+        target = _address(context, builder, sums, given[:2], lanes)
+        source = _address(context, builder, terms, given[2:4], lanes)
         factors = lanes(ir.Undefined)
         for lane in range(LANES):
             factors = builder.insert_element(factors, given[4], ir.IntType(32)(lane))

@@ -20,14 +20,13 @@ class Rows:
         self.shape = len(chosen), FEATURES
         self._counts, self._chosen, self._idf = counts, chosen, idf
         squares = self._sums(_SQUARED, idf**2)
-        self._scales = 1 / np.sqrt(np.where(squares > 0, squares, 1))
+        self._scales: Floats = np.reciprocal(np.sqrt(np.where(squares > 0, squares, 1)))
 
     def __getitem__(self, rows: ArrayLike) -> csr_array:
         return weigh(self._counts.take(self._chosen[np.asarray(rows)]), self._idf)
 
     def __matmul__(self, weights: Floats) -> Floats:
-        products: Floats = self._sums(DAMPED, self._idf * weights) * self._scales
-        return products
+        return self._sums(DAMPED, self._idf * weights) * self._scales
 
     def _sums(self, by_count: Floats, by_feature: Floats) -> Floats:
         counts = self._counts
