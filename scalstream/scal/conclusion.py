@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from scalstream.learning.solver import LinearModel
 from scalstream.messages import AuditDetails, Interval
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.curve import estimate_by_curve
@@ -19,6 +20,7 @@ from scalstream.scal.training import held_out_scores, train, verdicts_by_text
 Estimator = Literal["curve", "paper"]
 
 FEWEST_TO_LEARN_FROM = 20
+_SCORED_AT_ONCE = 20_000
 
 
 def check_goal(target: Target, confident: bool = False, estimator: Estimator = "curve") -> None:
@@ -67,7 +69,7 @@ def conclude(
         figures = Figures(prevalence=Interval(value=0, low=0, high=_upper_bound(sample)))
         withheld = "nothing relevant was found, so recall and precision are unknown"
     else:
-        figures, final = Figures(), model.score(corpus.rows)
+        figures = Figures()
         if estimator == "curve" or alerted_copies is not None:
             figures = estimate_by_curve(
                 sample,
@@ -76,10 +78,10 @@ def conclude(
                 random,
                 confident=confident,
                 alerted_copies=alerted_copies,
-                audited_scores=final if on_audited else None,
+                audited_scores=_final_scores(model, corpus) if on_audited else None,
             )
         if estimator == "paper":
-            published = estimate_as_published(sample, final, target, random)
+            published = estimate_as_published(sample, _final_scores(model, corpus), target, random)
             figures = replace(published, live_recall=figures.live_recall)
     return AuditResult(
         prevalence=figures.prevalence,
@@ -91,6 +93,13 @@ def conclude(
         withheld=withheld,
         classifier=Classifier(model, corpus.idf, figures.threshold),
     )
+
+
+def _final_scores(model: LinearModel, corpus: AuditCorpus) -> NDArray[np.float32]:
+    """Rounded exactly as the classifier's are, so that the text at the threshold passes it."""
+    texts = len(corpus.copies)
+    lots = np.array_split(np.arange(texts), texts // _SCORED_AT_ONCE + 1)
+    return np.concatenate([model.score(corpus.rows[lot]) for lot in lots])
 
 
 def _alerted_copies(corpus: AuditCorpus, alerted: ArrayLike) -> NDArray[np.int64]:
