@@ -33,26 +33,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(demo)
-app.command()(review)
-app.command()(plan)
-app.command()(init)
-app.command()(doctor)
-app.command()(run)
-app.command()(coordinate)
-app.command()(screen)
-app.command()(status)
-app.command()(audit)
-app.command()(backup)
-app.command()(restore)
-app.command()(export_secret)
-app.command()(forget)
-app.command()(replay)
-app.command()(batch)
-app.command()(label_studio)
+_FIRST_STEPS = demo, review, plan, init, doctor, run, status, audit
+_UPKEEP = backup, restore, forget, label_studio, coordinate, screen, export_secret
+_EXPERIMENTS = replay, batch, study
+for command in (*_FIRST_STEPS, *_UPKEEP, *_EXPERIMENTS):
+    # Left to itself, `--help` cuts each line of its list short.
+    app.command(short_help=(command.__doc__ or "").partition(".")[0] + ".")(command)
 app.add_typer(labels, name="labels")
 app.add_typer(dead_letters, name="dead-letters")
-app.command()(study)
 
 
 def _show_version(wanted: bool) -> None:

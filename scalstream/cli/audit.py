@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
+from scalstream.cli.terminal import say
 
 
 def audit(
@@ -14,7 +15,7 @@ def audit(
 ) -> None:
     """Ask the running daemon to start an audit of a watch."""
     from scalstream.cli.client import DaemonClient
-    from scalstream.cli.sentences import describe_audit, printable
+    from scalstream.cli.sentences import describe_audit
     from scalstream.config.loading import load_config
     from scalstream.status import AuditProgress
     from scalstream.store.reader import last_snapshot
@@ -30,7 +31,6 @@ def audit(
         answer = DaemonClient(settings, "admin").post("audits", {"watch": watch})
     except KeyError:
         raise ValueError("the watch has just been removed") from None
-    typer.echo(printable(f"Started an audit of {watch}. `scalstream status` follows it."))
+    say(f"Started an audit of {watch}. `scalstream status` follows it.")
     for running in answer["running"]:
-        for line in describe_audit(AuditProgress.model_validate(running), datetime.now(UTC)):
-            typer.echo(printable(line))
+        say(*describe_audit(AuditProgress.model_validate(running), datetime.now(UTC)))

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
+from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile, refuse_overwriting
 
 
 def backup(
@@ -17,7 +17,10 @@ def backup(
     from scalstream.config.loading import load_config
     from scalstream.store.backups import back_up
 
-    back_up(load_config(config).state, file, replace)
+    settings = load_config(config)
+    inputs = (settings.files.documents, settings.files.labels) if settings.files else ()
+    refuse_overwriting([config, *inputs], [file])
+    back_up(settings.state, file, replace)
     typer.echo(f"Wrote {file}, {file.stat().st_size / 1e6:,.1f} MB. It holds documents' text.")
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
+from scalstream.cli.terminal import say
 
 if TYPE_CHECKING:
     from scalstream.store.rows import Rejected, Replayed
@@ -27,7 +28,6 @@ def list_dead_letters(
     ] = False,
 ) -> None:
     """Count the kept dead letters by reason, and show the newest."""
-    from scalstream.cli.sentences import printable
     from scalstream.config.loading import load_config
     from scalstream.store.dead_letters import listing
 
@@ -44,7 +44,7 @@ def list_dead_letters(
             f"{_time(row)} {row.source}:{row.partition}:{row.offset} {row.reason}: {row.detail}",
             f"  {start}{'…' if len(row.value) > _SHOWN_BYTES else ''}",
         ]
-    typer.echo("\n".join(map(printable, lines)))
+    say(*lines)
 
 
 @dead_letters.command("replay")

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from scalstream.cli.browser import open_page
+from scalstream.cli.terminal import counting
 
 _POSTS = 40_000
 _WINDOW = 25_000
@@ -51,7 +52,6 @@ def _replay(seed: int) -> None:
     from threadpoolctl import threadpool_limits
 
     from scalstream.cli.figures import print_beside_truth
-    from scalstream.cli.progress import counting
     from scalstream.report.words import headline
     from scalstream.simulation.replay import Replay, replay_settings
     from scalstream.simulation.scorecard import Scorecard

@@ -3,13 +3,13 @@ from collections import Counter
 import typer
 
 from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
+from scalstream.cli.terminal import say
 
 
 def doctor(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Check the config, state, disk, broker, topics and some real records. It changes nothing."""
     import logging
 
-    from scalstream.cli.sentences import printable
     from scalstream.daemon.doctor.checkup import examine
 
     # Its findings give the cause of a failed connection once, and not for each attempt.
@@ -18,7 +18,7 @@ def doctor(config: ConfigFile = DEFAULT_CONFIG) -> None:
     for subject, finding in examine(config):
         levels[finding.level] += 1
         level = finding.level.upper() if finding.level == "problem" else finding.level
-        typer.echo(printable(f"{level:8} {subject:10} {finding.text}"))
+        say(f"{level:8} {subject:10} {finding.text}")
     typer.echo(f"\nProblems: {levels['problem']}. Warnings: {levels['warning']}.")
     if levels["problem"]:
         raise typer.Exit(1)

@@ -1,31 +1,27 @@
-"""Print a simulated stream's last estimates beside the truth."""
+"""Print estimates: a simulated stream's beside the truth, and the doubts that go with any."""
 
-from rich.console import Console
-from rich.table import Table
+from collections.abc import Iterable
 
+from scalstream.cli.terminal import print_table, say
+from scalstream.messages import Estimate
 from scalstream.report.words import percent, percent_ends
 from scalstream.simulation.scorecard import Scorecard
 
 
 def print_beside_truth(card: Scorecard) -> None:
-    table = Table(
-        "Watch", "Figure", "Estimate", "95% interval", "Truth", box=None, pad_edge=False
-    )  # fmt: skip
     latest = {e.watch: e for e in card.estimates if e.kind == "stream"}
+    rows = []
     for watch, estimate in latest.items():
         for place, (name, truth) in enumerate(card.truth_of(estimate)._asdict().items()):
             figure = getattr(estimate, name)
-            table.add_row(
-                "" if place else watch,
-                name,
-                percent(figure.value) if figure else "unknown",
-                percent_ends(figure) if figure else "",
-                "none" if truth is None else percent(truth),
-            )
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 1000  # a file or a pipe gets whole lines
-    console.print(table)
-    for watch, estimate in latest.items():
-        for note in filter(None, [estimate.withheld, *estimate.warnings]):
-            console.print(f"{watch}: {note}")
+            shown = (percent(figure.value), percent_ends(figure)) if figure else ("unknown", "")
+            true = "none" if truth is None else percent(truth)
+            rows.append(("" if place else watch, name, *shown, true))
+    print_table(("Watch", "Figure", "Estimate", "95% interval", "Truth"), rows)
+    print_doubts(latest.values())
+
+
+def print_doubts(estimates: Iterable[Estimate]) -> None:
+    for estimate in estimates:
+        for doubt in filter(None, [estimate.withheld, *estimate.warnings]):
+            say(f"{estimate.watch}: {doubt}")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
+from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile, refuse_overwriting
 
 if TYPE_CHECKING:
     from scalstream.store.rows import LabelRow
@@ -29,8 +29,7 @@ def export_labels(
 
     settings = load_config(config)
     inputs = (settings.files.documents, settings.files.labels) if settings.files else ()
-    if file.resolve() in [path.resolve() for path in inputs]:
-        raise ValueError(f"the daemon reads {file}; export to another name")
+    refuse_overwriting(inputs, [file])
     count = write_labels(file, stored_labels(settings.state, watch, retired))
     typer.echo(f"Wrote {count:,} labels to {file}.")
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +11,23 @@ ConfigFile = Annotated[
     Path,
     typer.Option("--config", "-c", metavar="FILE", envvar="SCALSTREAM_CONFIG", help="The config."),
 ]
+CorpusFile = Annotated[Path, typer.Argument(help="JSON Lines with id, text and topics.")]
+TopicsFile = Annotated[Path, typer.Option(metavar="FILE", help="A JSON list of topic and query.")]
+ResultsFolder = Annotated[
+    Path, typer.Option(metavar="DIR", help="For the messages and report.html.")
+]
+TargetText = Annotated[str, typer.Option(help='A recall, or "f1".')]
+Confident = Annotated[
+    bool, typer.Option("--confident", help="Hold recall's lower bound at the target.")
+]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same output.")]
+
+
+def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
+    read = {path.resolve() for path in inputs if path}
+    for output in outputs:
+        if output.resolve() in read:
+            raise ValueError(f"{output} is an input, and would be overwritten; write elsewhere")
 
 
 def parse_target(text: str) -> float | Literal["f1"]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scalstream.cli.options import parse_target
+from scalstream.cli.options import TargetText, parse_target
 
 if TYPE_CHECKING:
     from scalstream.config.engine import Settings
@@ -26,7 +26,7 @@ def plan(
     ] = 300,
     watches: Annotated[int, typer.Option(min=1, help="The watches that share those labels.")] = 1,
     window: Annotated[str, typer.Option(help="A duration, or a number of documents.")] = "7d",
-    target: Annotated[str, typer.Option(help='A recall, or "f1".')] = "0.9",
+    target: TargetText = "0.9",
 ) -> None:
     """Say what intervals, alerts and audits a budget of labels would bring."""
     from scalstream.config.engine import Settings, Watch
@@ -68,7 +68,7 @@ def _parse_share(text: str) -> float:
 def _print_prospects(found: dict[str, "Prospect"], documents: float, per_day: int) -> None:
     from scalstream.report.words import counts
 
-    rows = [("Topic", "Relevant, 95% interval", "Recall, 95% interval", "Alerts a day")]
+    rows = [("Threat", "Relevant, 95% interval", "Recall, 95% interval", "Alerts a day")]
     for sort, prospect in found.items():
         figures = prospect.figures
         assert figures.prevalence
@@ -80,7 +80,7 @@ def _print_prospects(found: dict[str, "Prospect"], documents: float, per_day: in
     for sort, relevant, recall, load in rows:
         typer.echo(f"{sort:9}{relevant:25}{recall:25}{load}")
     typer.echo(
-        "\nAn easy topic has words of its own, and a hard one shares them with other documents."
+        "\nAn easy threat has words of its own, and a hard one shares them with other documents."
         "\nThese hold once a watch has learned for a window. Until then, expect more alerts."
     )
     if found["typical"].figures.prior_dominated:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scalstream.cli.browser import open_page
+from scalstream.cli.options import refuse_overwriting
+from scalstream.cli.terminal import say
 
 if TYPE_CHECKING:
     from scalstream.desk.file_review import FileReview
@@ -36,7 +38,7 @@ def review(
 ) -> None:
     """Find what matches a query in a file, by judging a sample of it. Run it again to resume."""
     from scalstream.desk.journal import Journal
-    from scalstream.desk.plan import STATE_NAME, default_folder, prepare
+    from scalstream.desk.plan import RANKED_NAME, REPORT_NAME, STATE_NAME, default_folder, prepare
 
     options = {
         "query": query,
@@ -50,6 +52,7 @@ def review(
         "sheet": sheet,
     }
     folder = out or default_folder(file)
+    refuse_overwriting([file], [folder / name for name in (STATE_NAME, RANKED_NAME, REPORT_NAME)])
     # First, so that a mistake is reported without waiting for the heavy imports.
     plan, documents = prepare(file, folder, {k: v for k, v in options.items() if v is not None})
 
@@ -67,24 +70,18 @@ def review(
             _conclude(work, folder)
         else:
             again = ["scalstream", "review", str(file), *(["--out", str(out)] if out else [])]
-            _say(f"Stopped, with {work.progress('').answered:,} verdicts saved.")
-            _say(f"To carry on: {shlex.join(again)}")
-
-
-def _say(line: str) -> None:
-    from scalstream.cli.sentences import printable
-
-    typer.echo(printable(line))
+            say(f"Stopped, with {work.progress('').answered:,} verdicts saved.")
+            say(f"To carry on: {shlex.join(again)}")
 
 
 def _introduce(work: "FileReview") -> None:
     documents, progress = work.documents, work.progress("")
     columns = " and ".join(work.plan.text or [documents.table.text_column()])
-    _say(f'Read {len(documents.texts):,} documents from the column "{columns}".')
+    say(f'Read {len(documents.texts):,} documents from the column "{columns}".')
     if blank := len(documents.table.rows) - len(documents.texts):
-        _say(f"Rows without text, which are left out: {blank:,}.")
+        say(f"Rows without text, which are left out: {blank:,}.")
     given = f", of which {progress.answered:,} are given" if progress.answered else ""
-    _say(f"Expect about {progress.expected:,} verdicts{given}. Each is saved; Ctrl-C stops.")
+    say(f"Expect about {progress.expected:,} verdicts{given}. Each is saved; Ctrl-C stops.")
 
 
 def _serve(work: "FileReview", port: int, browser: bool) -> None:
@@ -93,7 +90,7 @@ def _serve(work: "FileReview", port: int, browser: bool) -> None:
     reviewer = os.environ.get("USER") or os.environ.get("USERNAME") or "reviewer"
     with serving(review_app(work, work.token), port=port) as address:
         page = link(address, work.token, reviewer)
-        _say(f"Review at {page}")
+        say(f"Review at {page}")
         if browser:
             open_page(page)
         wait_until_finished(work)
@@ -104,9 +101,9 @@ def _conclude(work: "FileReview", folder: Path) -> None:
     from scalstream.report.words import headline
 
     results = write_results(work, folder)
-    _say(headline(results.estimate))
+    say(headline(results.estimate))
     for warning in results.estimate.warnings:
-        _say(f"Warning: {warning}.")
-    _say(f"Ranked, with {results.above_threshold:,} above the threshold: {results.ranked}")
-    _say(f"Report: {results.report}")
-    _say(f"To watch a stream for this: {shlex.join(['scalstream', 'init', '--from', str(folder)])}")
+        say(f"Warning: {warning}.")
+    say(f"Ranked, with {results.above_threshold:,} above the threshold: {results.ranked}")
+    say(f"Report: {results.report}")
+    say(f"To watch a stream for this: {shlex.join(['scalstream', 'init', '--from', str(folder)])}")

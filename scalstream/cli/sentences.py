@@ -1,10 +1,10 @@
 """A snapshot in an analyst's words."""
 
-import math
 from collections.abc import Iterator
 from datetime import datetime
 
-from scalstream.messages import Estimate, Interval
+from scalstream.messages import Estimate
+from scalstream.report.words import counts, percent, percent_with_ends
 from scalstream.status import AuditProgress, WatchStatus
 from scalstream.store.rows import Snapshot
 
@@ -16,17 +16,12 @@ _PHASES = {
 }
 
 
-def describe_daemon(snapshot: Snapshot, running: bool, now: datetime) -> str:
+def describe_daemon(snapshot: Snapshot, running: bool, now: datetime) -> list[str]:
     lines = list(_daemon(snapshot, running, now))
     for watch in snapshot.engine.watches:
         lines += ["", f"{watch.name}: {_PHASES[watch.phase]}"]
         lines += [f"  {line}" for line in _watch(watch, now)]
-    return "\n".join(map(printable, lines))
-
-
-def printable(text: str) -> str:
-    """Without line breaks or terminal escapes."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return lines
 
 
 def _daemon(snapshot: Snapshot, running: bool, now: datetime) -> Iterator[str]:
@@ -42,8 +37,8 @@ def _daemon(snapshot: Snapshot, running: bool, now: datetime) -> Iterator[str]:
     yield f"{read}, {lag:,} still to read." if lag else f"{read}."
     for input, reasons in snapshot.dead_letters.items():
         if reasons:
-            counts = ", ".join(f"{count:,} {reason}" for reason, count in sorted(reasons.items()))
-            yield f"Unusable {input}, kept as dead letters: {counts}."
+            tally = ", ".join(f"{count:,} {reason}" for reason, count in sorted(reasons.items()))
+            yield f"Unusable {input}, kept as dead letters: {tally}."
     for input, count in snapshot.skipped.items():
         if count:
             yield f"Kafka deleted up to {count:,} {input} before they were read."
@@ -76,15 +71,15 @@ def _watch(watch: WatchStatus, now: datetime) -> Iterator[str]:
 def _stream(estimate: Estimate, now: datetime) -> Iterator[str]:
     documents = estimate.documents
     if share := estimate.prevalence:
-        low, high = math.floor(share.low * documents), math.ceil(share.high * documents)
+        value, low, high = counts(share, documents)
         yield (
-            f"About {round(share.value * documents):,} of the last {documents:,} documents were"
+            f"About {value:,} of the last {documents:,} documents were"
             f" relevant ({low:,} to {high:,}), as estimated {_span(now, estimate.time)} ago."
         )
     if estimate.recall:
-        yield f"Share of them that you were alerted to: {_range(estimate.recall)}."
+        yield f"Share of them that you were alerted to: {percent_with_ends(estimate.recall)}."
     if estimate.precision:
-        yield f"Share of alerts that were relevant: {_range(estimate.precision)}."
+        yield f"Share of alerts that were relevant: {percent_with_ends(estimate.precision)}."
     if share and estimate.missed_at_most is not None and estimate.missed_at_most < documents:
         yield f"Even without trusting the model, at most {estimate.missed_at_most:,} were missed."
     if estimate.prior_dominated:
@@ -109,35 +104,20 @@ def _audit_result(estimate: Estimate, now: datetime) -> Iterator[str]:
     opening = f"The last audit, {_span(now, estimate.time)} ago,"
     share = estimate.prevalence
     if estimate.audit and estimate.audit.outcome == "nothing_found":
-        bound = f" At most {_percent(share.high)} of documents are." if share else ""
+        bound = f" At most {percent(share.high)} of documents are." if share else ""
         yield f"{opening} found nothing relevant.{bound}"
     elif share:
         caught = (
-            f", and alerts catching {_range(estimate.live_recall)}" if estimate.live_recall else ""
+            f", and alerts catching {percent_with_ends(estimate.live_recall)}"
+            if estimate.live_recall
+            else ""
         )
-        yield f"{opening} found {_range(share)} of documents relevant{caught}."
+        yield f"{opening} found {percent_with_ends(share)} of documents relevant{caught}."
     else:
         yield f"{opening} gave no figure: {estimate.withheld}"
     if estimate.audit and estimate.audit.disagrees_with_stream:
         yield "It disagrees with the running estimate by more than chance."
     yield from estimate.warnings
-
-
-def _range(figure: Interval) -> str:
-    return f"{_percent(figure.value)} ({_percent(figure.low)} to {_percent(figure.high)})"
-
-
-def _percent(share: float) -> str:
-    """Never rounded to none or all.
-
-    >>> [_percent(share) for share in (0, 0.000123, 0.0456, 0.876, 0.9991, 1)]
-    ['0%', '0.012%', '4.6%', '88%', '99.91%', '100%']
-    """
-    nearest_end = min(share, 1 - share)
-    if nearest_end <= 0:
-        return f"{share:.0%}"
-    digits = math.ceil(-math.log10(nearest_end)) - (1 if share < 0.5 else 2)
-    return f"{share:.{max(digits, 0)}%}"
 
 
 def _span(later: datetime, earlier: datetime) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
+from scalstream.cli.terminal import say
 
 
 def status(
@@ -23,4 +24,4 @@ def status(
         figures = snapshot.engine.model_dump(mode="json")
         typer.echo(json.dumps({"running": running, "problems": snapshot.problems, **figures}))
     else:
-        typer.echo(describe_daemon(snapshot, running, datetime.now(UTC)))
+        say(*describe_daemon(snapshot, running, datetime.now(UTC)))

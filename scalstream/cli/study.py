@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from scalstream.cli.options import CorpusFile, TopicsFile
+from scalstream.cli.terminal import print_table, say
+
 if TYPE_CHECKING:
-    from scalstream.study.analysis import Findings, Verdicts
+    from scalstream.study.analysis import Verdicts
     from scalstream.study.design import Design
 
 _STATE_NAME = "study.db"
@@ -15,8 +18,8 @@ _PAPER_BATCHES = 3
 
 
 def study(
-    corpus: Annotated[Path, typer.Argument(help="JSON Lines with id, text and topics.")],
-    topics: Annotated[Path, typer.Option(metavar="FILE", help="A JSON list of topic and query.")],
+    corpus: CorpusFile,
+    topics: TopicsFile,
     out: Annotated[Path, typer.Option(metavar="DIR", help="For state and results.")],
     reviewers: Annotated[
         int | None, typer.Option(max=300, help="A multiple of 3; default 6, or 27 if simulated.")
@@ -43,7 +46,13 @@ def study(
     from scalstream.study import simulated
     from scalstream.study.analysis import analyse
     from scalstream.study.design import design_study
-    from scalstream.study.results import write_report, write_verdicts
+    from scalstream.study.results import (
+        HEADINGS,
+        conclusion,
+        context_rows,
+        write_report,
+        write_verdicts,
+    )
 
     if strictness is not None and not simulate:
         raise ValueError("--strictness describes simulated reviewers, and needs --simulate")
@@ -68,20 +77,19 @@ def study(
     else:
         settings = json.dumps([facts, _digest(corpus), _digest(topics)])
         design, verdicts = _ask_people(out, settings, make_design, host, port)
-        planned = sum(len(design.batch(sitting)) for sitting in design.sittings)
-        note = f"People gave {len(verdicts):,} of {planned:,} verdicts."
-        if len(verdicts) < planned:
+        note = f"People gave {len(verdicts):,} of {design.verdicts_planned:,} verdicts."
+        if len(verdicts) < design.verdicts_planned:
             note += " Run the same command again to carry on."
     out.mkdir(parents=True, exist_ok=True)
     write_verdicts(out / "verdicts.csv", design, verdicts)
     typer.echo(note)
     # A look at partial results would invite stopping when they please.
-    if len(verdicts) == sum(len(design.batch(sitting)) for sitting in design.sittings):
+    if len(verdicts) == design.verdicts_planned:
         if (findings := analyse(design, verdicts)) is None:
             raise ValueError("too many of the known documents were skipped for any test")
         write_report(out / "report.html", findings, note, {"Corpus": corpus.name, **facts})
-        _print(findings)
-        typer.echo(f"Report: {out / 'report.html'}")
+        print_table(HEADINGS, context_rows(findings))
+        say(conclusion(findings), f"Report: {out / 'report.html'}")
     typer.echo(f"Every verdict: {out / 'verdicts.csv'}")
 
 
@@ -121,19 +129,3 @@ def _ask_people(
                     typer.echo(f"{len(requests):,} documents: {link(address, work.token, name)}")
                 wait_until_finished(work)
         return design, work.verdicts
-
-
-def _print(findings: "Findings") -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    from scalstream.study.results import HEADINGS, conclusion, context_rows
-
-    table = Table(*HEADINGS, box=None, pad_edge=False)
-    for row in context_rows(findings):
-        table.add_row(*row)
-    console = Console(markup=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 1000  # a file or a pipe gets whole lines
-    console.print(table)
-    console.print(conclusion(findings))

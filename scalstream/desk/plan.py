@@ -14,7 +14,7 @@ from scalstream.messages import Model
 from scalstream.tables.reading import read_table
 from scalstream.tables.table import TEXT_NAMES, Table
 
-STATE_NAME = "review.db"
+STATE_NAME, RANKED_NAME, REPORT_NAME = "review.db", "ranked.csv", "report.html"
 _FIXED = {"query": "--query", "subsample": "--subsample", "seed": "--seed"}
 
 

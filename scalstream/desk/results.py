@@ -1,4 +1,4 @@
-"""What a review of one file leaves behind: a ranked table, a report, and verdicts to reuse."""
+"""What a review of one file leaves behind: a ranked table and a report."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from scalstream.desk.file_review import FileReview
+from scalstream.desk.plan import RANKED_NAME, REPORT_NAME
 from scalstream.messages import Estimate
 from scalstream.report.document import Gain, render_report
 from scalstream.report.words import percent
@@ -51,7 +52,7 @@ def write_results(review: FileReview, folder: Path) -> Results:
     )
     scores = result.classifier.model.score(corpus.rows)[corpus.text_of]
     above = scores >= result.classifier.threshold
-    results = Results(estimate, int(above.sum()), folder / "ranked.csv", folder / "report.html")
+    results = Results(estimate, int(above.sum()), folder / RANKED_NAME, folder / REPORT_NAME)
     # The user's own columns keep their names.
     added = [name if table.find(name) is None else f"scalstream_{name}" for name in _ADDED_COLUMNS]
     write_csv(results.ranked, added + table.columns, _ranked_rows(review, scores, above))

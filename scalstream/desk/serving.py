@@ -1,5 +1,6 @@
 """Serve the review page for one job."""
 
+import signal
 import socket
 import threading
 import time
@@ -61,7 +62,8 @@ def link(address: str, token: str, reviewer: str) -> str:
 
 
 def wait_until_finished(queue: DeskQueue) -> None:
-    """Ctrl-C ends the wait too."""
+    """Ctrl-C and SIGTERM end the wait too. Call it on the main thread."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     finished_for = 0.0
     try:
         while finished_for < UNDO_SECONDS:
@@ -69,3 +71,5 @@ def wait_until_finished(queue: DeskQueue) -> None:
             finished_for = finished_for + _POLL_SECONDS if queue.finished else 0
     except KeyboardInterrupt:
         return
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -27,9 +27,9 @@ def headline(estimate: Estimate, now: datetime | None = None) -> str:
         f"{value:,} {stretch}" if low == high else f"About {value:,} {stretch}, {low:,} to {high:,}"
     )
     if recall := estimate.recall if estimate.kind == "stream" else estimate.live_recall:
-        caught = f"; you were alerted to {percent_range(recall)}"
+        caught = f"; you were alerted to {_in_passing(recall)}"
     elif estimate.recall:
-        caught = f"; the threshold catches {percent_range(estimate.recall)}"
+        caught = f"; the threshold catches {_in_passing(estimate.recall)}"
     else:
         return f"{amount}."
     doubt = ", though the labels are too few to rely on that" if estimate.prior_dominated else ""
@@ -71,7 +71,15 @@ def percent_ends(figure: Interval) -> str:
     return " to ".join(f"{end:.{decimals}f}" for end in ends)
 
 
-def percent_range(figure: Interval) -> str:
+def percent_with_ends(figure: Interval) -> str:
+    """
+    >>> percent_with_ends(Interval(value=0.88, low=0.796, high=0.932))
+    '88% (79 to 94)'
+    """
+    return f"{percent(figure.value)} ({percent_ends(figure)})"
+
+
+def _in_passing(figure: Interval) -> str:
     ends = "" if figure.low == figure.high else f", {percent_ends(figure)}"
     return percent(figure.value) + ends
 

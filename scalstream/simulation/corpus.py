@@ -2,11 +2,15 @@
 
 import codecs
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
+from functools import partial
+from io import BytesIO
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Annotated, NamedTuple, Required
+from typing import Annotated, BinaryIO, NamedTuple, Required
 
 from pydantic import (
     BaseModel,
@@ -21,7 +25,11 @@ from xopen import xopen
 
 from scalstream.config.engine import Settings, Watch
 from scalstream.text.unicode import fold
+from scalstream.transport.splitting import Splitter
 
+_CHUNK_BYTES = 1 << 17
+_NEEDS_SPLITTING = re.compile(rb"\xff\xfe|\xfe\xff|.?\0|(\xef\xbb\xbf)?\s*\[")
+"""UTF-16, or a JSON array."""
 _TopicName = Annotated[str, StringConstraints(strip_whitespace=True)]
 
 
@@ -79,7 +87,7 @@ def read_topics(path: Path | str) -> list[Watch]:
 
 
 def read_corpus(path: Path | str) -> Iterator[LabelledDocument]:
-    """Stream JSON Lines, plain or compressed. A document without an id gets its line number."""
+    """Stream JSON Lines or an array, plain or compressed. Without an id, a document is numbered."""
     for number, record in _records(path):
         name, stamp = record.get("id"), record.get("timestamp")
         yield LabelledDocument._make((
@@ -95,34 +103,51 @@ def count_topics(path: Path | str) -> Counter[frozenset[str]]:
     return Counter(record.get("topics", _NO_TOPICS) for _, record in _records(path))
 
 
-def misspelt_topics(labels: Iterable[frozenset[str]], watches: Iterable[Watch]) -> list[str]:
+def check_topics(
+    path: Path, labels: Iterable[frozenset[str]], watches: Iterable[Watch]
+) -> list[str]:
     """A warning for each topic of the corpus that is nearly, but not quite, a watch's name."""
+    if not (topics := {topic for topics in labels for topic in topics}):
+        raise ValueError(f'{path}: no document has "topics", so there is nothing to learn from')
     names = {watch.name for watch in watches}
     by_loose_name = {fold(name).rstrip("."): name for name in sorted(names)}
     return [
-        f"topic {topic!r} does not count as {name!r}; if it should, spell it the same"
-        for topic in sorted({topic for topics in labels for topic in topics} - names)
+        f"{path}: topic {topic!r} does not count as {name!r}; if it should, spell it the same"
+        for topic in sorted(topics - names)
         if (name := by_loose_name.get(fold(topic).rstrip(".")))
     ]
 
 
-def _lines(path: Path | str) -> Iterator[bytes]:
-    with xopen(path, "rb", threads=0) as lines:
-        try:
-            yield from lines
-        except Exception as error:  # each codec has exception classes of its own
-            raise ValueError(f"{path}: cannot be read to its end: {error}") from error
-
-
 def _records(path: Path | str) -> Iterator[tuple[int, _Record]]:
-    for number, line in enumerate(_lines(path), 1):
-        try:
-            record = _validate(line)
-        except ValidationError:
-            if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
-                continue
-            record = _mended(line, f"{path}, line {number}")
-        yield number, record
+    record = None
+    with xopen(path, "rb", threads=0) as file:
+        for number, (unit, piece) in enumerate(_pieces(file, path), 1):
+            try:
+                record = _validate(piece)
+            except ValidationError:
+                if not (piece := piece.removeprefix(codecs.BOM_UTF8).strip()):
+                    continue
+                record = _mended(piece, f"{path}, {unit} {number}")
+            yield number, record
+    if record is None:
+        raise ValueError(f"{path} holds no documents")
+
+
+def _pieces(file: BinaryIO, path: Path | str) -> Iterator[tuple[str, bytes]]:
+    """Lines of UTF-8 are the usual form, and are read as they are, which is faster."""
+    try:
+        opening = file.read(_CHUNK_BYTES)
+        if not _NEEDS_SPLITTING.match(opening):
+            yield from zip(repeat("line"), chain(BytesIO(opening + file.readline()), file))
+            return
+        splitter = Splitter(str(path), holds_json=True)
+        for chunk in chain([opening], iter(partial(file.read, _CHUNK_BYTES), b"")):
+            yield from (("record", piece) for piece, _ in splitter.feed(chunk))
+        yield from (("record", piece) for piece, _ in splitter.finish())
+    except ValueError:
+        raise
+    except Exception as error:  # each codec has exception classes of its own
+        raise ValueError(f"{path} cannot be read to its end: {error}") from error
 
 
 def _mended(line: bytes, place: str) -> _Record:

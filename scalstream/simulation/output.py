@@ -8,7 +8,7 @@ from typing import Self
 from scalstream.messages import Alert, Estimate, LabelRequest, Message
 
 _BUFFER_BYTES = 1 << 18
-_FILE_NAMES: dict[type[Message], str] = {
+FILE_NAMES: dict[type[Message], str] = {
     Alert: "alerts.jsonl",
     LabelRequest: "label-requests.jsonl",
     Estimate: "estimates.jsonl",
@@ -26,7 +26,7 @@ class MessageFiles:
         with ExitStack() as opened:
             self._files = {
                 kind: opened.enter_context((self._folder / name).open("wb", _BUFFER_BYTES))
-                for kind, name in _FILE_NAMES.items()
+                for kind, name in FILE_NAMES.items()
             }
             self._opened = opened.pop_all()
         return self

@@ -54,6 +54,10 @@ class Design(Model):
     def batch(self, sitting: Sitting) -> list[Entry]:
         return self.topics[sitting.topic].batches[sitting.context]
 
+    @property
+    def verdicts_planned(self) -> int:
+        return sum(len(self.batch(sitting)) for sitting in self.sittings)
+
 
 def design_study(
     documents: Sequence[LabelledDocument],

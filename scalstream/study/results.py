@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from scalstream.report.document import render
-from scalstream.report.words import percent, percent_ends
+from scalstream.report.words import percent, percent_with_ends
 from scalstream.study.analysis import Contrast, Findings, Verdicts
 from scalstream.study.design import Design
 from scalstream.tables.writing import Cell, replacing, write_csv
@@ -36,7 +36,7 @@ def context_rows(findings: Findings) -> list[list[str]]:
     """Under `HEADINGS`."""
     rows = []
     for context, result in findings.contexts.items():
-        rate = f"{percent(result.rate.value)} ({percent_ends(result.rate)})"
+        rate = percent_with_ends(result.rate)
         tests = [""] * 4
         if contrast := result.against_cal:
             pairs = f"{result.gained}, {result.lost}"

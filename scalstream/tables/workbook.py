@@ -32,7 +32,9 @@ def read_workbook(
         if holds_any(grid[header_position(grid, expected)][1], expected)
     ] or list(grids)
     if len(likely) > 1:
-        raise ValueError(f"{source} has the sheets {listed(likely)}; name one with --sheet")
+        raise ValueError(
+            f"{source} has the sheets {listed(likely)}; keep one or, to `review`, give --sheet"
+        )
     return table_of_grid(source, grids[likely[0]] if likely else [], expected, "row")
 
 

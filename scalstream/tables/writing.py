@@ -47,5 +47,8 @@ def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
         with partial.open("w", encoding=encoding, newline="") as opened:
             yield opened
         partial.replace(path)
+    except OSError as error:
+        # The user knows nothing of the partial file.
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)

@@ -146,5 +146,5 @@ def test_a_removed_watchs_labels_stay_on_record(tmp_path):
 
 
 def test_an_export_never_replaces_an_input(tmp_path):
-    with pytest.raises(ValueError, match="the daemon reads"):
+    with pytest.raises(ValueError, match="is an input"):
         labels(config(tmp_path), "export", tmp_path / "labels.jsonl")

@@ -5,7 +5,7 @@ import lzma
 
 import pytest
 
-from scalstream.simulation.corpus import LabelledDocument, misspelt_topics, read_corpus, read_topics
+from scalstream.simulation.corpus import LabelledDocument, check_topics, read_corpus, read_topics
 
 LINE = b'{"id": "a", "text": "caf\xc3\xa9", "topics": ["x"], "other": 1}\n'
 DOCUMENT = LabelledDocument("a", "café", None, frozenset({"x"}))
@@ -36,6 +36,28 @@ def test_a_download_cut_short_is_an_error_rather_than_a_shorter_corpus(saved):
 def test_files_saved_on_windows_and_joined(saved):
     part = b"\xef\xbb\xbf" + LINE.replace(b"\n", b"\r\n\r\n")
     assert list(read_corpus(saved(part + part.rstrip()))) == [DOCUMENT] * 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("as_array", [False, True])
+def test_powershells_files_and_arrays_read_alike_past_the_first_chunk(saved, encoding, as_array):
+    records = [json.loads(LINE)] * 3000
+    text = json.dumps(records, indent=1) if as_array else LINE.decode() * len(records)
+    assert list(read_corpus(saved(text.encode(encoding)))) == [DOCUMENT] * len(records)
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (b"", "holds no documents"),
+        (b"[]", "holds no documents"),
+        (b'[{"text": "a"}, {"id": 2}]', "record 2: text"),
+        (LINE.decode().encode("utf-16le"), "UTF-16 without a byte-order mark"),
+    ],
+)
+def test_a_file_that_is_no_corpus_is_named(saved, content, complaint):
+    with pytest.raises(ValueError, match=rf"file\.json.*{complaint}"):
+        list(read_corpus(saved(content)))
 
 
 def test_only_the_text_is_needed_and_numbers_serve_as_names(saved):
@@ -117,5 +139,6 @@ def test_spaces_around_a_topic_are_dropped_and_other_near_misses_are_named(saved
     documents = list(read_corpus(saved(line.encode())))
     watches = read_topics(saved(b'[{"topic": "cards ", "query": "q"}]'))
     assert watches[0].name in documents[0].topics
-    warned = [warning.split("'")[1] for warning in misspelt_topics([documents[0].topics], watches)]
+    warnings = check_topics("corpus", [documents[0].topics], watches)
+    warned = [warning.split("'")[1] for warning in warnings]
     assert warned == ["Cards", "cards.", "ｃａｒｄｓ"]

@@ -2,7 +2,7 @@
 
 import { element, number } from "./common.js";
 
-const PURPOSES = { stream: "Estimates", search: "Searching", audit: "Audits", check: "Second opinions" };
+const PURPOSES = { stream: "Estimates", search: "Searching", audit: "Audits", check: "Second opinions", probe: "Probes" };
 const CAUSES = { schedule: "on schedule", demand: "on request", drift: "after a drift signal" };
 const MOST_SHOWN = 400;
 const MOMENT = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" });
@@ -72,7 +72,9 @@ export function budget(status, { allowed, spent, weekly }) {
       { class: "pair" },
       list(
         "This watch spent",
-        Object.entries(PURPOSES).map(([purpose, name]) => [name, status.labels_requested[purpose] ?? 0]),
+        Object.entries(PURPOSES)
+          .filter(([purpose]) => purpose in status.labels_requested)
+          .map(([purpose, name]) => [name, status.labels_requested[purpose]]),
       ),
       list("Its labels", [
         ["Received", status.labels_received],
