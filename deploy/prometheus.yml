@@ -8,3 +8,8 @@ scrape_configs:
     # With [[http.tokens]] in scalstream's config, give Prometheus a viewer's token:
     # authorization:
     #   credentials_file: /etc/prometheus/scalstream-token
+
+  # For `scalstream screen`. Under the job above, a screener would hide a coordinator that has gone.
+  # - job_name: scalstream-screeners
+  #   static_configs:
+  #     - targets: ["screener-1:9746", "screener-2:9746"]

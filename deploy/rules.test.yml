@@ -152,3 +152,26 @@ tests:
           - exp_labels: {severity: warning, instance: slow, input: documents}
             exp_annotations:
               summary: Kafka deleted documents before they were read. Raise the topic's retention.
+
+  - name: a stale policy is one alert for all screeners, and a short absence is none
+    interval: 1m
+    input_series:
+      - {series: 'scalstream_screener_policy_age_seconds{job="away", instance="a"}', values: 0+60x20}
+      - {series: 'scalstream_screener_policy_age_seconds{job="away", instance="b"}', values: 0+60x20}
+      - {series: 'scalstream_screener_policy_age_seconds{job="back", instance="c"}', values: 1x8 0+60x7 1x5}
+      - {series: 'scalstream_screener_policy_age_seconds{job="new", instance="d"}', values: NaN+0x20}
+      - {series: 'scalstream_screener_working{job="away", instance="a"}', values: 1x20}
+      - {series: 'scalstream_screener_working{job="new", instance="d"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: ScalstreamPolicyStale, eval_time: 10m}
+      - alertname: ScalstreamPolicyStale
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: away}
+            exp_annotations:
+              summary: Screeners alert by a policy that is 15m 0s old. Check the coordinator.
+      - alertname: ScalstreamScreenerNotWorking
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: new, instance: d}
+            exp_annotations: {summary: The screener d is not screening. Its log says why.}

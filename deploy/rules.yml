@@ -100,3 +100,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Kafka deleted {{ $labels.input }} before they were read. Raise the topic's retention.
+
+  # These fire only for `scalstream screen`.
+  - name: scalstream-screeners
+    rules:
+      - alert: ScalstreamPolicyStale
+        # A coordinator publishes one every second, even if nothing has changed.
+        expr: max by (job) (scalstream_screener_policy_age_seconds > 300)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Screeners alert by a policy that is {{ $value | humanizeDuration }} old. Check the coordinator.
+
+      - alert: ScalstreamScreenerNotWorking
+        expr: scalstream_screener_working == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The screener {{ $labels.instance }} is not screening. Its log says why.

@@ -136,7 +136,7 @@ def test_compose_accepts_its_file_and_insists_on_secrets():
 
 
 @needs("etcd", "kube-apiserver", "kubectl", "openssl")
-def test_a_real_api_server_admits_the_manifests_as_restricted(tmp_path):
+def test_a_real_api_server_admits_both_forms_as_restricted_and_the_moves(tmp_path):
     """It has no node, so no pod runs."""
     client, peer, port = (f"127.0.0.1:{number}" for number in free_ports(3))
     run("openssl", "genrsa", "-out", "accounts.key", cwd=tmp_path)
@@ -152,10 +152,26 @@ def test_a_real_api_server_admits_the_manifests_as_restricted(tmp_path):
         --service-account-key-file accounts.key --service-account-signing-key-file accounts.key"""
     kubectl = f"""kubectl --kubeconfig {os.devnull} --cache-dir {tmp_path} --server https://{port}
         --certificate-authority {tmp_path}/apiserver.crt --token test-token""".split()
+
+    def apply(folder):
+        """Returns how many objects are new, and each workload's pod."""
+        applied = run(*kubectl, "apply", "--validate=strict", "-k", DEPLOY / folder)
+        assert not applied.stderr
+        found = json.loads(run(*kubectl, "get", "statefulsets,deployments", "-o", "json").stdout)
+        pods = [item["spec"]["template"]["spec"] for item in found["items"]]
+        return applied.stdout.count("created"), pods
+
     with ExitStack() as stack, (tmp_path / "log").open("w") as log:
         for command in (etcd, server):
             stack.enter_context(started(*command.split(), cwd=tmp_path, stderr=log))
         wait_until_it_succeeds(*kubectl, "get", "namespace", "default")
         run(*kubectl, "label", "namespace", "default", "pod-security.kubernetes.io/warn=restricted")
-        applied = run(*kubectl, "apply", "--validate=strict", "-k", DEPLOY / "kubernetes")
-    assert (applied.stdout.count("created"), applied.stderr) == (3, "")
+        created, (single,) = apply("kubernetes")
+        added, pods = apply("kubernetes-split")
+        run(*kubectl, "delete", "deployment,service", "scalstream-screeners")
+        assert apply("kubernetes") == (0, [single])
+    assert (created, added) == (3, 2)
+    assert [pod["containers"][0]["args"] for pod in pods] == [["coordinate"], ["screen"]]
+    for pod in pods:
+        assert pod["containers"][0]["image"] == single["containers"][0]["image"]
+        assert pod["volumes"][0] == single["volumes"][0]  # the config, with its hash

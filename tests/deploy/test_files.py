@@ -38,10 +38,10 @@ def test_promtool_accepts(arguments):
 
 
 def test_every_rule_is_seen_to_fire_and_is_in_the_manual():
-    names = {rule["alert"] for rule in read_yaml("rules.yml")["groups"][0]["rules"]}
+    names = {rule["alert"] for group in read_yaml("rules.yml")["groups"] for rule in group["rules"]}
     cases = [c for test in read_yaml("rules.test.yml")["tests"] for c in test["alert_rule_test"]]
     assert names == {case["alertname"] for case in cases if case.get("exp_alerts")}
-    manual = (ROOT / "docs" / "operations.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("operations.md", "scaling.md"))
     assert names == set(re.findall(r"`(Scalstream\w+)`", manual))
 
 
@@ -77,3 +77,23 @@ def test_the_pod_mounts_what_its_config_and_image_ask_for():
     assert f"USER {pod['securityContext']['runAsUser']}:" in (DEPLOY / "Dockerfile").read_text()
     tag = read_yaml("kubernetes/kustomization.yaml")["images"][0]["newTag"]
     assert tag == version("scalstream")
+
+
+def test_a_screener_mounts_its_secrets_and_has_no_token_but_the_viewers():
+    pod = read_yaml("kubernetes-split/screeners.yaml")["spec"]["template"]
+    (container,) = pod["spec"]["containers"]
+    environment = image_environment() | {each["name"]: each["value"] for each in container["env"]}
+    config = load_config(DEPLOY / "kubernetes" / "scalstream.toml", environment)
+    (entry,) = config.http.tokens
+    volumes = {volume["name"]: volume for volume in pod["spec"]["volumes"]}
+    secrets = {
+        f"{mount['mountPath']}/{item['path']}"
+        for mount in container["volumeMounts"]
+        if (secret := volumes[mount["name"]].get("secret"))
+        for item in secret["items"]
+    }
+    assert (entry.role, secrets) == ("viewer", {str(entry.token.file), str(config.secret.file)})
+    assert container["ports"][0]["containerPort"] == config.http.port
+    labels = pod["metadata"]["labels"]
+    assert labels == read_yaml("kubernetes-split/service.yaml")["spec"]["selector"]
+    assert labels != read_yaml("kubernetes/service.yaml")["spec"]["selector"]
