@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo install test test-deploy soak bench test-label-studio lint broker posts reference
+.PHONY: demo install test test-deploy soak soak-split bench test-label-studio lint broker posts reference
 
 demo: $(INSTALLED) ## Run the engine on a synthetic stream
 	$(BIN)/scalstream demo
@@ -17,6 +17,9 @@ test-deploy: $(INSTALLED) ## Check deploy/ with its own tools, and a fresh insta
 
 soak: $(INSTALLED) ## Kill the daemon 200 times under load, on a real broker
 	$(BIN)/python -m scripts.soak $(ARGS)
+
+soak-split: $(INSTALLED) ## The same for screeners and a coordinator, with other faults too
+	$(BIN)/python -m scripts.soak_split $(ARGS)
 
 bench: $(INSTALLED) ## Measure speed and memory; ARGS="engine --size 0.2" runs one, smaller
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[bench]'
