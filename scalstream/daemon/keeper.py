@@ -57,9 +57,10 @@ class Keeper:
         if self._jobs.pop(id(job), None) is not None:
             self.engine.finish(job, result, now)
 
-    def commit(self) -> None:
+    def commit(self, whole: bool = False) -> None:
+        """With `whole`, no deletion is left for a later commit."""
         self.progress.watch_edits = self.watchlist.take_changed_edits()
-        changes = self.engine.drain()
+        changes = self.engine.drain(whole)
         self.gaps += self.progress.gaps
         if self.gaps:
             changes.messages[:] = [
@@ -71,7 +72,7 @@ class Keeper:
 
     def revise(self, edit: Callable[[sqlite3.Connection], Result]) -> Result:
         """Edit the stored state. If that changes it, go on from there as after a restart."""
-        self.commit()
+        self.commit(whole=True)
         with self.store.transaction() as db:
             before, result = db.total_changes, edit(db)
             changed = db.total_changes > before

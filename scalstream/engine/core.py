@@ -194,13 +194,14 @@ class Engine:
         self._teacher.prepare()
         self._estimates.publish(now)
 
-    def drain(self) -> Changes:
+    def drain(self, whole: bool = False) -> Changes:
+        """Many documents' removal is spread over several drains, unless this one is `whole`."""
         if self._now > -math.inf:
             self._desk.publish(self._now)
         journal = self._context.journal
         journal.save("totals", 0, self._context.totals)
         journal.save("queue", 0, self._desk.queue.state)
-        return journal.drain()
+        return journal.drain(whole)
 
     def status(self, now: float) -> Status:
         context, window, queue = self._context, self._holdings.window, self._desk.queue

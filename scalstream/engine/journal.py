@@ -45,11 +45,11 @@ class Journal:
 
         A whole slice's in one commit would hold up the alerts.
         """
-        if self._keep_state:
-            self._touched.pop(("document", number), None)
+        # A document is saved only once, so one that is still waiting was never stored.
+        if self._keep_state and self._touched.pop(("document", number), None) is None:
             self._discarded.append(number)
 
-    def drain(self) -> Changes:
+    def drain(self, whole: bool) -> Changes:
         touched = self._touched.items()
         saved = [
             (kind, key, _held_to_json(value) if kind == "document" else to_json(value))
@@ -57,7 +57,8 @@ class Journal:
             if value is not None
         ]
         removed: list[tuple[str, int]] = [name for name, value in touched if value is None]
-        for _ in range(min(len(self._discarded), _DISCARDS_AT_ONCE + len(saved))):
+        waiting = len(self._discarded)
+        for _ in range(waiting if whole else min(waiting, _DISCARDS_AT_ONCE + len(saved))):
             removed.append(("document", self._discarded.popleft()))
         changes = Changes(self.messages, many(Record, *zip(*saved, strict=True)), removed)
         self.messages, self._touched = [], {}

@@ -24,3 +24,12 @@ def test_a_slice_of_known_size_keeps_its_smallest_keys_and_stores_few_others():
     smallest = np.sort(keys.reshape(2, SLICE))[:, :CAPACITY]
     assert sorted(held.key for held in Archive(records.values()).documents) == sorted(smallest.flat)
     assert stored[1] < 1.5 * CAPACITY < stored[0] / 2
+
+
+def test_deletions_keep_up_with_batches_that_are_longer_than_the_window():
+    engine, stored = Engine(Settings(window=1000), b"secret"), set()
+    for first in range(0, 3 * SLICE, SLICE):
+        engine.ingest([Arrival("", "text", 0, at) for at in range(first, first + SLICE)], 0)
+        changes = engine.drain()
+        stored = (stored | {record[:2] for record in changes.saved}) - set(changes.removed)
+        assert sum(kind == "document" for kind, _ in stored) == 1000
