@@ -83,9 +83,14 @@ class Loop:
         finally:
             for call, _ in self._waiting_calls:
                 call.answer.set_exception(TimeoutError("the commit failed"))
+        self._keeper.commit(whole=True)
         self.snapshot = self._take_snapshot()
         if self._config.files and (failure := self._refusal or self._intake.total_failure()):
             raise ValueError(failure)
+
+    def reread_unsent(self) -> None:
+        """After the outbox was edited: the sender has its own copy of some of it."""
+        self._sender.replace(self._store.unsent_up_to(self._sender.taken))
 
     def _run_until_settled(self) -> None:
         self._step(wait=0)

@@ -96,13 +96,14 @@ class Reader(Part):
 
 
 class Sender(Part):
-    """Sends one lot of outbox messages at a time, and keeps trying until they are delivered."""
+    """Sends lots of outbox messages in order, and keeps trying each until it is delivered."""
 
     def __init__(self, sink: Sink, inbox: Inbox) -> None:
         super().__init__("output", inbox)
         self._sink = sink
         self._lots: SimpleQueue[Sequence[Outgoing]] = SimpleQueue()
         self._retrying = False
+        self._replacements: dict[int, Outgoing] = {}
         self.taken = 0
         """The number of the last message that it was given."""
 
@@ -114,6 +115,10 @@ class Sender(Part):
     def send(self, messages: Sequence[Outgoing]) -> None:
         self.taken = messages[-1].number
         self._lots.put(messages)
+
+    def replace(self, messages: Sequence[Outgoing]) -> None:
+        """From the next try on, these go out for the ones of the same numbers."""
+        self._replacements = {message.number: message for message in messages}
 
     def stop(self) -> None:
         super().stop()
@@ -128,6 +133,7 @@ class Sender(Part):
     def _deliver(self, messages: Sequence[Outgoing]) -> None:
         while not self.stopping.is_set():
             self.busy_since = time.monotonic()
+            messages = [self._replacements.pop(message.number, message) for message in messages]
             try:
                 self._sink.send(messages)
             except UnavailableError as error:

@@ -86,7 +86,13 @@ class View:
         return self._call(partial(replay_dead_letters, self._keeper, after), shows_in_status=True)
 
     def forget(self, ids: Sequence[str], texts: Sequence[str]) -> Forgotten:
-        return self._call(lambda _: forget(self._keeper, ids, texts), shows_in_status=True)
+        def erase(_: float) -> Forgotten:
+            try:
+                return forget(self._keeper, ids, texts)
+            finally:
+                self._loop.reread_unsent()
+
+        return self._call(erase, shows_in_status=True)
 
     def _settings_of(self, watch: Watch) -> WatchSettings:
         edited = self._watchlist.is_edited(watch.name)

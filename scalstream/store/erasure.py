@@ -11,6 +11,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
+from pydantic_core import to_json
+
+from scalstream.messages import DeadLetter
 from scalstream.review.cases import Case
 from scalstream.review.queue import QueueState
 from scalstream.sampling.reservoir import Held
@@ -37,8 +40,11 @@ class _Blank(NamedTuple):
 def fingerprints_named(db: sqlite3.Connection, ids: Collection[str]) -> set[int]:
     """Of every text that the state file has under one of these ids."""
     found = {held.fingerprint for _, held in each(db, "document", Held) if held.id in ids}
+    origins = db.execute("SELECT case_number, body FROM label_origins")
+    imported = {number for number, body in origins if json.loads(body)["document_id"] in ids}
     for _, case in each(db, "case", Case):
-        if case.document_id in ids or any(r.document_id in ids for r in case.requests):
+        named = [case.document_id, *(request.document_id for request in case.requests)]
+        if case.number in imported or any(name in ids for name in named):
             found.add(case.fingerprint)
     for _, _, message in _messages(db):
         if message["document_id"] in ids and "group_id" in message:
@@ -71,19 +77,17 @@ def forget(
             message |= {"text": blanks[original].text, "document_id": ERASED_ID, "fields": {}}
             if table == "outbox":  # it still goes out, so that every alert that was counted does
                 query = "UPDATE outbox SET body = ? WHERE rowid = ?"
-                db.execute(query, (json.dumps(message).encode(), row))
+                db.execute(query, (to_json(message), row))
             else:
                 db.execute("DELETE FROM recent_alerts WHERE rowid = ?", (row,))
             messages += 1
 
-    letters = {place: None for place, row in dead_letters.oldest_first(db) if is_meant(row)}
-    dead_letters.settle(db, letters)
     return Forgotten(
         sampled=documents,
         asked=len(cases),
         labels=sum(len(case.opinions) for case in cases),
         messages=messages,
-        dead_letters=len(letters),
+        dead_letters=_erase_dead_letters(db, is_meant),
     )
 
 
@@ -106,6 +110,23 @@ def expire_copies(db: sqlite3.Connection, before: float) -> int:
     alerts = db.execute("DELETE FROM recent_alerts WHERE time < ?", (before,))
     letters = db.execute("DELETE FROM dead_letters WHERE rejected_at < ?", (before,))
     return alerts.rowcount + letters.rowcount
+
+
+def _erase_dead_letters(db: sqlite3.Connection, is_meant: Callable[[Rejected], bool]) -> int:
+    """One that is still unsent goes out without its bytes."""
+    origins = {
+        place: (row.source, row.partition, row.offset)
+        for place, row in dead_letters.oldest_first(db)
+        if is_meant(row)
+    }
+    dead_letters.settle(db, dict.fromkeys(origins))
+    erased = set(origins.values())
+    for number, body in db.execute("SELECT number, body FROM outbox WHERE output = 'dead_letters'"):
+        letter = DeadLetter.model_validate_json(body)
+        if (letter.origin.source, letter.origin.partition, letter.origin.offset) in erased:
+            blank = letter.model_copy(update={"value_base64": "", "truncated": True})
+            db.execute("UPDATE outbox SET body = ? WHERE number = ?", (to_json(blank), number))
+    return len(origins)
 
 
 def _blank_cases(db: sqlite3.Connection, cases: list[Case], blanks: dict[int, _Blank]) -> None:

@@ -179,6 +179,11 @@ class Store:
                     break
         return messages
 
+    def unsent_up_to(self, number: int) -> list[Outgoing]:
+        query = "SELECT number, output, key, body FROM outbox WHERE number <= ?"
+        with explained(self.path):
+            return list(map(Outgoing._make, self._db.execute(query, (number,))))
+
     def dead_letters(self, after: int) -> list[tuple[int, Rejected]]:
         """The next lot of the kept ones, each with its place."""
         with explained(self.path):

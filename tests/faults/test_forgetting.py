@@ -1,21 +1,25 @@
 """What is erased must be gone from the bytes of the state file and its log."""
 
 import json
+import threading
 import time
 
 import pytest
 
 from scalstream.config.loading import load_config
 from scalstream.daemon.forgetting import expire_text, forget
+from scalstream.daemon.imports import import_rows
 from scalstream.daemon.intake import Intake
 from scalstream.daemon.keeper import kept
 from scalstream.messages import Label
 from scalstream.store.labels import stored_labels
-from scalstream.store.rows import Cursor
-from scalstream.transport.ports import Batch, Received
+from scalstream.store.rows import Cursor, LabelRow
+from scalstream.transport.files import FileSink
+from scalstream.transport.ports import Batch, Received, UnavailableError
 from scripts.sample_state import settle
+from tests.daemon.served import served
 from tests.daemon.synthetic import documents, lines
-from tests.daemon.test_on_files import append, write_config
+from tests.daemon.test_on_files import append, output, write_config
 from tests.faults.commands import command, running
 
 PRIVATE = "stolen card dumps for sale, ask zebedee"
@@ -94,12 +98,59 @@ def test_forgetting_in_an_audit_with_messages_unsent_lets_both_finish(tmp_path):
         assert forget(keeper, [], [PRIVATE]).messages
         assert b"zebedee" not in stored_bytes(tmp_path)
         assert len(keeper.store.unsent()) == unsent
+        (letter,) = (m.body for m in keeper.store.unsent() if m.output == "dead_letters")
+        assert json.loads(letter)["value_base64"] == ""
 
         settle(keeper, now)
         assert not [text for text in answer_all(keeper, now) if "zebedee" in text.lower()]
         assert keeper.engine.status(now).watches[0].audits_completed == 1
         feed(keeper, private_lines(), now, first=1000)
         assert b"zebedee" in stored_bytes(tmp_path), "a later arrival is a new document"
+
+
+def test_messages_held_up_by_an_outage_go_out_without_what_was_forgotten(tmp_path, monkeypatch):
+    tried, mended, send = threading.Event(), threading.Event(), FileSink.send
+
+    def send_once_mended(sink, messages):
+        if not mended.is_set() and any(b"zebedee" in message.body for message in messages):
+            tried.set()
+            raise UnavailableError("an outage")
+        send(sink, messages)
+
+    monkeypatch.setattr(FileSink, "send", send_once_mended)
+    watch = {"name": "cards", "query": "stolen card dumps for sale"}
+    with served(tmp_path, watches=[watch]) as daemon:
+        others = [{"text": f"a post about word{number}"} for number in range(300)]
+        daemon.send_records([{"id": "private", "text": PRIVATE}, *others])
+        daemon.wait_for(tried.is_set)
+        assert daemon.running.view.forget(["private"], []).messages
+        mended.set()
+    sent = output(tmp_path, "alerts") + output(tmp_path, "label-requests")
+    assert "erased" in {message["document_id"] for message in sent}
+    assert "zebedee" not in json.dumps(sent)
+
+
+def test_an_imported_label_is_found_by_its_own_document_id(tmp_path):
+    rows = [
+        LabelRow(watch="cards", document_id=name, text=PRIVATE, verdict="relevant", id=name)
+        for name in ("first", "second")
+    ]
+    with kept(load_config(write_config(tmp_path))) as keeper:
+        import_rows(keeper, rows, time.time())
+        assert forget(keeper, ["second"], []).labels == 2
+
+
+def test_a_clean_stop_leaves_no_text_that_has_left_the_window(tmp_path, monkeypatch):
+    monkeypatch.setattr("scalstream.engine.journal._DISCARDS_AT_ONCE", 0)
+    real, later = time.time, [0]
+    monkeypatch.setattr(time, "time", lambda: real() + later[0])
+    watch = {"name": "cards", "query": "cards", "paused": True}
+    with served(tmp_path, window="1h", watches=[watch]) as daemon:
+        daemon.send_records([*[{"text": "older"}] * 500, {"text": PRIVATE}])
+        assert b"zebedee" in stored_bytes(tmp_path)
+        later[0] = DAY
+        daemon.wait_for(lambda: not daemon.get("watches")["window_documents"])
+    assert b"zebedee" not in stored_bytes(tmp_path)
 
 
 def test_old_text_expires_once_it_has_left_the_window(tmp_path):
@@ -109,9 +160,9 @@ def test_old_text_expires_once_it_has_left_the_window(tmp_path):
     with kept(load_config(config)) as keeper:
         feed(keeper, private_lines() + lines(documents(200)), then)
         old = answer_all(keeper, then)
-        assert PRIVATE in old
+        assert PRIVATE in map(str.lower, old), "either copy may be the one drawn"
         expire_text(keeper, then + 35 * DAY)
-        assert PRIVATE in {row.text for row in stored_labels(keeper.store.path, None, False)}
+        assert {row.text for row in stored_labels(keeper.store.path, None, False)} == set(old)
 
         feed(keeper, lines(documents(400, seed=1)), then + 20 * DAY, first=1000)
         recent = answer_all(keeper, then + 20 * DAY)
