@@ -38,6 +38,11 @@ class Context:
         self._new_jobs: list[Job] = []
         self._running: dict[int, tuple[Job, Continuation]] = {}
 
+    @property
+    def jobs_with_host(self) -> int:
+        """Those that it has taken, and has yet to finish."""
+        return len(self._running) - len(self._new_jobs)
+
     def number(self) -> int:
         """A record's key. Later ones are larger."""
         self.totals.numbers_used += 1

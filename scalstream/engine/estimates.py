@@ -23,6 +23,8 @@ _DRAWS_FOR_FIGURES = 600
 _DRAWS_FOR_THRESHOLD = 150
 _NEWS_BETWEEN_FITS = 0.05
 _CAP_USED = 0.95
+_MOST_JOBS_BEHIND = 1000
+"""A short window on a fast stream calls for estimates faster than a worker can make them."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,9 @@ class Estimates:
         self._progress: dict[int, _Progress] = {}
 
     def publish(self, now: float) -> None:
-        """Estimate each watch for which anything has changed."""
+        """Estimate each watch for which anything has changed, unless the host is far behind."""
+        if self._context.jobs_with_host >= _MOST_JOBS_BEHIND:
+            return
         for watcher in self._roster.live.values():
             if self._has_news(watcher):
                 self._fit(watcher, now, with_figures=True)
@@ -108,10 +112,8 @@ class Estimates:
         context, window, watch = self._context, self._window, watcher.watch
         progress, stage = self._progress_of(watcher), self._stage(watcher)
         if not watcher.tallies or watcher.learner is None:
-            if with_figures and watcher.ledger.stream_estimate and not watcher.tallies:
-                progress.published = stage
-                empty = Figures(withheld="No document arrived in this window.")
-                self._publish(watcher, self._outline(watcher, now), empty)
+            if with_figures:
+                self._publish_if_emptied(watcher, now)
             return
         progress.running += 1
         progress.labels, progress.goal = watcher.ledger.received, watch
@@ -136,6 +138,15 @@ class Estimates:
         )
         outline = self._outline(watcher, now) if with_figures else None
         context.submit(job, partial(self._finish, watcher, outline))
+
+    def _publish_if_emptied(self, watcher: Watcher, now: float) -> None:
+        """Only once no fit is running, since its older figures would take this one's place."""
+        progress = self._progress_of(watcher)
+        emptied = watcher.ledger.stream_estimate and not watcher.tallies
+        if emptied and not progress.running and self._has_news(watcher):
+            progress.published = self._stage(watcher)
+            empty = Figures(withheld="No document arrived in this window.")
+            self._publish(watcher, self._outline(watcher, now), empty)
 
     def _outline(self, watcher: Watcher, now: float) -> Estimate:
         """All of an estimate but its figures, as things stand now."""
@@ -171,6 +182,7 @@ class Estimates:
             watcher.save()
         if outline:
             self._publish(watcher, outline, figures)
+        self._publish_if_emptied(watcher, now)
 
     def _publish(self, watcher: Watcher, outline: Estimate, figures: Figures) -> None:
         estimate = outline.model_copy(
