@@ -7,6 +7,7 @@ import pickle
 import signal
 import threading
 import time
+from collections import Counter
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from queue import SimpleQueue
@@ -17,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from scalstream.daemon.events import Finished, Inbox
 from scalstream.daemon.logs import summarise
 from scalstream.daemon.pumps import Part
-from scalstream.engine.changes import Job
+from scalstream.engine.changes import Job, Lacking
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,8 @@ class Worker(Part):
         self.restarts = 0
         self.process: BaseProcess | None = None
         self._jobs: SimpleQueue[tuple[Job, bytes] | None] = SimpleQueue()
+        self._deaths = Counter[type]()
+        """By kind of job, since one last succeeded. `Lacking` only leads to the same job again."""
 
     def submit(self, job: Job) -> None:
         # Pickled here, on the engine's thread, before the engine can change what the job refers to.
@@ -57,7 +60,7 @@ class Worker(Part):
             self._reap()
 
     def _run(self, job: Job, pickled: bytes) -> None:
-        for _ in range(MOST_DEATHS_ON_ONE_JOB):
+        while self._deaths[type(job)] < MOST_DEATHS_ON_ONE_JOB:
             try:
                 self._pipe.send_bytes(pickled)
                 result, failure = self._pipe.recv()
@@ -66,10 +69,13 @@ class Worker(Part):
                     return
                 log.error("the worker process died", extra={"exit_code": self._reap()})
                 self.restarts += 1
+                self._deaths[type(job)] += 1
                 self._spawn()
                 continue
             if failure:
                 raise RuntimeError(f"{type(job).__name__} failed in the worker: {failure}")
+            if not isinstance(result, Lacking):
+                del self._deaths[type(job)]
             self.inbox.put(Finished(job, result))
             return
         raise OSError(

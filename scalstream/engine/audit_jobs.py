@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scalstream.engine.changes import Lacking
 from scalstream.estimation.paired import recalls_differ
 from scalstream.estimation.threshold import Goal
 from scalstream.scal.conclusion import conclude
@@ -28,12 +29,6 @@ class Documents(NamedTuple):
     texts: list[str]
     keys: NDArray[np.float64]
     fingerprint_key: tuple[int, int]
-
-
-class Lacking(NamedTuple):
-    """The job must be sent again, with the documents from this position on."""
-
-    first: int
 
 
 @dataclass

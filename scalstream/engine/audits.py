@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from scalstream.engine import audit_plan
-from scalstream.engine.audit_jobs import AuditJob, Lacking
+from scalstream.engine.audit_jobs import AuditJob
 from scalstream.engine.audit_run import AuditRecord, AuditRun, Cause
+from scalstream.engine.changes import Lacking
 from scalstream.engine.context import Context, moment
 from scalstream.engine.desk import Desk
 from scalstream.engine.holdings import Holdings

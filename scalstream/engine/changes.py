@@ -33,6 +33,12 @@ class Job(Protocol):
         """`cache` may outlive the job, to spare the next one some work. It may also be lost."""
 
 
+class Lacking(NamedTuple):
+    """A job's result when it must be sent again, with its documents from this position on."""
+
+    first: int
+
+
 class LabelRejectedError(ValueError):
     """A label that cannot be used. The engine is unchanged."""
 

@@ -35,6 +35,16 @@ def test_jobs_share_a_cache_and_outlive_the_process(worker):
     assert (worker.inbox.get(timeout=120).result, worker.restarts) == (False, 1)
 
 
+def test_deaths_add_up_while_a_job_only_asks_for_its_data_again(worker, monkeypatch):
+    monkeypatch.setattr("scalstream.daemon.worker.MOST_DEATHS_ON_ONE_JOB", 2)
+    lacking = "__import__('scalstream.engine.changes').engine.changes.Lacking(0)"
+    for _ in range(2):
+        worker.submit(job(f"(loaded := {lacking})"))
+        worker.submit(job(f"__import__('os')._exit(1) if 'loaded' in globals() else {lacking}"))
+    *_, event = (worker.inbox.get(timeout=120) for _ in range(4))
+    assert "if memory is short" in str(event.error)
+
+
 def test_a_failing_job_is_reported_without_its_text(worker):
     worker.submit(job("int('private words')"))
     event = worker.inbox.get(timeout=120)
