@@ -36,12 +36,13 @@ class Desk:
         document_id: str,
         fields: Mapping[str, Any] | None = None,
     ) -> Case:
-        """The text's case, which now names this document. It is opened if need be."""
+        """The text's case, which now shows this document. It is opened if need be."""
         case = watcher.docket.by_fingerprint.get(fingerprint)
         if case is None:
             case = Case(self._context.number(), watcher.number, fingerprint, text, document_id)
             watcher.docket.file(case)
-        case.document_id, case.fields = document_id, dict(fields) if fields else None
+        case.document_id, case.text = document_id, text
+        case.fields = dict(fields) if fields else None
         return case
 
     def ask(

@@ -1,8 +1,9 @@
 import pytest
 
+from scalstream.engine.arrivals import Arrival
 from scalstream.messages import Alert, Label, LabelRequest
 from scalstream.simulation.corpus import LabelledDocument
-from tests.engine.rig import CARDS, STREAM, of
+from tests.engine.rig import CARDS, STREAM, Rig, of
 
 TEXT = "Stolen card dumps and cvv fullz for sale"
 SPELLINGS = [TEXT, TEXT.upper(), f"  {TEXT}\n".replace(" ", "  "), TEXT.replace("S", "Ｓ")]
@@ -76,3 +77,14 @@ def test_a_label_sent_twice_counts_once(trained):
     rig.restart()
     rig.engine.label(label, rig.now)
     assert rig.status("cards").labels_received == trained.status("cards").labels_received + 1
+
+
+def test_a_text_asked_about_again_is_shown_as_its_new_copy_spells_it():
+    """One copy's padding and another's fields could make a request too large for Kafka."""
+    rig = Rig([CARDS], budget={"label_share": 1})
+    for at, text in enumerate(["stolen" + " " * 1000 + "cards", "Stolen cards"]):
+        rig.engine.ingest([Arrival(str(at), text, rig.now, at)], rig.now)
+        rig.settle()
+        assert (rig.unanswered[-1].document_id, rig.unanswered[-1].text) == (str(at), text)
+        rig.now += 5 * 86400
+        rig.settle()
