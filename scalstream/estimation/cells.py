@@ -3,16 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.sampling.ranks import RANK_BINS
-
 Integers = NDArray[np.intp]
 
 # Cells are stored, so these three cannot change without a migration.
 _SCORE_BINS = 48
 _LOWEST_SCORE = -14.0
 _SCORE_STEP = 0.5
-
-CELLS = RANK_BINS * _SCORE_BINS * 2
 
 
 def cells_of(

@@ -41,9 +41,8 @@ def fit_logistic(
     relevant: ArrayLike,
     weights: ArrayLike | None = None,
     strength: float = 10.0,
-    start: LinearModel | None = None,
 ) -> LinearModel:
-    """Minimise ½‖w‖² + strength · Σ weight · log loss. A nearby `start` only saves time."""
+    """Minimise ½‖w‖² + strength · Σ weight · log loss."""
     targets = np.asarray(relevant, np.float64)
     costs = strength * (np.ones(len(targets)) if weights is None else np.asarray(weights, float))
     if not targets.shape == costs.shape == (rows.shape[0],):
@@ -55,15 +54,13 @@ def fit_logistic(
     compact = csr_array(
         (rows.data.astype(np.float64), columns, rows.indptr), shape=(len(targets), len(features))
     )
-    initial = np.zeros(len(features) + 1)
-    if start is not None:
-        initial[:] = np.append(start.dense(rows.shape[1])[features], start.intercept)
-    solution = _minimise(compact, targets, costs, initial)
+    solution = _minimise(compact, targets, costs)
     return LinearModel(features, solution[:-1].astype(np.float32), float(solution[-1]))
 
 
-def _minimise(rows: csr_array, targets: Floats, costs: Floats, point: Floats) -> Floats:
-    """The last coordinate of `point` is the intercept."""
+def _minimise(rows: csr_array, targets: Floats, costs: Floats) -> Floats:
+    """The last coordinate is the intercept."""
+    point = np.zeros(rows.shape[1] + 1)
     penalty = np.append(np.ones(rows.shape[1]), _INTERCEPT_PENALTY)
     transposed = rows.T
 

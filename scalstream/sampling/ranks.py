@@ -49,16 +49,10 @@ class RankTable:
 
     def score_at(self, ranks: ArrayLike) -> Floats:
         """Infinite for a rank finer than the table can tell, since nothing may claim that."""
-        wanted, reached = np.asarray(ranks), self._ranks()
+        wanted = np.asarray(ranks)
+        reached = np.append(0.5, self.histogram[::-1]).cumsum() / (self.documents + 0.5)
         scores: Floats = np.interp(wanted, reached, _GRID[::-1])
         return np.where(wanted <= reached[0], np.inf, scores)
-
-    def rank_of(self, score: float) -> float:
-        return float(np.interp(score, _GRID, self._ranks()[::-1]))
-
-    def _ranks(self) -> Floats:
-        ranks: Floats = np.append(0.5, self.histogram[::-1]).cumsum() / (self.documents + 0.5)
-        return ranks
 
 
 def rank_bins(scores: NDArray[np.float32], edge_scores: Floats) -> NDArray[np.intp]:

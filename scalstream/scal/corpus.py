@@ -22,18 +22,14 @@ class AuditCorpus:
     """
 
     def __init__(
-        self,
-        texts: Sequence[str] | Counts,
-        keys: ArrayLike,
-        seeds: Sequence[str],
-        fingerprint_key: tuple[int, int] = (0, 0),
+        self, texts: Sequence[str] | Counts, keys: ArrayLike, seeds: Sequence[str]
     ) -> None:
         given_keys = np.asarray(keys, np.float64)
         if given_keys.shape != (len(texts),):
             raise ValueError(f"{len(texts)} documents need as many keys, not {given_keys.size}")
         if not len(texts):
             raise ValueError("an audit needs at least one document")
-        counts = texts if isinstance(texts, Counts) else count_words(texts, fingerprint_key)
+        counts = texts if isinstance(texts, Counts) else count_words(texts)
         by_key = np.argsort(given_keys, kind="stable")
         _, first_copies, groups = np.unique(
             counts.fingerprints[by_key], return_index=True, return_inverse=True

@@ -146,7 +146,7 @@ class FileSource:
 def _batch(lines: Sequence[Piece], cursor: Cursor, at_end: bool) -> Batch:
     now, first = time.time(), cursor.offsets.get(0, 0) - len(lines)
     records = [Received(*line, now, number) for number, line in enumerate(lines, first)]
-    return Batch(records, cursor, watermark=now, lag=0 if at_end else None, at_end=at_end)
+    return Batch(records, cursor, watermark=now, lag=0 if at_end else None)
 
 
 class FileSink:

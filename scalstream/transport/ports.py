@@ -34,8 +34,6 @@ class Batch:
     lag: int | None = None
     skipped: int = 0
     """Offsets before these records that were deleted unread."""
-    at_end: bool = False
-    """A file has no more to give, for now."""
 
 
 class Source(Protocol):

@@ -36,14 +36,6 @@ def test_only_the_columns_in_use_are_kept():
     assert fit_logistic(*problem()).features.tolist() == [n for n in range(30) if n % 3]
 
 
-def test_a_start_however_bad_changes_nothing():
-    rows, relevant = problem()
-    opposite = fit_logistic(rows * 0.1, ~relevant, strength=1e4)
-    expected = fit_logistic(rows, relevant).score(rows)
-    restarted = fit_logistic(rows, relevant, start=opposite)
-    assert restarted.score(rows) == pytest.approx(expected, abs=0.1)
-
-
 @pytest.mark.parametrize("relevant", [True, False])
 def test_one_class_alone_gives_a_finite_model(relevant):
     rows, _ = problem()

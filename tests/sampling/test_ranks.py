@@ -21,7 +21,6 @@ TABLE = RankTable.of(SCORES)
 def test_the_score_at_a_rank_is_passed_by_that_share(rank):
     score = float(TABLE.score_at(rank))
     assert np.mean(score <= SCORES) == pytest.approx(rank, rel=0.1)
-    assert TABLE.rank_of(score) == pytest.approx(rank, rel=0.01)
 
 
 def test_no_score_claims_a_rank_finer_than_the_table_can_tell():
@@ -45,7 +44,6 @@ def test_any_scores_are_all_counted_and_a_higher_one_never_ranks_lower(values):
     assert table.documents == len(scores)
     assert 0 <= bins[0] <= bins[-1] < RANK_BINS
     assert (np.diff(bins) >= 0).all()
-    assert (np.diff([table.rank_of(score) for score in scores]) <= 0).all()
 
 
 def test_old_arrivals_fade():
