@@ -166,10 +166,6 @@ def _ingest(
     keeper.engine.ingest(live, now)
 
 
-def _is_history(record: Received, cursor: Cursor) -> bool:
-    return record.offset < cursor.history_until.get(record.partition, 0)
-
-
 def _rejected(
     input: Input, record: Received, cursor: Cursor, error: Refusal, now: float
 ) -> Rejected:
@@ -183,7 +179,7 @@ def _rejected(
         partition=record.partition,
         offset=record.offset,
         time=record.time,
-        history=_is_history(record, cursor),
+        history=record.offset < cursor.history_until.get(record.partition, 0),
         key=record.key,
         value=record.value or b"",
     )

@@ -18,9 +18,8 @@ from scalstream.engine.pacing import Pacing
 from scalstream.engine.teacher import Teacher
 from scalstream.engine.watcher import Watcher
 from scalstream.messages import Estimate
+from scalstream.scal.conclusion import FEWEST_TO_LEARN_FROM
 from scalstream.scal.state import AuditState
-
-_FEWEST_RELEVANT_TO_LEARN = 20
 
 
 class Audits:
@@ -201,7 +200,7 @@ def _warnings(watcher: Watcher, documents: int) -> list[str]:
     if not estimate or not estimate.prevalence:
         return []
     expected = estimate.prevalence.value * documents
-    if expected >= _FEWEST_RELEVANT_TO_LEARN:
+    if expected >= FEWEST_TO_LEARN_FROM:
         return []
     return [
         f"Only about {expected:.0f} of the {documents:,} audited documents should be relevant,"

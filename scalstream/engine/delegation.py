@@ -152,9 +152,7 @@ class Delegation:
         for _, key, fingerprint, cells in digest.kept:
             case = cases.get(fingerprint)
             if case and case.tracked and fingerprint not in counted and key < piece.cutoff:
-                seen, weight = case.sighting(piece.number, cells[place]), 1 / piece.cutoff
-                seen.copies += weight
-                seen.variance += weight * (weight - 1)
+                case.sighting(piece.number, cells[place]).add(1 / piece.cutoff)
                 watcher.save_case(case)
 
 

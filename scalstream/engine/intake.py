@@ -140,9 +140,7 @@ class Intake:
             cell = copy.cell_for(watcher.number)
             if cell is not None and copy.key != pick.key:
                 weight = 1 / self._holdings.window.slices[copy.slice].cutoff
-                seen = case.sighting(copy.slice, cell)
-                seen.copies += weight
-                seen.variance += weight * (weight - 1)
+                case.sighting(copy.slice, cell).add(weight)
         return case
 
 

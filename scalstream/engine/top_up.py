@@ -125,8 +125,7 @@ class TopUp:
         for _, copy_cell, copy in copies:
             weight = 1 if copy is held else 1 / self._holdings.window.slices[copy.slice].cutoff
             seen = case.sighting(copy.slice, copy_cell)
-            seen.copies += weight
-            seen.variance += weight * (weight - 1)
+            seen.add(weight)
             seen.drawn |= copy is held
         return case
 

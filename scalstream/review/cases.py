@@ -50,6 +50,11 @@ class Sighting:
     """Of `copies`. Those that came before the request are estimated from the reservoir."""
     drawn: bool = False
 
+    def add(self, weight: float) -> None:
+        """An arrival that stands for so many, being one of a sample."""
+        self.copies += weight
+        self.variance += weight * (weight - 1)
+
 
 @dataclass(slots=True)
 class Opinion:

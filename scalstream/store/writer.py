@@ -2,10 +2,12 @@
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from scalstream.engine.changes import Changes, Record
 from scalstream.messages import Alert, DeadLetter, Estimate, LabelRequest, Message
@@ -31,6 +33,8 @@ RECENT_ALERTS = 200
 """For each watch."""
 _LOT_ROWS = 2000
 _LOT_BYTES = 8 << 20
+
+Row = TypeVar("Row")
 
 
 @dataclass
@@ -70,6 +74,16 @@ def _address(message: Message) -> tuple[Output, str]:
 
 def _with_bodies(messages: Sequence[Message]) -> list[tuple[Message, bytes]]:
     return [(message, message.__pydantic_serializer__.to_json(message)) for message in messages]
+
+
+def _a_lot(rows: Iterable[Row], body: Callable[[Row], bytes]) -> list[Row]:
+    lot, size = [], 0
+    for row in islice(rows, _LOT_ROWS):
+        lot.append(row)
+        size += len(body(row))
+        if size >= _LOT_BYTES:
+            break
+    return lot
 
 
 class Store:
@@ -168,16 +182,10 @@ class Store:
                 db.execute("DELETE FROM outbox WHERE number <= ?", (progress.delivered,))
 
     def unsent(self, after: int = 0) -> list[Outgoing]:
-        """The oldest messages in the outbox with a higher number."""
-        messages, size = [], 0
-        query = "SELECT number, output, key, body FROM outbox WHERE number > ? ORDER BY 1 LIMIT ?"
-        with explained(self.path), closing(self._db.execute(query, (after, _LOT_ROWS))) as rows:
-            for message in map(Outgoing._make, rows):
-                messages.append(message)
-                size += len(message.body)
-                if size >= _LOT_BYTES:
-                    break
-        return messages
+        """The next lot of the outbox's messages."""
+        query = "SELECT number, output, key, body FROM outbox WHERE number > ? ORDER BY number"
+        with explained(self.path), closing(self._db.execute(query, (after,))) as rows:
+            return _a_lot(map(Outgoing._make, rows), lambda message: message.body)
 
     def unsent_up_to(self, number: int) -> list[Outgoing]:
         query = "SELECT number, output, key, body FROM outbox WHERE number <= ?"
@@ -187,13 +195,7 @@ class Store:
     def dead_letters(self, after: int) -> list[tuple[int, Rejected]]:
         """The next lot of the kept ones, each with its place."""
         with explained(self.path):
-            lot, size = [], 0
-            for place, row in dead_letters.oldest_first(self._db, after):
-                lot.append((place, row))
-                size += len(row.value)
-                if len(lot) >= _LOT_ROWS or size >= _LOT_BYTES:
-                    break
-            return lot
+            return _a_lot(dead_letters.oldest_first(self._db, after), lambda kept: kept[1].value)
 
     def unsent_count(self) -> int:
         # Numbers have no gaps, and this spares counting a long outbox row by row.
@@ -202,7 +204,7 @@ class Store:
             return int(self._db.execute(query).fetchone()[0] or 0)
 
     def save_snapshot(self, snapshot: Snapshot) -> None:
-        with explained(self.path), self._db:
+        with self.transaction():
             self._set_fact("snapshot", snapshot.model_dump_json().encode())
             self._set_fact("clock", b"%f" % snapshot.engine.time.timestamp())
 
