@@ -3,7 +3,7 @@
 | Thread      | Does                                                   | Module     |
 |-------------|--------------------------------------------------------|------------|
 | main        | runs the engine and writes the state file, alone       | loop.py    |
-| `documents` | reads the documents' topic or file, a batch ahead      | pumps.py   |
+| `documents` | reads the documents' topic or file, batch by batch     | pumps.py   |
 | `labels`    | the same for labels                                    | pumps.py   |
 | `output`    | sends what is in the outbox                            | pumps.py   |
 | `worker`    | feeds the one process that fits curves and runs audits | worker.py  |

@@ -25,7 +25,7 @@ class Ended(NamedTuple):
 
 class Delivered(NamedTuple):
     number: int
-    """The last of the outbox messages that were handed to the sender."""
+    """The outbox's messages up to this one have been sent."""
 
 
 class Finished(NamedTuple):

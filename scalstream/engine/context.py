@@ -40,7 +40,7 @@ class Context:
 
     @property
     def jobs_with_host(self) -> int:
-        """Those that it has taken, and has yet to finish."""
+        """Those that the host has taken, and has yet to finish."""
         return len(self._running) - len(self._new_jobs)
 
     def number(self) -> int:
