@@ -169,7 +169,7 @@ class DeadLetter(Published):
     value_base64: str | None
     """The record's bytes; null for a record without a value."""
     truncated: bool = False
-    """The bytes were cut to fit one Kafka message; the whole record is at `origin`."""
+    """The bytes were cut to fit one Kafka message, or forgotten. The record is at `origin`."""
 
 
 Message = Alert | LabelRequest | Estimate | DeadLetter

@@ -165,7 +165,8 @@ class Settings(Section):
     estimate_every: Annotated[Duration | None, BeforeValidator(_none_for_never)] = timedelta(
         minutes=1
     )
-    """The shortest time between estimates, or "never". Each tenth of the window also gets one."""
+    """The shortest time between estimates, or "never". Each tenth of the window also gets one,
+    unless the worker is far behind."""
     budget: Budget = Budget()
     review: ReviewSettings = ReviewSettings()
     audit: AuditSettings = AuditSettings()
