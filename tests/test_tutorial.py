@@ -78,7 +78,8 @@ class Terminal:
 
 def recipe(make):
     """What a `make` command would run, with the environment of these tests as its own."""
-    dry = [*make.split(), "--dry-run", "--no-print-directory", "--old-file=.venv/.installed"]
+    # An empty ARGS, or that of `make test` would be inherited.
+    dry = [*make.split(), "ARGS=", "-n", "--no-print-directory", "--old-file=.venv/.installed"]
     return subprocess.check_output(dry, cwd=ROOT, text=True).strip().removeprefix(".venv/bin/")
 
 

@@ -123,7 +123,7 @@ def test_prometheus_gets_the_estimates_and_runs_every_shipped_query(tmp_path):
             for selector in re.findall(r"(?:scalstream_\w+|\bup\b)(?:\{.*?\})?", rule["expr"]):
                 assert query(selector), selector
         for promql in dashboard_queries():
-            assert query(promql), promql
+            daemon.wait_for(lambda promql=promql: query(promql), 30)  # a rate needs two scrapes
 
         daemon.client.delete("/api/v1/watches", params={"watch": NAME}).raise_for_status()
         daemon.wait_for(lambda: not query('{__name__=~"scalstream_.*", watch!=""}'))
