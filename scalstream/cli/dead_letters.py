@@ -36,7 +36,8 @@ def list_dead_letters(
         for row in newest:
             typer.echo(_as_json(row))
         return
-    lines = [f"{count:,} {input}: {why}" for input, why, count in counts] or ["None are kept."]
+    none = f"None with the reason {reason!r} are kept." if reason else "None are kept."
+    lines = [f"{count:,} {input}: {why}" for input, why, count in counts] or [none]
     for row in newest:
         start = row.value[:_SHOWN_BYTES].decode(errors="backslashreplace")
         lines += [

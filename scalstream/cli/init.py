@@ -11,6 +11,7 @@ from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
 
 _SAMPLE_QUERY = "stolen card data for sale"
 _USUAL_LABELS = 300
+_TABLES = {".csv", ".tsv", ".xlsx"}
 _TEMPLATE = """\
 # Every setting is in docs/configuration.md. Paths are relative to this file.
 
@@ -75,6 +76,10 @@ def init(
     taken = ValueError(f"{config} exists and is unchanged; --config names another")
     if config.exists():
         raise taken
+    if file and _TABLES & {suffix.lower() for suffix in file.suffixes}:
+        raise ValueError(
+            f"the daemon reads JSON Lines, and {file} is a table; `scalstream review` takes those"
+        )
     watch: dict[str, Any] = {"name": name, "target": 0.9}
     if review:
         from scalstream.desk.handover import watch_from_review
@@ -96,16 +101,18 @@ def init(
     Config.model_validate(tomllib.loads(text))
     contents = text.encode()
     try:
-        with config.open("xb") as written:
-            written.write(contents)
+        # A review's texts are as private here as in its own state.
+        config.touch(0o600 if review else 0o666, exist_ok=False)
     except FileExistsError:
         raise taken from None
+    config.write_bytes(contents)
     if review:
         typer.echo(
             f"The watch starts from {len(watch['examples']):,} relevant texts and "
             f"{len(watch['counterexamples']):,} others, which are copied into the config."
         )
-    command = shlex.join(["scalstream", "run", "--config", str(config)])
+    named = [] if config == DEFAULT_CONFIG else ["--config", str(config)]
+    command = shlex.join(["scalstream", "run", *named])
     typer.echo(f"Wrote {config}. Check the query and the paths to your text, then: {command}")
 
 
@@ -144,7 +151,7 @@ def _watch_table(watch: dict[str, Any], alerts_per_day: int) -> str:
     lines = [
         f"name = {_quoted(watch['name'])}",
         f"query = {_quoted(watch['query'])}",
-        f"{target:<24} # the share of relevant documents to alert on",
+        f'{target:<24} # the share of relevant documents to alert on, or "f1"',
         f"max_alerts_per_day = {alerts_per_day}" if alerts_per_day else "# max_alerts_per_day = 50",
         f"guidance = {_quoted(watch['guidance'])}"
         if watch.get("guidance")

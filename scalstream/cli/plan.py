@@ -95,9 +95,11 @@ def _audit_in_words(settings: "Settings", documents: float, share: float, labels
     daily, available = audit.budget_share * labels, min(round(documents), settings.reservoir_size)
     size, subsample = audit_size(audit, available, daily * days_allowed(audit.every, 1))
     verdicts = label_count(size, subsample)
+    days = ceil(verdicts / daily)
     sparse = " That is too few to learn from." if size * share < _FEWEST_RELEVANT else ""
     return (
         f"\nAn audit covers {size:,} documents, about {size * share:,.0f} of them relevant.{sparse}"
         f"\nIt asks for up to {verdicts:,} verdicts in {round_count(size)} rounds, which takes"
-        f" up to {verdicts / daily:,.0f} days on {audit.budget_share:.0%} of the labels."
+        f" up to {days:,} {'day' if days == 1 else 'days'} on {audit.budget_share:.0%} of the"
+        " labels."
     )

@@ -22,7 +22,9 @@ def replay(
     label_share: Annotated[
         float, typer.Option(help="Requests per document, for each watch.")
     ] = 0.03,
-    window: Annotated[int, typer.Option(help="The documents that estimates describe.")] = 30_000,
+    window: Annotated[
+        int, typer.Option(min=10, help="The documents that estimates describe.")
+    ] = 30_000,
     label_delay: Annotated[
         int, typer.Option(min=0, help="Documents that arrive before a request is answered.")
     ] = 250,

@@ -1,4 +1,7 @@
+import sys
+
 from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
+from scalstream.cli.terminal import say
 
 
 def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
@@ -11,3 +14,5 @@ def run(config: ConfigFile = DEFAULT_CONFIG) -> None:
     from scalstream.daemon import service
 
     service.run(config, settings)
+    if settings.files and sys.stdout.isatty():
+        say(f"Alerts and label requests are in {settings.files.output}. Next: scalstream status")

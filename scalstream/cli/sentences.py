@@ -77,15 +77,17 @@ def _stream(estimate: Estimate, now: datetime) -> Iterator[str]:
             f" relevant ({low:,} to {high:,}), as estimated {_span(now, estimate.time)} ago."
         )
     if estimate.recall:
-        yield f"Share of them that you were alerted to: {percent_with_ends(estimate.recall)}."
+        # A warning below says why, and what budget would end it.
+        doubt = " Do not rely on that yet." if estimate.prior_dominated else ""
+        caught = percent_with_ends(estimate.recall)
+        yield f"Share of them that you were alerted to: {caught}.{doubt}"
     if estimate.precision:
         yield f"Share of alerts that were relevant: {percent_with_ends(estimate.precision)}."
     if share and estimate.missed_at_most is not None and estimate.missed_at_most < documents:
-        yield f"Even without trusting the model, at most {estimate.missed_at_most:,} were missed."
-    if estimate.prior_dominated:
-        yield "The labels are too few to say how much is missed: do not rely on that share."
+        missed = f"at most {estimate.missed_at_most:,} were missed"
+        yield f"Even without trusting the model, {missed}, with 95% confidence."
     if estimate.withheld:
-        yield f"A figure is withheld: {estimate.withheld}"
+        yield f"{'A figure is withheld' if share else 'No estimate'}: {estimate.withheld}"
     yield from estimate.warnings
 
 
@@ -101,10 +103,12 @@ def describe_audit(audit: AuditProgress, now: datetime) -> Iterator[str]:
 
 
 def _audit_result(estimate: Estimate, now: datetime) -> Iterator[str]:
-    opening = f"The last audit, {_span(now, estimate.time)} ago,"
+    opening = (
+        f"The last audit, of {estimate.documents:,} documents {_span(now, estimate.time)} ago,"
+    )
     share = estimate.prevalence
     if estimate.audit and estimate.audit.outcome == "nothing_found":
-        bound = f" At most {percent(share.high)} of documents are." if share else ""
+        bound = f" At most {percent(share.high)} of them are." if share else ""
         yield f"{opening} found nothing relevant.{bound}"
     elif share:
         caught = (
@@ -112,7 +116,7 @@ def _audit_result(estimate: Estimate, now: datetime) -> Iterator[str]:
             if estimate.live_recall
             else ""
         )
-        yield f"{opening} found {percent_with_ends(share)} of documents relevant{caught}."
+        yield f"{opening} found {percent_with_ends(share)} of them relevant{caught}."
     else:
         yield f"{opening} gave no figure: {estimate.withheld}"
     if estimate.audit and estimate.audit.disagrees_with_stream:

@@ -32,7 +32,7 @@ def study(
     ] = False,
     strictness: Annotated[
         float | None,
-        typer.Option(help="How far rich stretches sway them, 0 to 1; default as in the paper."),
+        typer.Option(min=0, max=1, help="How far rich stretches sway them; default the paper's."),
     ] = None,
     seed: Annotated[int, typer.Option(help="Decides the batches, and who gets which.")] = 0,
     host: Annotated[str, typer.Option(help="The address to serve the page on.")] = "127.0.0.1",

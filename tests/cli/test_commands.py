@@ -44,7 +44,7 @@ def test_the_manual_names_every_command():
 )
 def test_no_output_replaces_an_input(tmp_path, monkeypatch, source, command):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "scalstream.toml").write_text('files.documents = "posts.jsonl"')
+    CliRunner().invoke(app, ["init", "--file", "posts.jsonl"])
     (tmp_path / "topics.json").write_text('[{"topic": "a", "query": "x"}]')
     (tmp_path / source).write_text(content := '{"text": "x", "topics": ["a"]}')
     with pytest.raises(ValueError, match=f"{source} is an input"):

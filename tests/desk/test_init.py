@@ -50,13 +50,17 @@ def test_only_the_verdicts_that_stand_are_handed_over_and_as_text(tmp_path):
         answer(work, requests["undone"], "retract")
     assert scalstream(tmp_path, "init", "--from", "posts.csv").returncode == 0
     [watch] = written(tmp_path).watches
+    assert (tmp_path / "scalstream.toml").stat().st_mode & 0o077 == 0
     assert (watch.examples, watch.counterexamples) == ((texts[0],), ("bread",))
     assert (watch.query, watch.guidance, watch.target) == (work.plan.query, "No news.", "f1")
 
 
-def test_from_a_folder_without_a_review_nothing_is_written(tmp_path):
-    done = scalstream(tmp_path, "init", "--from", ".")
-    assert (done.returncode, "there is no review.db" in done.stderr) == (1, True)
+@pytest.mark.parametrize(
+    ("flag", "cause"), [("--from=.", "there is no review.db"), ("--file=posts.CSV", "is a table")]
+)
+def test_from_a_source_that_will_not_do_nothing_is_written(tmp_path, flag, cause):
+    done = scalstream(tmp_path, "init", flag)
+    assert (done.returncode, cause in done.stderr) == (1, True)
     assert not list(tmp_path.iterdir())
 
 
