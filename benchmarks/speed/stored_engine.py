@@ -51,6 +51,8 @@ class StoredEngine:
             with self.stopwatch:
                 self._step(batches)
                 sent = self.keeper.store.unsent()
+                while sent and (more := self.keeper.store.unsent(sent[-1].number)):
+                    sent += more
             self.keeper.progress.delivered = sent[-1].number if sent else 0
             self.alerts += sum(message.output == "alerts" for message in sent)
             requests = (json.loads(m.body) for m in sent if m.output == "label_requests")

@@ -178,8 +178,10 @@ class Estimates:
         outlook, figures = result
         if outlook and watcher.learner:
             watcher.ledger.outlook = outlook
-            watcher.learner.aim_at(outlook.rank)
             watcher.save()
+        # Also when labels have run dry, or the threshold would creep with every refit.
+        if watcher.ledger.outlook and watcher.learner:
+            watcher.learner.aim_at(watcher.ledger.outlook.rank)
         if outline:
             self._publish(watcher, outline, figures)
         self._publish_if_emptied(watcher, now)

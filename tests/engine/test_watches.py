@@ -4,7 +4,7 @@ import pytest
 
 from scalstream.config.engine import Watch
 from scalstream.messages import Alert, Label, LabelRequest
-from tests.engine.rig import CARDS, MALWARE, of
+from tests.engine.rig import CARDS, MALWARE, Rig, of
 
 PHISHING = Watch(name="phishing", query="word1 word2")
 
@@ -104,3 +104,15 @@ def test_a_removed_watch_is_silent_and_comes_back_with_its_labels(rig):
     rig.stream(250)
     assert rig.recall("malware", 1750) > 0.7
     assert rig.estimate("malware").documents == 250
+
+
+def test_when_labels_run_dry_the_share_alerted_on_stays_where_they_left_it():
+    rig = Rig([CARDS], window=500, budget={"label_share": 0.3, "second_opinions": False})
+    rig.stream(1000)
+    rig.stream(750, answering=False)
+    (watcher,) = rig.engine._roster.live.values()
+    share = watcher.ledger.outlook.rank
+    rig.stream(2000, answering=False)
+    rig.estimate("cards")
+    assert watcher.ledger.outlook.rank == share
+    assert watcher.learner.threshold == watcher.learner.table.score_at(share)
