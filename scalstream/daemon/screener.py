@@ -35,6 +35,10 @@ _PROBE_SECONDS = 2
 _HOLD_SECONDS = 5
 _SILENT_SECONDS = 20
 _PREVIEW_TEXTS = 2000
+_USUAL_LOAD = 10_000_000
+"""A transaction's alerts, in characters. One that outlasts its timeout would fail for ever."""
+_LOAD_OF_AN_ALERT = 1000
+"""Beside its text."""
 _NO_POLICY = "there is no policy yet; start `scalstream coordinate`"
 
 
@@ -162,6 +166,11 @@ class Screening(Part):
         now = time.time()
         past, _ = screener.screen(history, notice.policy, now, history=True)
         present, alerts = screener.screen(live, notice.policy, now)
+        load = sum(_LOAD_OF_AN_ALERT + len(alert.text) for alert in alerts)
+        member.limit_lots(max(len(lot.records), 1) * _USUAL_LOAD // max(load, 1))
+        if load > 2 * _USUAL_LOAD and len(lot.records) > 1:
+            member.forget_place()
+            return None
         report = Report(notice.era, lot.spans, past + present, [record for record, _ in refused])
         records = [
             Record(self._topics.alerts, alert.group_id.encode(), alert.model_dump_json().encode())

@@ -135,6 +135,13 @@ def test_a_broken_chain_counts_nothing_more_and_starts_a_new_era(second):
     assert chain.follow(later) == [again]
 
 
+def test_a_report_whose_end_has_expired_does_not_hold_the_cursor_back():
+    chain = Chain(START, ENVELOPE)
+    chain.follow(batch_of(pieces(report(0, 4, bulk=10**6))[:1]))
+    chain.follow(batch_of([], 9, skipped=8))
+    assert chain.cursor.relay.digests.offsets == {0: 9}
+
+
 def test_offsets_that_come_again_get_new_keys():
     chain = Chain(START, ENVELOPE)
     chain.follow(batch_of(pieces(report(0, 9), Report("era", rewound={0: 6}))))

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
-from kafka import TopicPartition
+from kafka import KafkaConsumer, TopicPartition
 
 from scalstream.messages import Label
 from scalstream.sampling.reservoir import Held
@@ -15,8 +15,9 @@ from scalstream.store import records
 from scalstream.store.backups import back_up, restore
 from scalstream.store.database import read_only
 from scalstream.transport.split.digests import end_offsets
+from scalstream.transport.split.member import Member
 from scripts.soak_split import soak
-from tests.daemon.synthetic import documents
+from tests.daemon.synthetic import QUERIES, documents
 from tests.split.site import Site, count_to, send, wait_for
 
 pytestmark = pytest.mark.kafka
@@ -27,6 +28,16 @@ def sample_in(state):
         slices = [(s.documents, s.cutoff) for _, s in records.each(db, "slice", Slice)]
         held = [(each.id, each.key) for _, each in records.each(db, "document", Held)]
     return sorted(slices), sorted(held)
+
+
+def wait_for_even_shares(screeners, partitions):
+    wait_for(lambda: all(s.status().partitions * len(screeners) == partitions for s in screeners))
+
+
+def delete_topic(broker, topic):
+    with closing(broker.admin()) as admin:
+        admin.delete_topics([topic])
+        wait_for(lambda: topic not in admin.list_topics())
 
 
 def final_estimate(view, made):
@@ -52,17 +63,21 @@ def final_estimate(view, made):
 
 def test_any_number_of_screeners_keep_the_sample_of_one_process(broker, prefix, tmp_path):
     made, topic, now = documents(3000), f"{prefix}.documents", time.time()
-    broker.create_topic(topic, 4)
     times = [now - 12000 + 4 * at for at in range(len(made))]
-    send(broker, topic, made, range(4), times)
     settings = 'window = "10h"\nreservoir_size = 1000\nestimate_every = "1s"'
     samples = []
     for count in (0, 1, 2, 4):
         given = {"kafka__topics__documents": topic, "kafka__start": "earliest"}
         site = Site(broker, f"{prefix}-{count}", tmp_path / str(count), settings, **given)
-        with site.daemon(coordinating=bool(count)) as view, site.screeners(count):
+        # Keys depend on the topic's name. It starts empty, or one screener would take it all.
+        broker.create_topic(topic, 4)
+        with site.daemon(coordinating=bool(count)) as view, site.screeners(count) as screeners:
+            wait_for_even_shares(screeners, 4)
+            send(broker, topic, made, range(4), times)
             count_to(view, len(made))
             estimate, relevant = final_estimate(view, made)
+        assert all(each.status().documents == len(made) / count for each in screeners)
+        delete_topic(broker, topic)
         samples.append(sample_in(site.config().state))
         alerts = [a["document_id"] for a in site.read("alerts") if a["trigger"] == "score"]
         assert len(alerts) == len(set(alerts)) == view.snapshot().engine.watches[0].alerts["score"]
@@ -110,14 +125,57 @@ def test_history_dead_letters_and_changes_to_the_topics(broker, prefix, tmp_path
         with site.daemon() as view, site.screeners():
             count_to(view, 940)
             assert view.snapshot().skipped["documents"] == 60
-            admin.delete_topics([topic])
-            wait_for(lambda: topic not in admin.list_topics())
+            delete_topic(broker, topic)
             broker.create_topic(topic, 1)
             send(broker, topic, made[1000:], [0])
             count_to(view, 1140)
     assert [letter["size"] for letter in site.read("dead_letters")] == [len(large)]
     alerts = site.read("alerts")
     assert len({alert["id"] for alert in alerts}) == len({a["document_id"] for a in alerts}) > 0
+
+
+def test_a_rebalance_for_new_partitions_may_end_between_polls(
+    broker, prefix, tmp_path, monkeypatch
+):
+    site = Site(broker, prefix, tmp_path, kafka__consumer__metadata_max_age_ms=200)
+    broker.create_topic(topic := f"{prefix}.documents", 1)
+    poll, generations = KafkaConsumer.poll, []
+
+    def seldom(consumer, *arguments, **options):
+        if consumer.config["group_id"] is None:
+            return poll(consumer, *arguments, **options)
+        time.sleep(0.2)
+        generations.append(consumer.group_metadata().generation_id)
+        return poll(consumer, 0)
+
+    with site.daemon(), site.screeners() as screeners, closing(broker.admin()) as admin:
+        wait_for_even_shares(screeners, 1)
+        with monkeypatch.context() as patch:
+            patch.setattr(KafkaConsumer, "poll", seldom)
+            wait_for(lambda: generations)
+            admin.create_partitions({topic: 2})
+            wait_for(lambda: generations[-1] > generations[0])
+        wait_for_even_shares(screeners, 2)
+
+
+def test_a_flood_of_alerts_is_spread_over_transactions(broker, prefix, tmp_path, monkeypatch):
+    made, topic, site = documents(300), f"{prefix}.documents", Site(broker, prefix, tmp_path)
+    flood = [made[0]._replace(id=f"copy{n}", text=QUERIES["cards"]) for n in range(300)]
+    sizes, commit = [], Member.commit
+
+    def counting(member, records, spans):
+        sizes.append(len(records))
+        return commit(member, records, spans)
+
+    monkeypatch.setattr(Member, "commit", counting)
+    monkeypatch.setattr("scalstream.daemon.screener._USUAL_LOAD", 50_000)
+    broker.create_topic(topic, 2)
+    send(broker, topic, made + flood, range(2))
+    with site.daemon(kafka__start="earliest") as view, site.screeners():
+        count_to(view, 600)
+    alerted = Counter(alert["document_id"] for alert in site.read("alerts"))
+    assert all(alerted[each.id] == 1 for each in flood)
+    assert max(sizes) <= 100
 
 
 def test_a_second_coordinator_is_refused_unless_it_was_restored(broker, prefix, tmp_path):

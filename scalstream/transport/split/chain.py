@@ -22,7 +22,7 @@ class Chain:
     """Whatever breaks it starts a new era, in which screeners go back to `cursor`."""
 
     def __init__(self, cursor: Cursor, envelope: Envelope) -> None:
-        self.cursor, self._assembler = cursor, Assembler(envelope)
+        self.cursor, self._envelope, self._assembler = cursor, envelope, Assembler(envelope)
 
     @property
     def _relay(self) -> Relay:
@@ -33,6 +33,8 @@ class Chain:
         before, taken = self._relay.digests, self._relay.taken
         if before and (batch.skipped or batch.cursor.epoch != before.epoch):
             self._go_back("digests were lost")
+            # A report that can never be finished would hold the cursor at its first piece.
+            self._assembler = Assembler(self._envelope)
             taken = 0 if batch.cursor.epoch != before.epoch else taken
         records = sorted((r for r in batch.records if not r.partition), key=lambda r: r.offset)
         reports = [

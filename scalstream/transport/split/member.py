@@ -55,6 +55,8 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_revoked(self, revoked: Any) -> None:
         self.assignment = None
+        # Or kafka-python never finishes a join that new metadata began, if it outlasts one poll.
+        self._consumer._coordinator.request_rejoin()
 
     def on_partitions_assigned(self, assigned: Any) -> None:
         partitions = sorted(self._consumer.assignment())
@@ -72,6 +74,7 @@ class Member:
         self.offsets: dict[int, int] = {}
         """Where each of our partitions has been committed."""
         self.spent: dict[int, Spent] = {}
+        self._most_records = _MOST_RECORDS
         self._placed: tuple[Any, list[Any]] | None = None
         # Only under read_committed does Kafka make us wait for a predecessor's open transaction.
         own = {"group_id": cluster.config.group, "isolation_level": "read_committed"}
@@ -117,13 +120,16 @@ class Member:
         """So that what was read, but not committed, comes again."""
         self._placed = None
 
+    def limit_lots(self, records: int) -> None:
+        self._most_records = min(max(records, 1), _MOST_RECORDS)
+
     def poll(self) -> Lot | None:
         """All that has come. None if the partitions have changed hands meanwhile."""
         records: list[Received] = []
         times, size, wait = {}, 0, _POLL_MS
         try:
-            while len(records) < _MOST_RECORDS and size < _MOST_BYTES:
-                fetched = self._consumer.poll(timeout_ms=wait)
+            while (room := self._most_records - len(records)) > 0 and size < _MOST_BYTES:
+                fetched = self._consumer.poll(wait, room)
                 if not fetched or not self.is_placed:
                     break
                 now, wait = time.time(), 0
