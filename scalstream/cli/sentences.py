@@ -77,15 +77,14 @@ def _stream(estimate: Estimate, now: datetime) -> Iterator[str]:
             f" relevant ({low:,} to {high:,}), as estimated {_span(now, estimate.time)} ago."
         )
     if estimate.recall:
-        # A warning below says why, and what budget would end it.
-        doubt = " Do not rely on that yet." if estimate.prior_dominated else ""
-        caught = percent_with_ends(estimate.recall)
-        yield f"Share of them that you were alerted to: {caught}.{doubt}"
+        yield f"Share of them that you were alerted to: {percent_with_ends(estimate.recall)}."
     if estimate.precision:
         yield f"Share of alerts that were relevant: {percent_with_ends(estimate.precision)}."
     if share and estimate.missed_at_most is not None and estimate.missed_at_most < documents:
         missed = f"at most {estimate.missed_at_most:,} were missed"
         yield f"Even without trusting the model, {missed}, with 95% confidence."
+    if estimate.prior_dominated:  # a warning says why, and what budget would end it
+        yield "Do not rely yet on the share that you were alerted to."
     if estimate.withheld:
         yield f"{'A figure is withheld' if share else 'No estimate'}: {estimate.withheld}"
     yield from estimate.warnings
