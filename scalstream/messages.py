@@ -28,6 +28,7 @@ class Document(Model):
     id: str | int | None = None
     """A name to report back. It plays no part in sampling."""
     text: str
+    """What is screened, and shown to reviewers."""
 
 
 class Label(Model):
@@ -40,13 +41,17 @@ class Label(Model):
     request_id: str | None = None
     """The `id` of the label request."""
     watch: str | None = None
+    """The watch's name, if there is no `request_id`."""
     document_id: str | None = None
+    """The document's id, if there is no `request_id`."""
     text: str | None = None
     """The document's text, to volunteer a verdict that nobody asked for."""
     id: str | None = None
     """A label sent again under the same id is ignored."""
     reviewer: str | None = None
+    """Who gave it. Their later label on a request replaces their earlier one."""
     judged_at: AwareDatetime | None = None
+    """When it was given."""
 
     @model_validator(mode="after")
     def _names_its_subject(self) -> Self:
@@ -57,13 +62,16 @@ class Label(Model):
 
 class Published(Model):
     schema_version: Literal[1] = 1
+    """Rises only if a message changes in a way that readers must know of."""
     id: str
     """Delivery is at least once; a repeat has the same id."""
     time: AwareDatetime
+    """When it was made."""
 
 
 class WatchMessage(Published):
     watch: str
+    """The watch's name."""
     watch_revision: int
     """Starts at 1, and rises when the watch's query, examples or guidance are edited."""
 
@@ -72,6 +80,7 @@ class Alert(WatchMessage):
     """A document that probably, or by a person's verdict, matches a watch."""
 
     document_id: str
+    """The sender's id for the document, or else one made from its place in the input."""
     group_id: str
     """Shared by the alerts for copies of one text."""
     score: float
@@ -81,6 +90,7 @@ class Alert(WatchMessage):
     trigger: Literal["score", "review"]
     """`score` on arrival; `review` when a person finds a relevant document that had no alert."""
     text: str
+    """The document's text."""
     fields: PassedOn = {}
 
 
@@ -88,8 +98,11 @@ class LabelRequest(WatchMessage):
     """A document for a person to judge. It carries no score, rank or purpose."""
 
     document_id: str
+    """As in an alert."""
     text: str
+    """The text to judge."""
     expires_at: AwareDatetime
+    """After this it is no longer awaited. A late answer still counts."""
     guidance: str
     """What counts as relevant: the watch's guidance, or else its query."""
     fields: PassedOn = {}
@@ -107,6 +120,7 @@ class PaperFigures(Model):
 class AuditDetails(Model):
     outcome: Literal["complete", "nothing_found"]
     rounds: int
+    """Batches taken from the ranking."""
     subsample: int
     """n: the most documents labelled in a round, once a relevant one is found."""
     labels: int
@@ -114,9 +128,11 @@ class AuditDetails(Model):
     labels_in_hand: int
     """Those of them that were stored already, and cost nothing."""
     unanswered: int
+    """Requests that were skipped or expired."""
     prevalence_if_unanswered: tuple[float, float] | None = None
     """Prevalence if none of the unanswered documents is relevant, and if all are."""
     paper: PaperFigures
+    """What the published estimator makes of the same labels."""
     disagrees_with_stream: bool | None = None
     """Whether `live_recall` and the stream's own recall differ by more than chance."""
 
@@ -126,17 +142,23 @@ class Estimate(WatchMessage):
 
     kind: Literal["stream", "audit"]
     documents_seen: int
+    """Documents taken in so far, in all."""
     documents: int
     """Stream: the last so many of `documents_seen` are described. Audit: its sample size N."""
     window_start: AwareDatetime
+    """The time of the earliest document described."""
     window_end: AwareDatetime
+    """The time of the latest."""
     prevalence: Interval | None
+    """The share of the documents that are relevant."""
     recall: Interval | None
     """Stream: of the `score` alerts really sent. Audit: of the audit's own final classifier."""
     precision: Interval | None
+    """The relevant share of the same alerts, or of what that classifier passes."""
     withheld: str | None = None
     """Why a figure is null."""
     warnings: list[str] = []
+    """Reasons for care, in words."""
     prior_dominated: bool = False
     """The labels are too few to pin recall down, so that it largely repeats the prior."""
     missed_at_most: int | None = None
@@ -144,12 +166,14 @@ class Estimate(WatchMessage):
     live_recall: Interval | None = None
     """Audit, in the daemon: the recall of the alerts really sent, by the audit's labels."""
     audit: AuditDetails | None = None
+    """Audit: how it went."""
 
 
 class Origin(Model):
     source: str
     """The Kafka topic or the file."""
     partition: int
+    """0 for a file."""
     offset: int
     """In a file, the record's number, from 0."""
 
@@ -158,12 +182,16 @@ class DeadLetter(Published):
     """A document or label that could not be used."""
 
     watch: str | None = None
+    """Null: the field is there so that every message has it."""
     watch_revision: int | None = None
+    """Null too."""
     kind: Literal["document", "label"]
     reason: str
     """A short, stable code."""
     detail: str
+    """What is wrong, in words."""
     origin: Origin
+    """Where the record was read."""
     size: int
     """The record's length in bytes."""
     value_base64: str | None

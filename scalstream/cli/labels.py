@@ -40,6 +40,7 @@ def import_labels(
     config: ConfigFile = DEFAULT_CONFIG,
     watch: Annotated[str | None, typer.Option(help="The watch that gets them all.")] = None,
     encoding: Annotated[str, typer.Option(help="The file's encoding.")] = "utf-8",
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
 ) -> None:
     """Add verdicts from a file. They train the model, and stay out of estimates."""
     from scalstream.cli.client import DaemonClient
@@ -48,7 +49,7 @@ def import_labels(
     from scalstream.transport.label_files import read_labels
 
     settings = load_config(config)
-    rows = read_labels(file, watch, encoding)
+    rows, unjudged = read_labels(file, watch, encoding, sheet)
     if settings.state.exists() and is_in_use(settings.state):
         daemon, imported = DaemonClient(settings, "admin"), 0
         try:
@@ -63,6 +64,8 @@ def import_labels(
 
         imported = import_while_stopped(settings, rows)
     typer.echo(f"Imported {imported:,} labels; {len(rows) - imported:,} were on record already.")
+    if unjudged:
+        typer.echo(f"Rows without a verdict, passed over: {unjudged:,}.")
 
 
 def _lots(rows: Sequence["LabelRow"]) -> Iterator[list["LabelRow"]]:

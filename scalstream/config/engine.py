@@ -66,6 +66,7 @@ class Watch(Section):
     """One thing to look for."""
 
     name: str = Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")
+    """Names it in messages and metrics. Its labels belong to this name."""
     query: str = Field(pattern=r"\S")
     """The threat in one line. It seeds the model."""
     examples: tuple[str, ...] = ()

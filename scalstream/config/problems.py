@@ -11,6 +11,12 @@ _MESSAGES = {
     "model_type": "should be a table",
     "dict_type": "should be a table",
     "tuple_type": "should be a list",
+    "string_too_short": "is empty",
+}
+_PATTERNS = {
+    r"\S": "is blank",
+    r"^[A-Za-z0-9._-]{1,249}$": "may hold only letters, digits, '.', '_' and '-', up to 249",
+    r"^[^\x00-\x1f\x7f]+$": "may hold no line break, tab or other control character",
 }
 
 
@@ -54,8 +60,8 @@ def describe(error: ValidationError, known: Sequence[str] = ()) -> str:
             problems.append(f"{name}: the limit is {detail['ctx']['max_length']:,}")
         elif detail["type"] in _MESSAGES:
             problems.append(f"{name or 'the value'} {_MESSAGES[detail['type']]}")
-        elif detail["type"] == "string_pattern_mismatch" and "\\S" in detail["msg"]:
-            problems.append(f"{name} is blank")
+        elif rule := _PATTERNS.get(detail.get("ctx", {}).get("pattern", "")):
+            problems.append(f"{name} {rule}")
         else:
             message = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
             problems.append(f"{name}: {message}" if name else message)

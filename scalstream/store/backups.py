@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from scalstream.store.database import (
+    RESTORE,
     check_intact,
     format_of,
     hold_lock,
@@ -41,7 +42,10 @@ def restore(state: Path, backup: Path) -> Path | None:
     if aside.exists():
         raise ValueError(f"{aside} exists; try again in a second")
     with hold_lock(state), written_aside(state) as partial:
-        _copy(backup, partial)
+        try:
+            _copy(backup, partial)
+        except OSError as error:
+            raise OSError(str(error).replace(RESTORE, "try another backup")) from None
         mark_restored(partial)
         # The log goes with its own file: applied to another, it would destroy it.
         for old, new in zip((state, *side_files(state)), (aside, *side_files(aside)), strict=True):

@@ -55,21 +55,21 @@ MIGRATIONS = (
 )
 FORMAT_VERSION = len(MIGRATIONS)
 
-_RESTORE = "`scalstream restore` puts a backup in its place"
+RESTORE = "`scalstream restore` puts a backup in its place"
 _NOTHING_LOST = "nothing that was committed is lost"
 _WRITABLE = "this user must be able to write the file and its folder"
 _ADVICE = {
     sqlite3.SQLITE_FULL: f"free some space and start again; {_NOTHING_LOST}",
     sqlite3.SQLITE_IOERR: f"check the disk, free some space and start again; {_NOTHING_LOST}",
-    sqlite3.SQLITE_CORRUPT: _RESTORE,
-    sqlite3.SQLITE_NOTADB: f"check its name. If it is damaged, {_RESTORE}",
+    sqlite3.SQLITE_CORRUPT: RESTORE,
+    sqlite3.SQLITE_NOTADB: f"check its name. If it is damaged, {RESTORE}",
     sqlite3.SQLITE_CANTOPEN: _WRITABLE,
     sqlite3.SQLITE_READONLY: _WRITABLE,
 }
 
 
 def damaged(path: Path, symptom: str) -> OSError:
-    return OSError(f"state file {path} is damaged ({symptom}); {_RESTORE}")
+    return OSError(f"state file {path} is damaged ({symptom}); {RESTORE}")
 
 
 @contextmanager
@@ -113,7 +113,7 @@ def format_of(connection: sqlite3.Connection, path: Path) -> int:
     ).fetchone()
     if not pages:
         # Starting afresh would hide the loss of every label.
-        raise ValueError(f"{path} is empty. Delete it to start afresh, or {_RESTORE}")
+        raise ValueError(f"{path} is empty. Delete it to start afresh, or {RESTORE}")
     if application != APPLICATION_ID:
         raise ValueError(f"{path} is another program's database; check its name")
     if version > FORMAT_VERSION:

@@ -39,12 +39,15 @@ def write_labels(path: Path, rows: Iterable[LabelRow]) -> int:
     return len(records)
 
 
-def read_labels(path: Path, watch: str | None, encoding: str = "utf-8") -> list[LabelRow]:
-    """Raises ValueError, naming the first row that cannot be used.
+def read_labels(
+    path: Path, watch: str | None, encoding: str = "utf-8", sheet: str | None = None
+) -> tuple[list[LabelRow], int]:
+    """The labels, and the number of rows without a verdict.
 
-    `watch` takes every row, whichever one watch the file names.
+    Raises ValueError, naming the first row that cannot be used. `watch` takes every row,
+    whichever one watch the file names.
     """
-    table = read_table(path, (*TEXT_NAMES, "verdict"), encoding=encoding)
+    table = read_table(path, (*TEXT_NAMES, "verdict"), encoding=encoding, sheet=sheet)
     columns = _columns(table)
     if not _JSON & {suffix.lower() for suffix in path.suffixes}:
         columns = {name: list(map(unguarded, cells)) for name, cells in columns.items()}
@@ -53,6 +56,8 @@ def read_labels(path: Path, watch: str | None, encoding: str = "utf-8") -> list[
     rows, repeats = [], Counter[bytes]()
     for place, *cells in zip(table.places, *columns.values(), strict=True):
         given = {name: cell for name, cell in zip(columns, cells, strict=True) if cell}
+        if not given.get("verdict", "").strip():
+            continue
         if watch is not None:
             given["watch"] = watch
             given.pop("definition", None)
@@ -61,7 +66,9 @@ def read_labels(path: Path, watch: str | None, encoding: str = "utf-8") -> list[
         except ValueError as error:
             problem = describe(error) if isinstance(error, ValidationError) else error
             raise ValueError(f"{path}, {place}: {problem}") from None
-    return rows
+    if table.places and not rows:
+        raise ValueError(f"{path}: the verdict column is empty")
+    return rows, len(table.places) - len(rows)
 
 
 def _columns(table: Table) -> dict[str, list[str]]:
@@ -78,7 +85,7 @@ def _row(given: dict[str, str], repeats: Counter[bytes]) -> LabelRow:
         raise ValueError("no watch is named; add a watch column, or give --watch")
     if not given.setdefault("text", "").strip() and "id" not in given:
         raise ValueError("the text is empty")
-    verdict = plain_name(given.get("verdict", ""))
+    verdict = plain_name(given["verdict"])
     given["verdict"] = _VERDICTS.get(verdict, verdict)
     if "judged_at" in given:
         given["judged_at"] = _zoned(given["judged_at"])

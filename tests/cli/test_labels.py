@@ -113,6 +113,7 @@ def test_imported_labels_train_the_model_and_stay_out_of_estimates(tmp_path):
         ("text,verdict\na,yes\nb,maybe\n", ["--watch=cards"], "line 3: verdict: should be"),
         ("text,verdict\na,yes\n ,no\n", ["--watch=cards"], "line 3: the text is empty"),
         ("text,verdict,judged_at\na,yes,soon\n", ["--watch=cards"], "line 2: judged_at should"),
+        ("text,verdict\na,\nb, \n", ["--watch=cards"], "the verdict column is empty"),
         ("text,label\na,yes\n", [], "no column 'verdict'"),
         ("text,verdict\na,yes\n", [], "give --watch"),
         ("text,verdict,watch\na,yes,cards\nb,no,other\n", [], "no watch is named 'other'"),
@@ -128,6 +129,13 @@ def test_a_bad_file_is_explained_and_nothing_of_it_is_stored(tmp_path, content, 
     with pytest.raises(ValueError, match=problem):
         labels(tmp_path, "import", tmp_path / "bad.csv", *options)
     assert [row["text"] for row in exported(tmp_path)] == ["kept"]
+
+
+def test_rows_without_a_verdict_are_counted_and_passed_over(tmp_path):
+    (tmp_path / "old.csv").write_text("text,verdict\na,\nb,yes\nc,\n")
+    said = labels(config(tmp_path), "import", tmp_path / "old.csv", "--watch=cards")
+    assert "passed over: 2" in said
+    assert [row["text"] for row in exported(tmp_path)] == ["b"]
 
 
 def test_the_same_moment_in_another_zone_is_the_same_label(tmp_path):

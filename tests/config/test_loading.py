@@ -28,6 +28,8 @@ def load(tmp_path):
         (WATCH + "traget = 0.9\n" + KAFKA, "watches[0].traget (did you mean watches.target?)"),
         (WATCH + "target = 90\n" + KAFKA, "watches[0].target: expected a recall"),
         (WATCH + "[kafka]\n", "kafka.topics is required"),
+        (WATCH + KAFKA + 'topics.alerts = "my alerts"', "alerts may hold only letters"),
+        (WATCH.replace('name = "', 'name = "\\t') + KAFKA, "name may hold no line break"),
         (WATCH, "either a [kafka] table or a [files] table"),
         (KAFKA, "at least one [[watches]]"),
         (WATCH + KAFKA + 'topics.alerts = "posts"', "posts is read"),
