@@ -36,7 +36,7 @@ def engine(size: float) -> Iterator[Figure]:
 
 
 def replay(size: float) -> Iterator[Figure]:
-    """Ours runs before and after the peer."""
+    """Ours runs before and after the peer. A long window shows what the estimates cost."""
     documents, watch, share = int(_REPLAYED * size), workload.watches()[0], workload.LABEL_SHARE
     with TemporaryDirectory() as folder:
         corpus, topics, out = (Path(folder, name) for name in ("corpus.jsonl", "topics", "out"))
@@ -48,4 +48,6 @@ def replay(size: float) -> Iterator[Figure]:
         workload.write_labelled(corpus, documents)
         peer = [sys.executable, "-m", "benchmarks.speed.river_loop", corpus, watch.name, str(share)]
         before, theirs, after = map(cpu_of_command, (command, peer, command))
+        seldom = cpu_of_command([*command, "--window", str(WINDOW)])
     yield compared("`replay` as a process", documents, (before + after) / 2, theirs, 4)
+    yield compared(f"The same with a window of {WINDOW:,}", documents, seldom, theirs, None)
