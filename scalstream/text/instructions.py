@@ -1,4 +1,4 @@
-"""Two processor instructions that numba has no word for. Only compiled code can call them."""
+"""Processor instructions that numba has no word for. Only compiled code can call them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -48,3 +48,13 @@ def add_scaled(_: Any, sums: Any, to: Any, terms: Any, at: Any, factor: Any) -> 
         return context.get_dummy_value()
 
     return numba.void(sums, numba.uint64, terms, numba.uint64, numba.float32), generate
+
+
+@intrinsic
+def count_ones(_: Any, bits: Any) -> Any:
+    """`count_ones(bits)` is the number of set bits in a uint64."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return builder.ctpop(given[0])
+
+    return numba.int64(numba.uint64), generate

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from scalstream.text.compiled import compiled
 from scalstream.text.counts import FEATURES, Counts
-from scalstream.text.instructions import LANES, add_scaled, prefetch
+from scalstream.text.instructions import LANES, add_scaled, count_ones, prefetch
 from scalstream.text.tokens import FIRST_PHRASE, Bytes
 
 Floats = NDArray[np.float32]
@@ -20,6 +20,7 @@ AHEAD = np.uint64(64)
 """Scoring mostly waits for memory, so it asks for weights this many entries early."""
 _PHRASE_WEIGHT = 0.6
 _MOST_TAKEN_SINGLY = 4
+_ROWS_IN_CACHE = 4096
 
 
 def inverse_frequency(counts: Counts, rows: Starts | None = None) -> Floats:
@@ -50,8 +51,10 @@ def dot(counts: Counts, idf: Floats, weights: Sequence[Floats]) -> Floats:
     # Side by side, all the weights of a feature cost one look-up.
     features, columns = columns_in_use(counts.features, FEATURES)
     table = np.zeros((len(features), len(weights) + -len(weights) % LANES), np.float32)
-    for place, each in enumerate(weights):
-        _fill_column(table, place, each, features)
+    for at in range(0, len(features), _ROWS_IN_CACHE):
+        block, its_features = table[at : at + _ROWS_IN_CACHE], features[at : at + _ROWS_IN_CACHE]
+        for place, each in enumerate(weights):
+            _fill_column(block, place, each, its_features)
     values = _unit_rows(counts.starts, columns, counts.counts, idf.take(features))
     return _dot_table(counts.starts, columns, values, table).T[: len(weights)].copy()
 
@@ -59,17 +62,22 @@ def dot(counts: Counts, idf: Floats, weights: Sequence[Floats]) -> Floats:
 @compiled
 def columns_in_use(indices: Features, width: int) -> tuple[Features, Features]:
     """The distinct indices in order, and each index's position among them."""
-    used = np.zeros(width, np.bool_)
+    # A bit for each, which unlike a table of positions stays in the cache.
+    used, one = np.zeros(width // 64 + 1, np.uint64), np.uint64(1)
     for index in indices:
-        used[np.uint32(index)] = True
-    features, positions = np.empty(len(indices) + 1, np.int32), np.empty(width, np.int32)
+        used[np.uint32(index >> 6)] |= one << np.uint64(index & 63)
+    features, before = np.empty(len(indices), np.int32), np.empty(len(used), np.int32)
     found = 0
-    for feature in range(width):
-        features[np.uint64(found)], positions[feature] = feature, found
-        found += used[feature]
+    for word, bits in enumerate(used):
+        before[word] = found
+        while bits:
+            features[np.uint64(found)] = 64 * word + count_ones(~bits & (bits - one))
+            bits &= bits - one
+            found += 1
     columns = np.empty(len(indices), np.int32)
-    for at in range(len(indices)):
-        columns[at] = positions[np.uint32(indices[at])]
+    for at, index in enumerate(indices):
+        own, lower = np.uint32(index >> 6), (one << np.uint64(index & 63)) - one
+        columns[at] = before[own] + count_ones(used[own] & lower)
     return features[:found].copy(), columns
 
 

@@ -42,7 +42,7 @@ TEXTS = ["a cat, a hat and a cat", "", "the hat", "?!", "a dog in the hat", "the
 
 @pytest.mark.parametrize("models", [0, 1, 5, 8, 11])
 def test_dot_is_exactly_the_product_of_the_weighed_rows(models):
-    counts = count_words(TEXTS)
+    counts = count_words([*TEXTS, " ".join(f"word{n}" for n in range(9000))])
     idf = inverse_frequency(counts)
     weights = list(np.random.default_rng(0).random((models, FEATURES), np.float32))
     expected = [(weigh(counts, idf) @ each).tolist() for each in weights]
