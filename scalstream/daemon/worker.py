@@ -109,6 +109,7 @@ def _serve(pipe: Connection) -> None:
     # For libraries that load during a job; `threadpool_limits` reaches only those already loaded.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     threadpool_limits(1)
+    os.nice(5)  # where cores are few, alerts come first
     cache: dict[str, Any] = {}
     try:
         while True:

@@ -7,7 +7,7 @@ import numpy as np
 
 from scalstream.engine.audit_jobs import Conclusion, Documents, NextRound
 from scalstream.engine.watcher import Watcher
-from scalstream.estimation.cells import was_alerted
+from scalstream.estimation.cells import unpack
 from scalstream.estimation.threshold import Goal
 from scalstream.review.cases import Case
 from scalstream.sampling.keys import Secret
@@ -37,8 +37,11 @@ class AuditRecord:
 
 
 class AuditRun:
-    def __init__(self, watcher: Watcher, record: AuditRecord, documents: list[Held]) -> None:
+    def __init__(
+        self, watcher: Watcher, record: AuditRecord, documents: list[Held], numbers: list[int]
+    ) -> None:
         self.watcher, self.record, self.documents = watcher, record, documents
+        self.numbers = numbers
         self.busy = False
 
     def case_at(self, position: int) -> Case | None:
@@ -56,7 +59,7 @@ class AuditRun:
         keys = np.array([document.key for document in documents])
         if self.record.cause == "drift":
             # The labels that raised the signal are no fair sample.
-            numbers = np.array([document.number for document in documents], np.uint64)
+            numbers = np.array(self.numbers[first : first + LOT], np.uint64)
             keys = secret.keys(numbers, self.record.sample)
         return Documents(first, [held.text for held in documents], keys, secret.fingerprint_key)
 
@@ -71,7 +74,7 @@ class AuditRun:
         return Conclusion(
             goal=Goal(watch.target, watch.confident),
             verdicts={at: v for at in state.answers if (v := self._verdict(at)) is not None},
-            alerted=np.array([was_alerted(cell or 0) for cell in cells]) if screened else None,
+            alerted=unpack(np.array(cells))[2] if screened else None,
             stream_weights=self._stream_weights(),
         )
 

@@ -3,6 +3,7 @@
 from collections import deque
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class Audits:
 
     def resume(self, watcher: Watcher, record: AuditRecord, numbers: list[int]) -> None:
         documents = [self._holdings.by_number[number] for number in numbers]
-        self.running[watcher.number] = AuditRun(watcher, record, documents)
+        self.running[watcher.number] = AuditRun(watcher, record, documents, numbers)
 
     def start(self, watcher: Watcher, cause: Cause, now: float) -> None:
         if watcher.number in self.running:
@@ -68,7 +69,7 @@ class Audits:
             warnings=_warnings(watcher, size),
         )
         self._holdings.pin(numbers)
-        self.running[watcher.number] = AuditRun(watcher, record, documents)
+        self.running[watcher.number] = AuditRun(watcher, record, documents, numbers)
         watcher.ledger.audited_at = now, context.totals.documents_seen
         watcher.ledger.drift_wants_audit = False
         watcher.save()
@@ -76,8 +77,9 @@ class Audits:
         context.journal.save("sample", watcher.number, numbers)
 
     def end(self, watcher: Watcher) -> None:
-        if run := self.running.pop(watcher.number, None):
-            self._holdings.unpin(document.number for document in run.documents)
+        if self.running.pop(watcher.number, None):
+            samples = {run.record.sample: run.numbers for run in self.running.values()}
+            self._holdings.pin_only(chain(*samples.values()))
             self._context.journal.remove("audit", watcher.number)
             self._context.journal.remove("sample", watcher.number)
 

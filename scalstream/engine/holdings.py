@@ -1,7 +1,6 @@
 """The window and its reservoir, with the documents that running audits still need."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -22,7 +21,9 @@ class Holdings:
         self.by_number = {document.number: document for document in archive.documents}
         """Oldest first."""
         self._by_id: dict[str, Held] = {}
-        self._pins = Counter(pinned)
+        self._pins = set(pinned)
+        self._lingering: list[Held] = []
+        """Out of the reservoir, and still pinned."""
         for document in archive.documents:
             if self._is_in_reservoir(document):
                 self._admit(document, self.window.slices[document.slice])
@@ -86,13 +87,10 @@ class Holdings:
     def pin(self, numbers: Iterable[int]) -> None:
         self._pins.update(numbers)
 
-    def unpin(self, numbers: Iterable[int]) -> None:
-        for number in numbers:
-            self._pins[number] -= 1
-            if not self._pins[number]:
-                del self._pins[number]
-                if not self._is_in_reservoir(self.by_number[number]):
-                    self._release(self.by_number[number])
+    def pin_only(self, numbers: Iterable[int]) -> None:
+        self._pins, lingering, self._lingering = set(numbers), self._lingering, []
+        for document in lingering:
+            self._release(document)
 
     def _cut(self, piece: Slice, cutoff: float) -> None:
         piece.cutoff = cutoff
@@ -108,7 +106,7 @@ class Holdings:
 
     def _live(self, documents: Iterable[Held]) -> Iterator[Held]:
         # Only an audit keeps documents that have left the reservoir.
-        return filter(self._is_in_reservoir, documents) if self._pins else iter(documents)
+        return filter(self._is_in_reservoir, documents) if self._lingering else iter(documents)
 
     def _admit(self, document: Held, piece: Slice) -> None:
         self._by_id[document.id] = document
@@ -119,6 +117,8 @@ class Holdings:
     def _release(self, document: Held) -> None:
         if self._by_id.get(document.id) is document:
             del self._by_id[document.id]
-        if document.number not in self._pins:
+        if document.number in self._pins:
+            self._lingering.append(document)
+        else:
             del self.by_number[document.number]
             self._context.journal.discard(document.number)

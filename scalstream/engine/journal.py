@@ -18,7 +18,7 @@ Kind = Literal[
 ]
 Stored = TypeVar("Stored")
 
-_DISCARDS_AT_ONCE = 2000
+_DISCARDS_AT_ONCE = 300
 _held_to_json = TypeAdapter(Held).serializer.to_json
 _HeldRow: Any = tuple[*Held.__annotations__.values()]  # type: ignore[misc]
 _ALIKE = [Held._fields.index(name) for name in ("slice", "watches")]
@@ -58,7 +58,8 @@ class Journal:
         ]
         removed: list[tuple[str, int]] = [name for name, value in touched if value is None]
         waiting = len(self._discarded)
-        for _ in range(waiting if whole else min(waiting, _DISCARDS_AT_ONCE + len(saved))):
+        share = max(_DISCARDS_AT_ONCE, waiting // 100) + len(saved)
+        for _ in range(waiting if whole else min(waiting, share)):
             removed.append(("document", self._discarded.popleft()))
         changes = Changes(self.messages, many(Record, *zip(*saved, strict=True)), removed)
         self.messages, self._touched = [], {}

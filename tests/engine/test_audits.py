@@ -240,6 +240,8 @@ def test_the_frozen_documents_outlive_their_window_and_a_restart():
     (audit,) = bench.audits()
     assert (audit.documents_seen, audit.documents) == (2000, 2000)
     assert audit.prevalence.value == pytest.approx(bench.true_figures(audit)[0], rel=0.25)
+    for _ in range(10):  # deletions are spread over commits
+        bench.settle()
     stored = sum(kind == "document" for kind, _ in bench.records)
     assert stored == bench.engine.status(bench.now).reservoir_documents
 
