@@ -15,6 +15,7 @@ import tempfile
 import threading
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -175,15 +176,20 @@ def _accounts(address: str, prefix: str, state: Path, load: Load) -> Counter[str
     )
 
 
+def run_and_report(trial: Callable[..., Mapping[str, int]], length: int, seed: int) -> None:
+    """On a broker of its own, which SIGTERM stops too."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker:
+        for name, count in trial(broker, Path(folder), length, seed).items():
+            print(f"{count:9,} {name}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker:
-        for name, count in soak(broker, Path(folder), arguments.kills, arguments.seed).items():
-            print(f"{count:9,} {name}")
+    run_and_report(soak, arguments.kills, arguments.seed)
 
 
 if __name__ == "__main__":

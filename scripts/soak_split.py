@@ -8,8 +8,6 @@ The stream is synthetic. The seed fixes the documents and the pauses, but not th
 import argparse
 import random
 import signal
-import sys
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +20,7 @@ from scalstream.store.reader import last_snapshot
 from scalstream.transport.split.digests import end_offsets
 from scripts.daemon_process import DaemonProcess
 from scripts.local_broker import Broker
-from scripts.soak import Load
+from scripts.soak import Load, run_and_report
 from tests.daemon.synthetic import QUERIES
 
 SETTINGS = """\
@@ -186,10 +184,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker:
-        for name, count in soak(broker, Path(folder), arguments.rounds, arguments.seed).items():
-            print(f"{count:9,} {name}")
+    run_and_report(soak, arguments.rounds, arguments.seed)
 
 
 if __name__ == "__main__":

@@ -37,8 +37,7 @@ class Journal:
             self._touched[kind, key] = value
 
     def remove(self, kind: Kind, key: int) -> None:
-        if self._keep_state:
-            self._touched[kind, key] = None
+        self.save(kind, key, None)
 
     def discard(self, number: int) -> None:
         """Remove a document that no restart would take back, over the next few drains.
