@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.audit_quality import holds
 from scalstream.config.engine import Watch
 from scalstream.messages import Alert, Estimate, LabelRequest, Verdict
-from scalstream.simulation.corpus import LabelledDocument
-from scalstream.simulation.replay import Replay, replay_settings
+from scalstream.offline.simulation.corpus import LabelledDocument
+from scalstream.offline.simulation.replay import Replay, replay_settings
 
 WATCH = Watch(name="threat", query="t0 t1 t2")
 LABEL_SHARE = 0.03

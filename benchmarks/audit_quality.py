@@ -19,11 +19,11 @@ from threadpoolctl import threadpool_limits
 
 from scalstream.config.engine import Watch
 from scalstream.messages import Interval
+from scalstream.offline.simulation.corpus import LabelledDocument, read_corpus, read_topics
 from scalstream.scal.conclusion import conclude
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.result import AuditResult
 from scalstream.scal.run import audit_states, random_keys
-from scalstream.simulation.corpus import LabelledDocument, read_corpus, read_topics
 from scalstream.text.counts import count_words
 from scalstream.text.weights import weigh
 

@@ -22,8 +22,8 @@ from scalstream.estimation.evidence import Evidence
 from scalstream.estimation.planning import prospects
 from scalstream.estimation.threshold import Goal
 from scalstream.messages import Alert, Estimate, Interval, LabelRequest
-from scalstream.simulation.corpus import LabelledDocument, read_corpus, read_topics
-from scalstream.simulation.replay import Replay, replay_settings
+from scalstream.offline.simulation.corpus import LabelledDocument, read_corpus, read_topics
+from scalstream.offline.simulation.replay import Replay, replay_settings
 
 SETTINGS = {"cve17": (0.03, 30_000), "reuters": (0.10, 10_000)}
 """The label share and the window. Other corpora get 5% and half of their length."""

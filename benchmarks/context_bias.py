@@ -23,9 +23,9 @@ from scalstream.engine.arrivals import Arrival
 from scalstream.engine.audit_jobs import AuditJob, Conclusion
 from scalstream.engine.core import Engine
 from scalstream.messages import Label, LabelRequest
-from scalstream.simulation.corpus import LabelledDocument, read_corpus, read_topics
-from scalstream.simulation.replay import faultless
-from scalstream.simulation.reviewers import PAPER_STRICTNESS, Habits, SimulatedReviewer
+from scalstream.offline.simulation.corpus import LabelledDocument, read_corpus, read_topics
+from scalstream.offline.simulation.replay import faultless
+from scalstream.offline.simulation.reviewers import PAPER_STRICTNESS, Habits, SimulatedReviewer
 from scalstream.text.counts import count_words
 
 _DAY = 86_400

@@ -21,7 +21,7 @@ from pathlib import Path
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
-from scalstream.simulation.corpus import LabelledDocument, read_corpus, read_topics
+from scalstream.offline.simulation.corpus import LabelledDocument, read_corpus, read_topics
 from scripts.daemon_process import DaemonProcess
 from scripts.local_broker import Broker
 

@@ -25,7 +25,7 @@ from scalstream.engine.arrivals import Arrival
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
 from scalstream.messages import Alert, Estimate, Label, Message
-from scalstream.simulation.reviewers import Habits, SimulatedReviewer
+from scalstream.offline.simulation.reviewers import Habits, SimulatedReviewer
 
 HOUR, DAY, WEEK = 3600, 86_400, 604_800
 MONDAY = 1_767_571_200  # 00:00 UTC

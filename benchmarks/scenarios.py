@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.streams import QUERY, WATCH, Shares, stream
 from scalstream.config.engine import Watch
 from scalstream.messages import Estimate, Interval
-from scalstream.simulation.replay import Judge, Replay, faultless, replay_settings
-from scalstream.simulation.scorecard import Scorecard
+from scalstream.offline.simulation.replay import Judge, Replay, faultless, replay_settings
+from scalstream.offline.simulation.scorecard import Scorecard
 from scalstream.status import WatchStatus
 
 Figures = dict[str, list[float]]

@@ -20,13 +20,13 @@ from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
 from scalstream.engine.screener import Screener
 from scalstream.messages import Alert, Estimate, Label, LabelRequest
+from scalstream.offline.simulation.corpus import read_corpus, read_topics
 from scalstream.sampling.keys import Secret
-from scalstream.simulation.corpus import read_corpus, read_topics
 from scalstream.store.rows import Cursor, Relay
+from scalstream.transport.kafka.split.envelope import Envelope
+from scalstream.transport.kafka.split.notices import Notice, NoticeDecoder, NoticeEncoder
+from scalstream.transport.kafka.split.reports import Assembler, Report, records_of
 from scalstream.transport.ports import Received
-from scalstream.transport.split.envelope import Envelope
-from scalstream.transport.split.notices import Notice, NoticeDecoder, NoticeEncoder
-from scalstream.transport.split.reports import Assembler, Report, records_of
 
 PARTITIONS = 4
 ERA = "era"

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from scalstream.simulation.corpus import LabelledDocument
+from scalstream.offline.simulation.corpus import LabelledDocument
 
 WATCH = "threat"
 Shares = Callable[[np.ndarray], dict[str, np.ndarray | float]]

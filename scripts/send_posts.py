@@ -14,8 +14,8 @@ from itertools import islice
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
-from scalstream.simulation.corpus import LabelledDocument
-from scalstream.simulation.synthetic import synthetic_posts
+from scalstream.offline.simulation.corpus import LabelledDocument
+from scalstream.offline.simulation.synthetic import synthetic_posts
 
 HISTORY = 5000
 

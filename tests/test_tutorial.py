@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from scalstream.config.daemon import Topics
-from scalstream.simulation.synthetic import synthetic_posts
+from scalstream.offline.simulation.synthetic import synthetic_posts
 from scripts.local_broker import free_port
 from scripts.reference import ROOT
 from scripts.send_posts import HISTORY

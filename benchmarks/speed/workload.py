@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from scalstream.config.engine import Watch
-from scalstream.simulation.corpus import LabelledDocument, read_corpus, read_topics
+from scalstream.offline.simulation.corpus import LabelledDocument, read_corpus, read_topics
 
 LABEL_SHARE = 0.005
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")

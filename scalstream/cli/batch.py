@@ -17,7 +17,7 @@ from scalstream.cli.options import (
 from scalstream.cli.terminal import print_table, say
 
 if TYPE_CHECKING:
-    from scalstream.simulation.batch import WatchOutcome
+    from scalstream.offline.simulation.batch import WatchOutcome
 
 _HEADINGS = "Watch", "Labels", "Found", "Alerts", "Prevalence", "Recall", "Precision"
 
@@ -59,9 +59,9 @@ def batch(
     from threadpoolctl import threadpool_limits
 
     from scalstream.cli.figures import print_doubts
-    from scalstream.simulation.batch import BatchOptions, batch_report, run_batch
-    from scalstream.simulation.corpus import check_topics, read_corpus, read_topics
-    from scalstream.simulation.output import FILE_NAMES, MessageFiles
+    from scalstream.offline.simulation.batch import BatchOptions, batch_report, run_batch
+    from scalstream.offline.simulation.corpus import check_topics, read_corpus, read_topics
+    from scalstream.offline.simulation.output import FILE_NAMES, MessageFiles
 
     options = BatchOptions(
         subsample, parse_target(target), confident, estimator.value, method.value, seed

@@ -31,7 +31,7 @@ def demo(
 
 
 def _serve(seed: int, port: int, browser: bool) -> None:
-    from scalstream.simulation.live import LiveDemo
+    from scalstream.offline.simulation.live import LiveDemo
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     live = LiveDemo(seed)
@@ -52,10 +52,10 @@ def _replay(seed: int) -> None:
     from threadpoolctl import threadpool_limits
 
     from scalstream.cli.figures import print_beside_truth
+    from scalstream.offline.simulation.replay import Replay, replay_settings
+    from scalstream.offline.simulation.scorecard import Scorecard
+    from scalstream.offline.simulation.synthetic import WATCHES, synthetic_posts
     from scalstream.report.words import headline
-    from scalstream.simulation.replay import Replay, replay_settings
-    from scalstream.simulation.scorecard import Scorecard
-    from scalstream.simulation.synthetic import WATCHES, synthetic_posts
 
     typer.echo(f"Watching {_POSTS:,} synthetic forum posts, from one line about each threat:")
     for watch in WATCHES:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from scalstream.cli.terminal import print_table, say
 from scalstream.messages import Estimate
+from scalstream.offline.simulation.scorecard import Scorecard
 from scalstream.report.words import percent, percent_ends
-from scalstream.simulation.scorecard import Scorecard
 
 
 def print_beside_truth(card: Scorecard) -> None:

@@ -27,8 +27,8 @@ def forget(
         wanted = {"document_ids": ids or [], "texts": text or []}
         gone = Forgotten(**DaemonClient(settings, "admin").post("forget", wanted))
     else:
-        from scalstream.daemon import forgetting
         from scalstream.daemon.keeper import kept
+        from scalstream.daemon.maintenance import forgetting
 
         with kept(settings) as keeper:
             gone = forgetting.forget(keeper, ids or [], text or [])

@@ -25,7 +25,7 @@ def export_labels(
     """Write every verdict with its text, who gave it and when."""
     from scalstream.config.loading import load_config
     from scalstream.store.labels import stored_labels
-    from scalstream.transport.label_files import write_labels
+    from scalstream.transport.files.labels import write_labels
 
     settings = load_config(config)
     inputs = (settings.files.documents, settings.files.labels) if settings.files else ()
@@ -46,7 +46,7 @@ def import_labels(
     from scalstream.cli.client import DaemonClient
     from scalstream.config.loading import load_config
     from scalstream.store.reader import is_in_use
-    from scalstream.transport.label_files import read_labels
+    from scalstream.transport.files.labels import read_labels
 
     settings = load_config(config)
     rows, unjudged = read_labels(file, watch, encoding, sheet)
@@ -60,7 +60,7 @@ def import_labels(
                 f"{error}. {imported:,} labels were imported; importing again repeats none"
             ) from None
     else:
-        from scalstream.daemon.imports import import_while_stopped
+        from scalstream.daemon.maintenance.imports import import_while_stopped
 
         imported = import_while_stopped(settings, rows)
     typer.echo(f"Imported {imported:,} labels; {len(rows) - imported:,} were on record already.")
@@ -70,7 +70,7 @@ def import_labels(
 
 def _lots(rows: Sequence["LabelRow"]) -> Iterator[list["LabelRow"]]:
     """Each fits one request."""
-    from scalstream.transport.label_files import MOST_ROW_BYTES
+    from scalstream.transport.files.labels import MOST_ROW_BYTES
 
     lot: list[LabelRow] = []
     size = 0

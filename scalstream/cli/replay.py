@@ -40,11 +40,16 @@ def replay(
 
     from scalstream.cli.figures import print_beside_truth
     from scalstream.config.engine import Watch
+    from scalstream.offline.simulation.corpus import (
+        check_topics,
+        count_topics,
+        read_corpus,
+        read_topics,
+    )
+    from scalstream.offline.simulation.output import FILE_NAMES, MessageFiles
+    from scalstream.offline.simulation.replay import Replay, replay_settings
+    from scalstream.offline.simulation.scorecard import Scorecard
     from scalstream.report.document import render_report
-    from scalstream.simulation.corpus import check_topics, count_topics, read_corpus, read_topics
-    from scalstream.simulation.output import FILE_NAMES, MessageFiles
-    from scalstream.simulation.replay import Replay, replay_settings
-    from scalstream.simulation.scorecard import Scorecard
 
     aim = {"target": parse_target(target), "confident": confident}
     watches = [Watch(**dict(watch) | aim) for watch in read_topics(topics)]

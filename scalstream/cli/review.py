@@ -10,7 +10,7 @@ from scalstream.cli.options import refuse_overwriting
 from scalstream.cli.terminal import say
 
 if TYPE_CHECKING:
-    from scalstream.desk.file_review import FileReview
+    from scalstream.offline.file_review.file_review import FileReview
 
 
 def review(
@@ -37,8 +37,14 @@ def review(
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
 ) -> None:
     """Find what matches a query in a file, by judging a sample of it. Run it again to resume."""
-    from scalstream.desk.journal import Journal
-    from scalstream.desk.plan import RANKED_NAME, REPORT_NAME, STATE_NAME, default_folder, prepare
+    from scalstream.offline.file_review.journal import Journal
+    from scalstream.offline.file_review.plan import (
+        RANKED_NAME,
+        REPORT_NAME,
+        STATE_NAME,
+        default_folder,
+        prepare,
+    )
 
     options = {
         "query": query,
@@ -58,7 +64,7 @@ def review(
 
     from threadpoolctl import threadpool_limits
 
-    from scalstream.desk.file_review import FileReview
+    from scalstream.offline.file_review.file_review import FileReview
 
     folder.mkdir(parents=True, exist_ok=True)
     with threadpool_limits(1), Journal(folder / STATE_NAME) as journal:
@@ -85,7 +91,12 @@ def _introduce(work: "FileReview") -> None:
 
 
 def _serve(work: "FileReview", port: int, browser: bool) -> None:
-    from scalstream.desk.serving import link, review_app, serving, wait_until_finished
+    from scalstream.offline.file_review.serving import (
+        link,
+        review_app,
+        serving,
+        wait_until_finished,
+    )
 
     reviewer = os.environ.get("USER") or os.environ.get("USERNAME") or "reviewer"
     with serving(review_app(work, work.token), port=port) as address:
@@ -97,7 +108,7 @@ def _serve(work: "FileReview", port: int, browser: bool) -> None:
 
 
 def _conclude(work: "FileReview", folder: Path) -> None:
-    from scalstream.desk.results import write_results
+    from scalstream.offline.file_review.results import write_results
     from scalstream.report.words import headline
 
     results = write_results(work, folder)

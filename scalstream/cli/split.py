@@ -22,7 +22,7 @@ def screen(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Score a share of the documents and send their alerts, for `coordinate`. Run any number."""
     settings = _on_kafka(config)
 
-    from scalstream.daemon import screener_service
+    from scalstream.daemon.split import screener_service
 
     screener_service.screen(settings)
 

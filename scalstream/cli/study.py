@@ -10,8 +10,8 @@ from scalstream.cli.options import CorpusFile, TopicsFile
 from scalstream.cli.terminal import print_table, say
 
 if TYPE_CHECKING:
-    from scalstream.study.analysis import Verdicts
-    from scalstream.study.design import Design
+    from scalstream.offline.context_study.analysis import Verdicts
+    from scalstream.offline.context_study.design import Design
 
 _STATE_NAME = "study.db"
 _PAPER_BATCHES = 3
@@ -41,18 +41,18 @@ def study(
     """Measure how the documents around one change its verdict. Run it again to resume."""
     from threadpoolctl import threadpool_limits
 
-    from scalstream.simulation.corpus import read_corpus, read_topics
-    from scalstream.simulation.reviewers import PAPER_STRICTNESS, Habits
-    from scalstream.study import simulated
-    from scalstream.study.analysis import analyse
-    from scalstream.study.design import design_study
-    from scalstream.study.results import (
+    from scalstream.offline.context_study import simulated
+    from scalstream.offline.context_study.analysis import analyse
+    from scalstream.offline.context_study.design import design_study
+    from scalstream.offline.context_study.results import (
         HEADINGS,
         conclusion,
         context_rows,
         write_report,
         write_verdicts,
     )
+    from scalstream.offline.simulation.corpus import read_corpus, read_topics
+    from scalstream.offline.simulation.reviewers import PAPER_STRICTNESS, Habits
 
     if strictness is not None and not simulate:
         raise ValueError("--strictness describes simulated reviewers, and needs --simulate")
@@ -101,11 +101,16 @@ def _digest(path: Path) -> str:
 def _ask_people(
     out: Path, settings: str, make_design: Callable[[], "Design"], host: str, port: int
 ) -> tuple["Design", "Verdicts"]:
-    from scalstream.desk.journal import Journal
-    from scalstream.desk.serving import link, review_app, serving, wait_until_finished
-    from scalstream.desk.team_study import TeamStudy
-    from scalstream.study.analysis import FEWEST_TELLING_BLOCKS
-    from scalstream.study.design import Design
+    from scalstream.offline.context_study.analysis import FEWEST_TELLING_BLOCKS
+    from scalstream.offline.context_study.design import Design
+    from scalstream.offline.file_review.journal import Journal
+    from scalstream.offline.file_review.serving import (
+        link,
+        review_app,
+        serving,
+        wait_until_finished,
+    )
+    from scalstream.offline.file_review.team_study import TeamStudy
 
     # First, so that a corpus that will not do leaves nothing behind.
     fresh = None if (out / _STATE_NAME).exists() else make_design()

@@ -13,8 +13,8 @@ from pydantic_core import to_json
 
 from scalstream.config.daemon import Config, Documents, Files, Http
 from scalstream.config.engine import Settings
-from scalstream.daemon.events import Inbox, Signalled
 from scalstream.daemon.service import serve
+from scalstream.daemon.threads.events import Inbox, Signalled
 from scalstream.daemon.view import View
 from scalstream.store.rows import Cursor
 from scalstream.transport.ports import Batch, Received

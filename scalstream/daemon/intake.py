@@ -10,7 +10,7 @@ from scalstream.daemon.keeper import Keeper
 from scalstream.engine.arrivals import Arrival
 from scalstream.engine.changes import LabelRejectedError
 from scalstream.store.rows import Count, Cursor, Gap, Input, Rejected, Replayed
-from scalstream.transport.decoding import (
+from scalstream.transport.decoding.records import (
     UnusableRecordError,
     dead_letter,
     decode_document,

@@ -9,19 +9,19 @@ from queue import Empty
 from typing import Any, cast
 
 from scalstream.config.engine import Watch
-from scalstream.daemon import events
 from scalstream.daemon.clock import Clock
-from scalstream.daemon.coordinator import take_reports
-from scalstream.daemon.forgetting import expire_text
 from scalstream.daemon.gaps import marked_status
 from scalstream.daemon.intake import Intake, WrongLayoutError
 from scalstream.daemon.keeper import Keeper
-from scalstream.daemon.pumps import Reader, Sender
-from scalstream.daemon.worker import Worker
+from scalstream.daemon.maintenance.forgetting import expire_text
+from scalstream.daemon.split.coordinator import take_reports
+from scalstream.daemon.threads import events
+from scalstream.daemon.threads.pumps import Reader, Sender
+from scalstream.daemon.threads.worker import Worker
 from scalstream.store.records import turn_back
 from scalstream.store.rows import Cursor, Input, Snapshot
+from scalstream.transport.kafka.split.digests import Reported
 from scalstream.transport.ports import Batch
-from scalstream.transport.split.digests import Reported
 
 log = logging.getLogger(__name__)
 

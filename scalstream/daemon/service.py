@@ -14,26 +14,26 @@ from scalstream.config.engine import Watch
 from scalstream.config.loading import load_config
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon import logs
-from scalstream.daemon.coordinator import Publisher
-from scalstream.daemon.events import Call, Inbox, Signalled
 from scalstream.daemon.keeper import Keeper, kept
-from scalstream.daemon.listening import HttpServer, listen, url_of
 from scalstream.daemon.loop import Loop
-from scalstream.daemon.pumps import Part, Reader, Sender
+from scalstream.daemon.split.coordinator import Publisher
+from scalstream.daemon.threads.events import Call, Inbox, Signalled
+from scalstream.daemon.threads.http import HttpServer, listen, url_of
+from scalstream.daemon.threads.pumps import Part, Reader, Sender
+from scalstream.daemon.threads.worker import Worker
 from scalstream.daemon.view import View
-from scalstream.daemon.worker import Worker
 from scalstream.sampling.keys import Secret
 from scalstream.store.policies import last_policy
 from scalstream.store.rows import Input
-from scalstream.transport.files import FileSink, FileSource, StreamSource
+from scalstream.transport.files.streams import FileSink, FileSource, StreamSource
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.sink import KafkaSink
 from scalstream.transport.kafka.source import KafkaSource
+from scalstream.transport.kafka.split.digests import DigestSource
+from scalstream.transport.kafka.split.envelope import Envelope
+from scalstream.transport.kafka.split.hand_back import HandBack
+from scalstream.transport.kafka.split.policies import Tenure
 from scalstream.transport.ports import Sink, Source
-from scalstream.transport.split.digests import DigestSource
-from scalstream.transport.split.envelope import Envelope
-from scalstream.transport.split.hand_back import HandBack
-from scalstream.transport.split.policies import Tenure
 from scalstream.web.app import create_app
 from scalstream.web.guard import Guard
 

@@ -7,19 +7,19 @@ from functools import partial
 from typing import TypeVar
 
 from scalstream.config.engine import Watch
-from scalstream.daemon.events import Inbox, call
-from scalstream.daemon.forgetting import forget
-from scalstream.daemon.imports import import_rows
 from scalstream.daemon.intake import replay_dead_letters
 from scalstream.daemon.keeper import Keeper
 from scalstream.daemon.loop import Loop
-from scalstream.daemon.pumps import Part
+from scalstream.daemon.maintenance.forgetting import forget
+from scalstream.daemon.maintenance.imports import import_rows
+from scalstream.daemon.threads.events import Inbox, call
+from scalstream.daemon.threads.pumps import Part
 from scalstream.engine.changes import LabelRejectedError
 from scalstream.engine.explanation import Explainer
 from scalstream.messages import Label, LabelRequest
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
 from scalstream.web.ports import WatchChange, WatchSettings, check_encodable
-from scalstream.web.queue import Progress
+from scalstream.web.routes.queue import Progress
 
 log = logging.getLogger(__name__)
 

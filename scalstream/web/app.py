@@ -4,17 +4,17 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from scalstream.web.dashboard import dashboard_routes
 from scalstream.web.guard import Guard
-from scalstream.web.history import history_routes
-from scalstream.web.imports import import_routes
 from scalstream.web.metrics import SnapshotCollector
-from scalstream.web.monitoring import monitoring_routes
 from scalstream.web.pages import page_routes, protect
 from scalstream.web.ports import Daemon
-from scalstream.web.queue import review_routes
-from scalstream.web.upkeep import upkeep_routes
-from scalstream.web.watches import watch_routes
+from scalstream.web.routes.dashboard import dashboard_routes
+from scalstream.web.routes.history import history_routes
+from scalstream.web.routes.imports import import_routes
+from scalstream.web.routes.maintenance import upkeep_routes
+from scalstream.web.routes.monitoring import monitoring_routes
+from scalstream.web.routes.queue import review_routes
+from scalstream.web.routes.watches import watch_routes
 
 
 def create_app(daemon: Daemon, guard: Guard) -> FastAPI:

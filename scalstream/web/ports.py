@@ -13,7 +13,7 @@ from scalstream.engine.explanation import Explainer
 from scalstream.messages import Model
 from scalstream.status import WatchStatus
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
-from scalstream.web.queue import ReviewQueue
+from scalstream.web.routes.queue import ReviewQueue
 
 WatchChange = Callable[[Watch | None], Watch | None]
 """From a watch as it stands to what it becomes. None is no watch. It may raise to refuse."""

@@ -9,8 +9,8 @@ from fastapi import FastAPI
 
 from scalstream.web.guard import Guard
 from scalstream.web.metrics import Family, Rows, SnapshotCollector
-from scalstream.web.monitoring import monitoring_routes
 from scalstream.web.pages import protect
+from scalstream.web.routes.monitoring import monitoring_routes
 
 
 class ScreenerStatus(NamedTuple):

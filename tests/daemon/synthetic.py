@@ -3,7 +3,7 @@
 import json
 import random
 
-from scalstream.simulation.corpus import LabelledDocument
+from scalstream.offline.simulation.corpus import LabelledDocument
 
 QUERIES = {"cards": "stolen card dumps for sale", "malware": "ransomware payload builder"}
 WORDS = {

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from scalstream.daemon.events import Failed, Inbox
 from scalstream.daemon.logs import Formatter
-from scalstream.daemon.worker import Worker
+from scalstream.daemon.threads.events import Failed, Inbox
+from scalstream.daemon.threads.worker import Worker
 
 
 def job(code):
@@ -36,7 +36,7 @@ def test_jobs_share_a_cache_and_outlive_the_process(worker):
 
 
 def test_deaths_add_up_while_a_job_only_asks_for_its_data_again(worker, monkeypatch):
-    monkeypatch.setattr("scalstream.daemon.worker.MOST_DEATHS_ON_ONE_JOB", 2)
+    monkeypatch.setattr("scalstream.daemon.threads.worker.MOST_DEATHS_ON_ONE_JOB", 2)
     lacking = "__import__('scalstream.engine.changes').engine.changes.Lacking(0)"
     for _ in range(2):
         worker.submit(job(f"(loaded := {lacking})"))

@@ -5,8 +5,8 @@ import time
 import yaml
 
 from scalstream.config.daemon import Http
-from scalstream.daemon.events import Inbox
-from scalstream.daemon.listening import HttpServer, listen, url_of
+from scalstream.daemon.threads.events import Inbox
+from scalstream.daemon.threads.http import HttpServer, listen, url_of
 from scalstream.web.guard import Guard
 from scalstream.web.screener import ScreenerStatus, create_screener_app
 from scripts.reference import ROOT

@@ -3,12 +3,12 @@ from itertools import islice
 
 import pytest
 
-from scalstream.desk.file_review import LEASE_SECONDS, FileReview
-from scalstream.desk.journal import Journal
-from scalstream.desk.plan import STATE_NAME, prepare
-from scalstream.desk.results import write_results
 from scalstream.messages import Label
-from scalstream.simulation.synthetic import synthetic_posts
+from scalstream.offline.file_review.file_review import LEASE_SECONDS, FileReview
+from scalstream.offline.file_review.journal import Journal
+from scalstream.offline.file_review.plan import STATE_NAME, prepare
+from scalstream.offline.file_review.results import write_results
+from scalstream.offline.simulation.synthetic import synthetic_posts
 from tests.desk.commands import read_table, scalstream, write_table
 
 POSTS = list(islice(synthetic_posts(), 1200))

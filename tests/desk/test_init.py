@@ -8,8 +8,8 @@ import pytest
 from scalstream.config.engine import Watch
 from scalstream.config.loading import load_config
 from scalstream.messages import Alert
-from scalstream.simulation.replay import Replay, replay_settings
-from scalstream.simulation.synthetic import synthetic_posts
+from scalstream.offline.simulation.replay import Replay, replay_settings
+from scalstream.offline.simulation.synthetic import synthetic_posts
 from tests.desk.commands import COMMAND, scalstream, write_table
 from tests.desk.test_file_review import POSTS, RELEVANT, answer, judge, opened
 

@@ -2,7 +2,7 @@ import pytest
 
 from scalstream.engine.arrivals import Arrival
 from scalstream.messages import Alert, Label, LabelRequest
-from scalstream.simulation.corpus import LabelledDocument
+from scalstream.offline.simulation.corpus import LabelledDocument
 from tests.engine.rig import CARDS, STREAM, Rig, of
 
 TEXT = "Stolen card dumps and cvv fullz for sale"

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 from scalstream.cli import app
 from scalstream.config.loading import load_config
 from scalstream.daemon.embedded import Running
-from scalstream.daemon.events import Inbox, Signalled
 from scalstream.daemon.service import serve
+from scalstream.daemon.threads.events import Inbox, Signalled
 from tests.daemon.served import Served
 
 

@@ -5,9 +5,9 @@ from datetime import datetime
 
 import pytest
 
-from scalstream.daemon.pumps import Part
+from scalstream.daemon.threads.pumps import Part
 from scalstream.store.reader import past_estimates
-from scalstream.transport.files import FileSink
+from scalstream.transport.files.streams import FileSink
 from tests.daemon.served import served
 from tests.daemon.synthetic import documents
 

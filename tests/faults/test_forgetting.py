@@ -7,14 +7,14 @@ import time
 import pytest
 
 from scalstream.config.loading import load_config
-from scalstream.daemon.forgetting import expire_text, forget
-from scalstream.daemon.imports import import_rows
 from scalstream.daemon.intake import Intake
 from scalstream.daemon.keeper import kept
+from scalstream.daemon.maintenance.forgetting import expire_text, forget
+from scalstream.daemon.maintenance.imports import import_rows
 from scalstream.messages import Label
 from scalstream.store.labels import stored_labels
 from scalstream.store.rows import Cursor, LabelRow
-from scalstream.transport.files import FileSink
+from scalstream.transport.files.streams import FileSink
 from scalstream.transport.ports import Batch, Received, UnavailableError
 from scripts.sample_state import settle
 from tests.daemon.served import served

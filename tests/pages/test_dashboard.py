@@ -12,9 +12,9 @@ from scalstream.config.daemon import Http
 from scalstream.config.engine import AuditSettings, Budget, Settings, Watch
 from scalstream.daemon.embedded import embedded
 from scalstream.messages import Label
+from scalstream.offline.simulation.replay import faultless
+from scalstream.offline.simulation.synthetic import synthetic_posts
 from scalstream.report.words import headline, percent
-from scalstream.simulation.replay import faultless
-from scalstream.simulation.synthetic import synthetic_posts
 from tests.pages.checks import HOSTILE, assert_accessible, assert_markup_stayed_text, tab_to
 
 TOKENS = {role: f"{role}-0123456789abcdef" for role in ("reviewer", "viewer", "admin")}

@@ -1,10 +1,10 @@
 from playwright.sync_api import expect
 
+from scalstream.offline.context_study.analysis import analyse
+from scalstream.offline.context_study.results import write_report
+from scalstream.offline.context_study.simulated import simulate
+from scalstream.offline.simulation.reviewers import Habits
 from scalstream.report.document import Gain, Truth, render_report
-from scalstream.simulation.reviewers import Habits
-from scalstream.study.analysis import analyse
-from scalstream.study.results import write_report
-from scalstream.study.simulated import simulate
 from tests.pages.checks import HOSTILE, assert_accessible, assert_markup_stayed_text, tab_to
 from tests.report.test_report import estimate
 from tests.study.designs import plain_design

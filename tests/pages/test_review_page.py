@@ -4,12 +4,12 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from scalstream.desk.file_review import FileReview
-from scalstream.desk.journal import Journal
-from scalstream.desk.plan import prepare
-from scalstream.desk.serving import link, review_app, serving
-from scalstream.desk.team_study import TeamStudy
 from scalstream.messages import Label
+from scalstream.offline.file_review.file_review import FileReview
+from scalstream.offline.file_review.journal import Journal
+from scalstream.offline.file_review.plan import prepare
+from scalstream.offline.file_review.serving import link, review_app, serving
+from scalstream.offline.file_review.team_study import TeamStudy
 from tests.desk import commands
 from tests.pages.checks import HOSTILE, assert_accessible, assert_markup_stayed_text, tab_to
 from tests.study.designs import plain_design

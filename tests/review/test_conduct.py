@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from scalstream.offline.simulation.reviewers import Habits, SimulatedReviewer
 from scalstream.review.cases import Case, Opinion, Placing, Request, Ticket
 from scalstream.review.checks import agreement
 from scalstream.review.probes import STRETCH, context_effect
-from scalstream.simulation.reviewers import Habits, SimulatedReviewer
 from scalstream.web.metrics import FAMILIES
 from tests.review.team import DAY, HOUR, Team, is_relevant, truthful
 

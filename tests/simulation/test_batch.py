@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 from scalstream.cli import app
 from scalstream.config.engine import Watch
 from scalstream.messages import Alert, Estimate, LabelRequest
+from scalstream.offline.simulation.batch import BatchOptions, GainCurve, run_batch
+from scalstream.offline.simulation.corpus import LabelledDocument
 from scalstream.scal.schedule import label_count
-from scalstream.simulation.batch import BatchOptions, GainCurve, run_batch
-from scalstream.simulation.corpus import LabelledDocument
 from tests.scal.synthetic import QUERY, labelled
 
 THREAT = "<script>threat</script>"

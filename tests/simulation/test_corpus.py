@@ -5,7 +5,12 @@ import lzma
 
 import pytest
 
-from scalstream.simulation.corpus import LabelledDocument, check_topics, read_corpus, read_topics
+from scalstream.offline.simulation.corpus import (
+    LabelledDocument,
+    check_topics,
+    read_corpus,
+    read_topics,
+)
 
 LINE = b'{"id": "a", "text": "caf\xc3\xa9", "topics": ["x"], "other": 1}\n'
 DOCUMENT = LabelledDocument("a", "café", None, frozenset({"x"}))

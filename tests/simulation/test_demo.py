@@ -3,7 +3,7 @@ from itertools import islice
 
 import pytest
 
-from scalstream.simulation.synthetic import WATCHES, synthetic_posts
+from scalstream.offline.simulation.synthetic import WATCHES, synthetic_posts
 from tests.desk.commands import scalstream
 
 ROW = re.compile(r"(prevalence|recall|precision) +([\d.]+)% +([\d.]+) to ([\d.]+) +([\d.]+)%")

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from scalstream.simulation.reviewers import PAPER_STRICTNESS, Habits, SimulatedReviewer
+from scalstream.offline.simulation.reviewers import PAPER_STRICTNESS, Habits, SimulatedReviewer
 
 
 @pytest.mark.parametrize(("richness", "rate"), [(0.518, 0.42), (0.053, 0.54)])

@@ -10,9 +10,9 @@ from kafka import KafkaProducer
 
 from benchmarks.end_to_end import read_topic, write_config
 from scalstream.config.loading import load_config
-from scalstream.daemon.events import Inbox, Signalled
-from scalstream.daemon.screener import Screening
 from scalstream.daemon.service import serve
+from scalstream.daemon.split.screener import Screening
+from scalstream.daemon.threads.events import Inbox, Signalled
 from scalstream.sampling.keys import Secret
 from scalstream.store.secret import existing_secret
 from scalstream.transport.kafka.cluster import Cluster

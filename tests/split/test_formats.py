@@ -14,11 +14,11 @@ from scalstream.learning.online import OnlineModel
 from scalstream.sampling.keys import Secret
 from scalstream.store.rows import Cursor, Relay
 from scalstream.text.counts import FEATURES
+from scalstream.transport.kafka.split.chain import Chain
+from scalstream.transport.kafka.split.envelope import MOST_PIECE_BYTES, Envelope, UnreadableError
+from scalstream.transport.kafka.split.notices import MANIFEST, Notice, NoticeDecoder, NoticeEncoder
+from scalstream.transport.kafka.split.reports import Report, Span, records_of
 from scalstream.transport.ports import Batch, Received
-from scalstream.transport.split.chain import Chain
-from scalstream.transport.split.envelope import MOST_PIECE_BYTES, Envelope, UnreadableError
-from scalstream.transport.split.notices import MANIFEST, Notice, NoticeDecoder, NoticeEncoder
-from scalstream.transport.split.reports import Report, Span, records_of
 from tests.engine.rig import STREAM, Rig
 
 SECRET = Secret(b"secret")

@@ -14,8 +14,8 @@ from scalstream.sampling.window import Slice
 from scalstream.store import records
 from scalstream.store.backups import back_up, restore
 from scalstream.store.database import read_only
-from scalstream.transport.split.digests import end_offsets
-from scalstream.transport.split.member import Member
+from scalstream.transport.kafka.split.digests import end_offsets
+from scalstream.transport.kafka.split.member import Member
 from scripts.soak_split import soak
 from tests.daemon.synthetic import QUERIES, documents
 from tests.split.site import Site, count_to, send, wait_for
@@ -168,7 +168,7 @@ def test_a_flood_of_alerts_is_spread_over_transactions(broker, prefix, tmp_path,
         return commit(member, records, spans)
 
     monkeypatch.setattr(Member, "commit", counting)
-    monkeypatch.setattr("scalstream.daemon.screener._USUAL_LOAD", 50_000)
+    monkeypatch.setattr("scalstream.daemon.split.screener._USUAL_LOAD", 50_000)
     broker.create_topic(topic, 2)
     send(broker, topic, made + flood, range(2))
     with site.daemon(kafka__start="earliest") as view, site.screeners():

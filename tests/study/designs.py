@@ -1,6 +1,6 @@
 import numpy as np
 
-from scalstream.study.design import BATCH_SIZE, KNOWN, Design, Entry, Topic, assign
+from scalstream.offline.context_study.design import BATCH_SIZE, KNOWN, Design, Entry, Topic, assign
 
 # The paper's Table 2.
 RICHNESS = {"cal": 0.518, "sal": 0.053, "spl": 0.051}

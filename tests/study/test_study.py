@@ -7,14 +7,14 @@ import httpx
 import numpy as np
 import pytest
 
-from scalstream.desk.journal import Journal
-from scalstream.desk.team_study import TeamStudy
 from scalstream.messages import Label
-from scalstream.simulation.reviewers import PAPER_STRICTNESS, Habits
-from scalstream.simulation.synthetic import WATCHES, synthetic_posts
-from scalstream.study.analysis import analyse
-from scalstream.study.design import assign, design_study
-from scalstream.study.simulated import simulate
+from scalstream.offline.context_study.analysis import analyse
+from scalstream.offline.context_study.design import assign, design_study
+from scalstream.offline.context_study.simulated import simulate
+from scalstream.offline.file_review.journal import Journal
+from scalstream.offline.file_review.team_study import TeamStudy
+from scalstream.offline.simulation.reviewers import PAPER_STRICTNESS, Habits
+from scalstream.offline.simulation.synthetic import WATCHES, synthetic_posts
 from tests.desk.commands import read_table, scalstream, serving
 from tests.study.designs import plain_design
 

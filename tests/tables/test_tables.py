@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scalstream.tables import reading
-from scalstream.tables.reading import read_table
-from scalstream.tables.writing import guarded, unguarded, write_csv
+from scalstream.transport.tables import reading
+from scalstream.transport.tables.reading import read_table
+from scalstream.transport.tables.writing import guarded, unguarded, write_csv
 
 HEADER = ["id", "text"]
 ROWS = [["9007199254740993", 'café, "fresh"; cheap'], ["2", "two\nlines"], ["3", "a, b; c | d"]]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scalstream.config.daemon import MOST_GUIDANCE_CHARACTERS, Documents
 from scalstream.messages import LabelRequest
 from scalstream.store.rows import Cursor
-from scalstream.transport import decoding
-from scalstream.transport.decoding import UnusableRecordError
+from scalstream.transport.decoding import records as decoding
+from scalstream.transport.decoding.records import UnusableRecordError
 from scalstream.transport.ports import Received
 
 CURSOR = Cursor(source="posts")

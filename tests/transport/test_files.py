@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from scalstream.store.rows import Outgoing
-from scalstream.transport.files import FileSink, FileSource, StreamSource
+from scalstream.transport.files.streams import FileSink, FileSource, StreamSource
 from scalstream.transport.ports import MOST_RECORD_BYTES
 
 A, B, C = b'{"text": "a"}', b'{"text": "b"}', b'{"text": "c"}'

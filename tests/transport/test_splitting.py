@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scalstream.transport.decoding.splitting import Splitter
 from scalstream.transport.ports import MOST_RECORD_BYTES
-from scalstream.transport.splitting import Splitter
 
 texts = st.text(st.sampled_from('a"\\[]{},\n é😀'), max_size=8)
 records = st.lists(st.dictionaries(texts, texts | st.lists(texts, max_size=2), max_size=2))

@@ -7,7 +7,7 @@ from pathlib import Path
 from scalstream.config.daemon import Config, is_loopback
 from scalstream.config.values import Secret
 from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
-from scalstream.daemon.listening import listen
+from scalstream.daemon.threads.http import listen
 from scalstream.store.database import check_intact, format_of, read_only, side_files
 from scalstream.store.reader import is_in_use, last_snapshot
 from scalstream.store.secret import secret_of

@@ -11,8 +11,13 @@ from scalstream.config.daemon import Config, Documents
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
 from scalstream.store.rows import Cursor
-from scalstream.transport.decoding import UnusableRecordError, decode_document, find, json_object
-from scalstream.transport.files import FileSource
+from scalstream.transport.decoding.records import (
+    UnusableRecordError,
+    decode_document,
+    find,
+    json_object,
+)
+from scalstream.transport.files.streams import FileSource
 from scalstream.transport.ports import Received
 
 SAMPLE_SIZE = 200

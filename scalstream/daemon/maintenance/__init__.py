@@ -1,0 +1,1 @@
+"""Changes to the state that a command can also make while the daemon is stopped."""

@@ -1,0 +1,69 @@
+"""What `coordinate` adds to the daemon: reports come in, and policies go out."""
+
+import time
+from contextlib import closing
+from functools import partial
+
+from scalstream.daemon.intake import Intake
+from scalstream.daemon.keeper import Keeper
+from scalstream.daemon.threads.events import Inbox, Trouble, call
+from scalstream.daemon.threads.pumps import Part
+from scalstream.store.policies import note_policy
+from scalstream.transport.kafka.split.digests import Reported
+from scalstream.transport.kafka.split.notices import Notice
+from scalstream.transport.kafka.split.policies import PolicyWriter, Tenure
+from scalstream.transport.ports import UnavailableError
+
+POLICY_SECONDS = 1
+
+
+def take_reports(keeper: Keeper, batch: Reported, now: float) -> None:
+    for report in batch.reports:
+        if report.preview:
+            keeper.engine.preview(report.preview)
+        for screened in report.screened:
+            keeper.progress.sent_elsewhere += keeper.engine.absorb(screened, report.era, now)
+    # Only the unusable records come here. It is for screeners to judge whether they are too many.
+    layout = keeper.config.documents.model_copy(update={"stop_after_rejects": 0})
+    Intake(keeper, layout).take("documents", batch, now)
+
+
+class Publisher(Part):
+    """Publishes a policy even if nothing has changed, so that its age shows that we are alive."""
+
+    def __init__(self, tenure: Tenure, keeper: Keeper, inbox: Inbox) -> None:
+        super().__init__("policies", inbox)
+        self._tenure, self._keeper = tenure, keeper
+
+    def work(self) -> None:
+        while not self.stopping.is_set():
+            self.busy_since = time.monotonic()
+            try:
+                self._publish()
+            except (UnavailableError, TimeoutError) as error:
+                self.wait_to_retry(UnavailableError(error))
+
+    def _publish(self) -> None:
+        tenure = self._tenure
+        with (
+            tenure.explained(),
+            tenure.admin() as admin,
+            closing(PolicyWriter(tenure, admin)) as writer,
+        ):
+            while not self.stopping.is_set():
+                self.busy_since, number = time.monotonic(), writer.next_number
+                if notice := call(self.inbox, partial(self._notice, number)):
+                    writer.publish(notice, number)
+                    self.inbox.put(Trouble(self.name, None))
+                self.stopping.wait(POLICY_SECONDS if notice else POLICY_SECONDS / 10)
+
+    def _notice(self, number: int, now: float) -> Notice | None:
+        """On the main thread. None until the state holds an era."""
+        keeper = self._keeper
+        cursor = keeper.store.cursor("documents", self._tenure.config.topics.documents)
+        if cursor is None or cursor.relay is None:
+            return None
+        with keeper.store.transaction() as db:
+            note_policy(db, number)
+        policy = keeper.engine.shared_policy(cursor.relay.era, now)
+        return Notice(cursor, keeper.config.documents, policy)

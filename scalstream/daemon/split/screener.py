@@ -1,0 +1,219 @@
+"""A screener's one working thread: follow the policy, read, screen and commit."""
+
+import logging
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from kafka import KafkaAdminClient, errors
+
+from scalstream.config.daemon import Documents
+from scalstream.daemon.intake import Sorter, WrongLayoutError
+from scalstream.daemon.threads.events import Inbox
+from scalstream.daemon.threads.pumps import Part
+from scalstream.engine.screener import Screener
+from scalstream.sampling.keys import Secret
+from scalstream.transport.kafka.cluster import Cluster
+from scalstream.transport.kafka.connecting import connect
+from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError
+from scalstream.transport.kafka.split.member import Lot, Member
+from scalstream.transport.kafka.split.notices import Notice, NoticeDecoder
+from scalstream.transport.kafka.split.policies import PolicyFeed
+from scalstream.transport.kafka.split.reports import Report, records_of
+from scalstream.transport.kafka.split.transactions import Record
+from scalstream.transport.ports import UnavailableError
+from scalstream.web.screener import ScreenerStatus
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_STEP_SECONDS = 0.1
+"""Each digest costs the coordinator something, however few documents it tells of."""
+_PROBE_SECONDS = 2
+_HOLD_SECONDS = 5
+_SILENT_SECONDS = 20
+_PREVIEW_TEXTS = 2000
+_USUAL_LOAD = 10_000_000
+"""A transaction's alerts, in characters. One that outlasts its timeout would fail for ever."""
+_LOAD_OF_AN_ALERT = 1000
+"""Beside its text."""
+_NO_POLICY = "there is no policy yet; start `scalstream coordinate`"
+
+
+class Screening(Part):
+    def __init__(self, cluster: Cluster, secret: Secret, inbox: Inbox) -> None:
+        super().__init__("screening", inbox)
+        self._cluster, self._topics = cluster, cluster.config.topics
+        self._secret, self._envelope = secret, Envelope(secret)
+        self._identity = f"screener.{uuid.uuid4().hex}"
+        self._decoder = NoticeDecoder(self._envelope)
+        self._decoded: object = None
+        self._notice: Notice | None = None
+        self._refusal: tuple[Documents, str] | None = None
+        self._status = ScreenerStatus(problem="connecting")
+
+    def status(self) -> ScreenerStatus:
+        """Any thread may ask."""
+        status, since = self._status, self.busy_since
+        if since and time.monotonic() - since > _SILENT_SECONDS and not status.problem:
+            return status._replace(problem="Kafka does not answer")
+        return status
+
+    def work(self) -> None:
+        while not self.stopping.is_set():
+            self.busy_since = time.monotonic()
+            try:
+                with self._cluster.explained():
+                    self._attend()
+            except UnavailableError as error:
+                self._note(str(error))
+                self.stopping.wait(1)
+
+    def _attend(self) -> None:
+        with closing(connect(KafkaAdminClient, self._cluster.options.admin)) as admin:
+            try:
+                self._cluster.describe(admin, self._topics.policies)
+            except errors.UnknownTopicOrPartitionError:
+                raise UnavailableError(_NO_POLICY) from None
+            with closing(PolicyFeed(self._cluster)) as feed:
+                while not self.stopping.is_set():
+                    self.busy_since = time.monotonic()
+                    try:
+                        notice = self._latest(feed)
+                        self._partitions_of(admin, notice)
+                        with closing(Member(self._cluster, notice, self._identity)) as member:
+                            self._serve(admin, feed, member)
+                    except _StandByError as reason:
+                        self._note(str(reason))
+                        feed.refresh(1)
+                        self._cluster.describe(admin, self._topics.policies)
+
+    def _latest(self, feed: PolicyFeed) -> Notice:
+        """Raises _StandByError if there is none to screen by."""
+        feed.refresh()
+        if not feed.records:
+            raise _StandByError(_NO_POLICY)
+        if feed.installation != self._envelope.installation:
+            raise ValueError(
+                f"the topic {self._topics.policies} was written under another secret; give this"
+                " screener the coordinator's, which `scalstream export-secret` writes"
+            )
+        if feed.records is not self._decoded:
+            try:
+                self._notice, self._decoded = self._decoder.notice(feed.records), feed.records
+            except UnreadableError as error:
+                raise _StandByError(f"the policy cannot be used: {error}") from None
+            self._update(policy_time=self._notice.policy.time if self._notice else None)
+        if self._notice is None:
+            raise _StandByError("`scalstream run` has taken over")
+        if self._refusal and self._refusal[0] == self._notice.layout:
+            raise _StandByError(self._refusal[1])
+        return self._notice
+
+    def _partitions_of(self, admin: Any, notice: Notice) -> int:
+        """With the broker down, a poll looks like a quiet topic. This raises."""
+        topic = self._cluster.describe(admin, notice.cursor.source)
+        if notice.cursor.identity not in ("", topic.id):
+            raise _StandByError("the documents' topic was made again; waiting for the coordinator")
+        return len(topic.partitions)
+
+    def _serve(self, admin: Any, feed: PolicyFeed, member: Member) -> None:
+        """Until the era or the layout changes."""
+        first = self._latest(feed)
+        sorter, screener, probed = Sorter(first.layout), None, 0.0
+        while not self.stopping.is_set():
+            began = self.busy_since = time.monotonic()
+            lot = member.poll() if member.is_placed else None
+            notice = self._latest(feed)
+            if notice.era != member.era or notice.layout != first.layout:
+                return
+            if began - probed >= _PROBE_SECONDS or (lot and lot.rewound):
+                self._partitions_of(admin, notice)
+                probed = began
+                self._note(None)
+            if lot is None:
+                if member.place(notice.cursor):
+                    # Whoever had these partitions before may have known of a later policy.
+                    feed.catch_up()
+                    partitions = self._partitions_of(admin, notice)
+                    screener = Screener(self._secret, partitions, member.spent)
+                    log.info("joined", extra={"partitions": sorted(member.offsets)})
+                self._update(partitions=len(member.offsets))
+            elif lot.spans or lot.rewound:
+                assert screener
+                if awaited := self._screen(lot, notice, member, sorter, screener):
+                    self._hold(feed, member, awaited)
+                self.stopping.wait(began + _SHORTEST_STEP_SECONDS - time.monotonic())
+
+    def _screen(
+        self, lot: Lot, notice: Notice, member: Member, sorter: Sorter, screener: Screener
+    ) -> Callable[[Notice], bool] | None:
+        """If only the coordinator can help, returns a test of whether it has."""
+        if lot.rewound:
+            self._commit(member, Report(notice.era, rewound=lot.rewound), [])
+            return lambda later: later.era != notice.era
+        try:
+            history, live, refused = sorter.sort(lot.records, notice.cursor)
+        except WrongLayoutError as error:
+            self._refusal = notice.layout, str(error)
+            raise _StandByError(error) from None
+        if live and notice.policy.idf is None:
+            texts = [arrival.text for arrival in (history + live)[:_PREVIEW_TEXTS]]
+            self._commit(member, Report(notice.era, preview=texts), [])
+            return lambda later: later.policy.idf is not None
+        now = time.time()
+        past, _ = screener.screen(history, notice.policy, now, history=True)
+        present, alerts = screener.screen(live, notice.policy, now)
+        load = sum(_LOAD_OF_AN_ALERT + len(alert.text) for alert in alerts)
+        member.limit_lots(max(len(lot.records), 1) * _USUAL_LOAD // max(load, 1))
+        if load > 2 * _USUAL_LOAD and len(lot.records) > 1:
+            member.forget_place()
+            return None
+        report = Report(notice.era, lot.spans, past + present, [record for record, _ in refused])
+        records = [
+            Record(self._topics.alerts, alert.group_id.encode(), alert.model_dump_json().encode())
+            for alert in alerts
+        ]
+        if self._commit(member, report, records):
+            counts = self._status.alerts + Counter(alert.watch for alert in alerts)
+            names = [watch.byline.name for watch in notice.policy.watches]
+            self._update(
+                documents=self._status.documents + len(history) + len(live),
+                alerts=Counter({name: counts[name] for name in names}),
+            )
+        return None
+
+    def _commit(self, member: Member, report: Report, alerts: list[Record]) -> bool:
+        pieces = records_of(report, self._envelope)
+        digests = [Record(self._topics.digests, key, value, 0) for key, value in pieces]
+        if committed := member.commit(alerts + digests, report.spans):
+            size = sum(len(value) for _, value in pieces)
+            self._update(digest_bytes=self._status.digest_bytes + size)
+        else:
+            log.info("gave up a batch, since its partitions have changed hands")
+        return committed
+
+    def _hold(self, feed: PolicyFeed, member: Member, awaited: Callable[[Notice], bool]) -> None:
+        """Then the same records come again."""
+        member.forget_place()
+        deadline = time.monotonic() + _HOLD_SECONDS
+        while not awaited(self._latest(feed)) and not self.stopping.is_set():
+            if time.monotonic() > deadline:
+                raise _StandByError("waiting for the coordinator")
+            feed.refresh(0.2)
+
+    def _note(self, problem: str | None) -> None:
+        if problem and problem != self._status.problem:
+            log.error("not working", extra={"part": self.name, "problem": problem})
+        elif self._status.problem and not problem:
+            log.info("working", extra={"part": self.name})
+        self._update(problem=problem, partitions=0 if problem else self._status.partitions)
+
+    def _update(self, **changes: Any) -> None:
+        self._status = self._status._replace(**changes)
+
+
+class _StandByError(Exception):
+    """The screener leaves the group, and watches the policies for a change."""

@@ -1,0 +1,132 @@
+"""The one process that runs the engine's slow jobs, and the thread that feeds it."""
+
+import logging
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+import time
+from collections import Counter
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from queue import SimpleQueue
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from scalstream.daemon.logs import summarise
+from scalstream.daemon.threads.events import Finished, Inbox
+from scalstream.daemon.threads.pumps import Part
+from scalstream.engine.changes import Job, Lacking
+
+log = logging.getLogger(__name__)
+
+MOST_DEATHS_ON_ONE_JOB = 5
+
+
+class Worker(Part):
+    """Runs jobs in order. If the process dies, another takes up the same job."""
+
+    patience = 3600.0  # a refit of hundreds of watches is one job
+
+    def __init__(self, inbox: Inbox) -> None:
+        super().__init__("worker", inbox)
+        self.restarts = 0
+        self.process: BaseProcess | None = None
+        self._jobs: SimpleQueue[tuple[Job, bytes] | None] = SimpleQueue()
+        self._deaths = Counter[type]()
+        """By kind of job, since one last succeeded. `Lacking` only leads to the same job again."""
+
+    def submit(self, job: Job) -> None:
+        # Pickled here, on the engine's thread, before the engine can change what the job refers to.
+        self._jobs.put((job, pickle.dumps(job, pickle.HIGHEST_PROTOCOL)))
+
+    def stop(self) -> None:
+        """Drop the running job: the engine asks for it again after a restart."""
+        super().stop()
+        self._jobs.put(None)
+        if self.process:
+            self.process.kill()
+
+    def work(self) -> None:
+        self._spawn()
+        try:
+            while (queued := self._jobs.get()) and not self.stopping.is_set():
+                self.busy_since = time.monotonic()
+                self._run(*queued)
+                self.busy_since = None
+        finally:
+            self._reap()
+
+    def _run(self, job: Job, pickled: bytes) -> None:
+        while self._deaths[type(job)] < MOST_DEATHS_ON_ONE_JOB:
+            try:
+                self._pipe.send_bytes(pickled)
+                result, failure = self._pipe.recv()
+            except (EOFError, OSError):
+                if self.stopping.is_set():
+                    return
+                log.error("the worker process died", extra={"exit_code": self._reap()})
+                self.restarts += 1
+                self._deaths[type(job)] += 1
+                self._spawn()
+                continue
+            if failure:
+                raise RuntimeError(f"{type(job).__name__} failed in the worker: {failure}")
+            if not isinstance(result, Lacking):
+                del self._deaths[type(job)]
+            self.inbox.put(Finished(job, result))
+            return
+        raise OSError(
+            f"the worker process died {MOST_DEATHS_ON_ONE_JOB} times on one job;"
+            " if memory is short, lower reservoir_size or audit.documents"
+        )
+
+    def _spawn(self) -> None:
+        # Not forked: kafka-python's threads and the state file's lock must stay here.
+        context = multiprocessing.get_context("spawn")
+        self._pipe, far_end = context.Pipe()
+        with far_end:
+            process = context.Process(target=_serve, args=(far_end,), name="scalstream-worker")
+            process.start()
+        self.process = process
+        log.info("started the worker process", extra={"pid": process.pid})
+
+    def _reap(self) -> int | None:
+        self._pipe.close()
+        assert self.process
+        self.process.kill()
+        self.process.join()
+        return self.process.exitcode
+
+
+def _serve(pipe: Connection) -> None:
+    # A terminal signals the whole group. The daemon decides when this process ends.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    # For libraries that load during a job; `threadpool_limits` reaches only those already loaded.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    threadpool_limits(1)
+    os.nice(5)  # where cores are few, alerts come first
+    cache: dict[str, Any] = {}
+    try:
+        while True:
+            pipe.send(_outcome(pipe.recv_bytes(), cache))
+    except (EOFError, ConnectionError):
+        pass
+
+
+def _outcome(pickled: bytes, cache: dict[str, Any]) -> tuple[Any, str | None]:
+    try:
+        return pickle.loads(pickled).run(cache), None
+    except Exception as error:
+        return None, summarise(error)
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)

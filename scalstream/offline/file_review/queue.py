@@ -1,0 +1,108 @@
+"""What the jobs share of a review queue: labels on record, and the verdicts that stand."""
+
+import hashlib
+import hmac
+import secrets
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from scalstream.messages import Label, LabelRequest
+from scalstream.offline.file_review.journal import Journal
+from scalstream.web.routes.queue import Progress
+
+# A job waits for as long as it takes, but the message must name a date.
+_EXPIRY = timedelta(days=365)
+
+
+class Item(NamedTuple):
+    """What a reviewer is shown."""
+
+    watch: str
+    guidance: str
+    document_id: str
+    text: str
+    fields: dict[str, Any]
+
+
+def standing(labels: Iterable[Label]) -> dict[str, Label]:
+    """By request: the latest label whose reviewer has not retracted it."""
+    latest: dict[tuple[str, str | None], Label] = {}
+    for label in labels:
+        latest.pop(key := (label.request_id or "", label.reviewer), None)
+        if label.verdict != "retract":
+            latest[key] = label
+    return {request_id: label for (request_id, _), label in latest.items()}
+
+
+class DeskQueue(ABC):
+    """A `ReviewQueue` over a journal. A subclass says what is asked, and of whom."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._lock = journal, threading.RLock()
+        if (secret := journal.entry("secret")) is None:
+            journal.set_entry("secret", secret := f'"{secrets.token_hex(16)}"')
+        self._secret = secret.encode()
+        self._labels = journal.labels()
+        self._standing = standing(self._labels)
+        self._items: dict[str, Item] = {}
+        """Every request so far, by id."""
+
+    @property
+    def token(self) -> str:
+        """The same after a restart, so that an open page can carry on."""
+        return self._opaque("token")
+
+    @property
+    @abstractmethod
+    def finished(self) -> bool: ...
+
+    @abstractmethod
+    def progress(self, reviewer: str) -> Progress: ...
+
+    @abstractmethod
+    def _next_for(self, reviewer: str, count: int) -> list[str]:
+        """The ids to lease. The lock is held."""
+
+    def lease(self, reviewer: str, count: int, watch: str | None) -> list[LabelRequest]:
+        if watch is not None:
+            raise ValueError("this review is not divided by watch")
+        now = datetime.now(UTC)
+        with self._lock:
+            return [
+                LabelRequest(
+                    id=request_id,
+                    time=now,
+                    expires_at=now + _EXPIRY,
+                    watch_revision=1,
+                    **self._items[request_id]._asdict(),
+                )
+                for request_id in self._next_for(reviewer, count)
+            ]
+
+    def submit(self, labels: Sequence[Label]) -> None:
+        with self._lock:
+            known, fresh = {label.id for label in self._labels}, []
+            for label in labels:
+                if label.request_id is None:
+                    raise ValueError("here a label needs a request_id")
+                item = self._items[label.request_id]
+                if label.id is None or label.id not in known:
+                    known.add(label.id)
+                    # With its text, a verdict is of use even when the documents' file is gone.
+                    subject = {"document_id": item.document_id, "text": item.text}
+                    judged_at = label.judged_at or datetime.now(UTC)
+                    fresh.append(label.model_copy(update={**subject, "judged_at": judged_at}))
+            self._journal.append(fresh)
+            self._labels += fresh
+            self._standing = standing(self._labels)
+
+    def _relevant(self, request_id: str) -> bool | None:
+        """None if it is skipped or unanswered."""
+        label = self._standing.get(request_id)
+        return None if label is None or label.verdict == "skip" else label.verdict == "relevant"
+
+    def _opaque(self, name: str) -> str:
+        return hmac.new(self._secret, name.encode(), hashlib.sha256).hexdigest()[:32]

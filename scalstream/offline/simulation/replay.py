@@ -1,0 +1,109 @@
+"""The engine on a labelled stream, in order, with a simulated reviewer."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import timedelta
+from itertools import count, islice, repeat
+
+from scalstream.config.engine import AuditSettings, Budget, ReviewSettings, Settings, Watch
+from scalstream.engine.arrivals import Arrival, many
+from scalstream.engine.core import Engine
+from scalstream.engine.host import InlineHost
+from scalstream.messages import Label, LabelRequest, Message, Verdict
+from scalstream.offline.simulation.corpus import LabelledDocument
+
+Judge = Callable[[bool], Verdict | None]
+"""From the truth to a reviewer's verdict; None if the request is never answered."""
+
+_LARGEST_BATCH = 1000
+_SMALLEST_BATCH = 10
+_BATCHES_IN_A_WINDOW = 200
+
+
+def replay_settings(
+    watches: Sequence[Watch],
+    label_share: float,
+    window: int,
+    audit_every: int = 0,
+    second_opinions: bool = False,
+) -> Settings:
+    """Nothing here depends on the clock, since a corpus may leap over years."""
+    return Settings(
+        watches=tuple(watches),
+        window=window,
+        estimate_every=None,
+        budget=Budget(
+            label_share=label_share,
+            request_expiry=timedelta(36500),
+            second_opinions=second_opinions,
+        ),
+        review=ReviewSettings(outstanding=10**9),
+        audit=AuditSettings(every=audit_every or None, on_drift=audit_every > 0),
+    )
+
+
+def faultless(relevant: bool) -> Verdict:
+    return "relevant" if relevant else "not_relevant"
+
+
+class Replay:
+    """A request is answered once `label_delay` more documents have arrived."""
+
+    def __init__(
+        self, settings: Settings, label_delay: int, seed: int, judge: Judge = faultless
+    ) -> None:
+        self.engine = Engine(settings, f"replay {seed}".encode(), keep_state=False)
+        self.documents_seen = 0
+        self.now = 0.0
+        self._host = InlineHost(self.engine)
+        self._delay, self._judge = label_delay, judge
+        window = settings.window if isinstance(settings.window, int) else 10**9
+        # A daemon takes what has come since its last step, which is little.
+        batch = max(window // _BATCHES_IN_A_WINDOW, _SMALLEST_BATCH)
+        self._batch = min(batch, max(label_delay // 2, _SMALLEST_BATCH), _LARGEST_BATCH)
+        self._truth: dict[tuple[str, int], frozenset[str]] = {}
+        self._waiting: deque[tuple[int, LabelRequest]] = deque()
+
+    def run(self, documents: Iterable[LabelledDocument]) -> Iterator[Message]:
+        yield from self.feed(documents)
+        yield from self.finish()
+
+    def feed(self, documents: Iterable[LabelledDocument]) -> Iterator[Message]:
+        stream = iter(documents)
+        while batch := list(islice(stream, self._batch)):
+            self._answer(until=self.documents_seen)
+            self.engine.ingest(self._arrivals(batch), self.now)
+            yield from self._settle()
+
+    def finish(self) -> Iterator[Message]:
+        """Answer what is open, let running audits end, and give the last estimates."""
+        while self._waiting or self.engine.stop_waiting():
+            self._answer(until=self.documents_seen + self._delay)
+            yield from self._settle()
+        self.engine.publish_estimates(self.now)
+        yield from self._settle()
+
+    def _arrivals(self, batch: list[LabelledDocument]) -> list[Arrival]:
+        now, times, first = self.now, [], self.documents_seen
+        for name, text, time, topics in batch:
+            if topics:
+                self._truth[name, hash(text)] = topics
+            # Without timestamps, a document a second.
+            now = now + 1 if time is None else max(now, time)
+            times.append(now)
+        self.now, self.documents_seen = now, first + len(batch)
+        names, texts, _, _ = zip(*batch, strict=True)
+        return many(Arrival, names, texts, times, count(first), repeat(0), repeat(""), repeat(None))
+
+    def _settle(self) -> list[Message]:
+        messages = self._host.settle(self.now).messages
+        due = self.documents_seen + self._delay
+        self._waiting += [(due, m) for m in messages if type(m) is LabelRequest]
+        return messages
+
+    def _answer(self, until: int) -> None:
+        while self._waiting and self._waiting[0][0] <= until:
+            request = self._waiting.popleft()[1]
+            topics = self._truth.get((request.document_id, hash(request.text)), ())
+            if verdict := self._judge(request.watch in topics):
+                self.engine.label(Label(request_id=request.id, verdict=verdict), self.now)

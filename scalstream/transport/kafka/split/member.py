@@ -1,0 +1,193 @@
+"""A screener's place in the consumer group: it reads documents, and commits what came of them."""
+
+import base64
+import struct
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from typing import Any, NamedTuple
+
+from kafka import (
+    ConsumerRebalanceListener,
+    KafkaConsumer,
+    OffsetAndMetadata,
+    TopicPartition,
+    errors,
+)
+
+from scalstream.engine.screener import Spent
+from scalstream.store.rows import Cursor
+from scalstream.transport.kafka.cluster import Cluster
+from scalstream.transport.kafka.connecting import connect
+from scalstream.transport.kafka.source import all_received
+from scalstream.transport.kafka.split.notices import Notice
+from scalstream.transport.kafka.split.reports import Span
+from scalstream.transport.kafka.split.transactions import Record, Transactions
+from scalstream.transport.ports import Received
+
+_DEFAULTS = {
+    "session_timeout_ms": 15_000,
+    "heartbeat_interval_ms": 1000,
+    "metadata_max_age_ms": 10_000,
+}
+_POLL_MS = 250
+_TIMEOUT_MS = 5000
+_MOST_RECORDS = 20_000
+_MOST_BYTES = 16 << 20
+# A watch's number and its alerts. For the most watches, these fit an offset's 4096 characters.
+_SPENT = struct.Struct(">QI")
+
+
+class Lot(NamedTuple):
+    records: list[Received]
+    spans: dict[int, Span]
+    rewound: dict[int, int]
+
+
+class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+    """It runs on kafka-python's thread, and only holds the partitions until they are placed."""
+
+    def __init__(self, consumer: Any) -> None:
+        self._consumer = consumer
+        self.assignment: tuple[Any, list[Any]] | None = None
+        """The generation and its partitions, together: a later one must not commit these."""
+
+    def on_partitions_revoked(self, revoked: Any) -> None:
+        self.assignment = None
+        # Or kafka-python never finishes a join that new metadata began, if it outlasts one poll.
+        self._consumer._coordinator.request_rejoin()
+
+    def on_partitions_assigned(self, assigned: Any) -> None:
+        partitions = sorted(self._consumer.assignment())
+        for partition in partitions:
+            self._consumer.pause(partition)
+            self._consumer.seek(partition, 0)
+        self.assignment = self._consumer.group_metadata(), partitions
+
+
+class Member:
+    """For one era. It raises kafka-python's errors, after which it is of no more use."""
+
+    def __init__(self, cluster: Cluster, notice: Notice, name: str) -> None:
+        self.era, self._topic = notice.era, notice.cursor.source
+        self.offsets: dict[int, int] = {}
+        """Where each of our partitions has been committed."""
+        self.spent: dict[int, Spent] = {}
+        self._most_records = _MOST_RECORDS
+        self._placed: tuple[Any, list[Any]] | None = None
+        # Only under read_committed does Kafka make us wait for a predecessor's open transaction.
+        own = {"group_id": cluster.config.group, "isolation_level": "read_committed"}
+        with ExitStack() as stack:
+            self._transactions = stack.enter_context(closing(Transactions(cluster, name)))
+            self._consumer = connect(KafkaConsumer, _DEFAULTS | cluster.options.consumer | own)
+            stack.callback(self._consumer.close, autocommit=False, timeout_ms=_TIMEOUT_MS)
+            self._listener = _Listener(self._consumer)
+            self._consumer.subscribe([self._topic], listener=self._listener)
+            self.close = stack.pop_all().close
+
+    @property
+    def is_placed(self) -> bool:
+        return self._placed is not None and self._placed is self._listener.assignment
+
+    def place(self, counted: Cursor) -> bool:
+        """Go to the committed offsets. False, within seconds, while the group is not settled."""
+        self._placed, self.offsets, self.spent = None, {}, {}
+        if assignment := self._listener.assignment:
+            self._consumer.pause(*assignment[1])
+        self._consumer.poll(timeout_ms=0 if assignment else _POLL_MS)
+        if (assignment := self._listener.assignment) is None:
+            return False
+        offsets, spent = {}, {}
+        for partition in assignment[1]:
+            try:
+                committed = self._consumer.committed(partition, True, _TIMEOUT_MS)
+            except errors.KafkaTimeoutError:
+                return False
+            number = partition.partition
+            offsets[number] = counted.offsets.get(number, 0)
+            if committed and committed.metadata.startswith(f"{self.era} "):
+                offsets[number], spent[number] = committed.offset, _spent_of(committed.metadata)
+        if assignment is not self._listener.assignment:
+            return False
+        for partition in assignment[1]:
+            self._consumer.seek(partition, offsets[partition.partition])
+        self._consumer.resume(*assignment[1])
+        self._placed, self.offsets, self.spent = assignment, offsets, spent
+        return True
+
+    def forget_place(self) -> None:
+        """So that what was read, but not committed, comes again."""
+        self._placed = None
+
+    def limit_lots(self, records: int) -> None:
+        self._most_records = min(max(records, 1), _MOST_RECORDS)
+
+    def poll(self) -> Lot | None:
+        """All that has come. None if the partitions have changed hands meanwhile."""
+        records: list[Received] = []
+        times, size, wait = {}, 0, _POLL_MS
+        try:
+            while (room := self._most_records - len(records)) > 0 and size < _MOST_BYTES:
+                fetched = self._consumer.poll(wait, room)
+                if not fetched or not self.is_placed:
+                    break
+                now, wait = time.time(), 0
+                for partition, items in fetched.items():
+                    if own := all_received(items, now):
+                        records += own
+                        size += sum(record.size for record in own)
+                        times[partition.partition] = own[-1].time
+        except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
+            return self._recover(getattr(error, "divergent_offsets", {}))
+        if not self.is_placed:
+            return None
+        spans = {}
+        for number, start in self.offsets.items():
+            # The consumer also steps over transaction markers and aborted records.
+            end = self._consumer.position(self._partition(number), timeout_ms=0) or 0
+            if end > start:
+                spans[number] = Span(start, end, times.get(number))
+        return Lot(records, spans, {})
+
+    def commit(self, records: Sequence[Record], spans: dict[int, Span]) -> bool:
+        """False if the partitions are no longer ours, and then nothing has been sent."""
+        offsets = {
+            self._partition(number): OffsetAndMetadata(span.end, self._metadata(number))
+            for number, span in spans.items()
+        }
+        assert self._placed
+        if committed := self._transactions.commit(records, offsets, self._placed[0]):
+            self.offsets |= {number: span.end for number, span in spans.items()}
+        if not committed or any(span.skipped for span in spans.values()):
+            self.forget_place()
+        return committed
+
+    def _recover(self, divergent: dict[Any, Any]) -> Lot | None:
+        """Move to offsets that exist, after retention or a truncated log has removed ours."""
+        partitions = list(map(self._partition, self.offsets))
+        first = self._consumer.beginning_offsets(partitions, _TIMEOUT_MS)
+        ends = self._consumer.end_offsets(partitions, _TIMEOUT_MS)
+        spans, rewound = {}, {}
+        for partition in partitions:
+            number, fork = partition.partition, divergent.get(partition)
+            if (offset := self.offsets[number]) < first[partition]:
+                spans[number] = Span(offset, first[partition], skipped=True)
+            elif offset > (end := fork.offset if fork else ends[partition]):
+                rewound[number] = end
+        if not spans and not rewound:
+            self.forget_place()
+        return Lot([], spans, rewound) if self.is_placed else None
+
+    def _partition(self, number: int) -> Any:
+        return TopicPartition(self._topic, number)
+
+    def _metadata(self, number: int) -> str:
+        spent = self.spent.get(number, Spent())
+        packed = b"".join(_SPENT.pack(*entry) for entry in spent.alerts.items())
+        return f"{self.era} {spent.day} {base64.b85encode(packed).decode()}"
+
+
+def _spent_of(metadata: str) -> Spent:
+    _, day, packed = metadata.split(" ")
+    return Spent(int(day), Counter(dict(_SPENT.iter_unpack(base64.b85decode(packed)))))

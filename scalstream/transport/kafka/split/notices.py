@@ -1,0 +1,166 @@
+"""A policy as Kafka records. The large parts have keys of their own, and go only when changed."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import count, takewhile
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import from_json, to_json
+
+from scalstream.config.daemon import Documents
+from scalstream.engine.alerts import Byline
+from scalstream.engine.policy import KnownTexts, WatchPolicy
+from scalstream.engine.shared import Cap, SharedPolicy, SharedWatch
+from scalstream.learning.online import OnlineModel
+from scalstream.sampling.inclusion import Inclusion
+from scalstream.store.rows import Cursor
+from scalstream.text.counts import FEATURES
+from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError, label_of, pieces_of
+
+MANIFEST = "manifest"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """All that a screener needs to know, but for the secret and the way to Kafka."""
+
+    cursor: Cursor
+    """How far the documents have been counted."""
+    layout: Documents
+    policy: SharedPolicy
+
+    @property
+    def era(self) -> str:
+        assert self.cursor.relay
+        return self.cursor.relay.era
+
+
+class NoticeEncoder:
+    def __init__(self, envelope: Envelope) -> None:
+        self._envelope = envelope
+        self._sealed: dict[str, tuple[object, bytes]] = {}
+
+    def records(self, notice: Notice | None) -> dict[str, bytes]:
+        """By key, with the manifest last. None tells screeners to stand down."""
+        earlier, self._sealed = self._sealed, {}
+
+        def part(name: str, value: Any, pack: Callable[[Any], bytes]) -> tuple[str, str]:
+            known, sealed = earlier.get(name, (None, b""))
+            if known is not value:
+                sealed = self._envelope.seal(pack(value))
+            self._sealed[name] = value, sealed
+            return name, label_of(sealed)
+
+        manifest = self._envelope.seal(to_json(notice and _manifest(notice, part)))
+        return {
+            f"{name}/{place}": piece
+            for name, (_, sealed) in self._sealed.items()
+            for place, piece in enumerate(pieces_of(sealed))
+        } | {MANIFEST: manifest}
+
+
+def _manifest(notice: Notice, part: Callable[..., tuple[str, str]]) -> dict[str, Any]:
+    policy = notice.policy
+    watches = [
+        {
+            "byline": watch.byline,
+            "cap": watch.cap,
+            "weights": part(f"weights/{own.number}", own.model.weights, _pack_weights),
+            "intercept": float(own.model.intercept),
+            "known": part(f"known/{own.number}", own.known, _pack_known),
+            "edge_scores": own.edge_scores.tolist(),
+            "threshold": float(own.threshold),
+            "inclusion": (own.inclusion.scale, own.inclusion.floor),
+            "allowed": (own.labels_allowed, own.alerts_allowed),
+        }
+        for watch in policy.watches
+        for own in [watch.policy]
+    ]
+    idf = None if policy.idf is None else part("idf", policy.idf, _pack_idf)
+    large = {"idf": idf, "watches": watches, "cutoffs": list(policy.cutoffs.items())}
+    return {
+        "cursor": notice.cursor.model_dump(),
+        "layout": notice.layout.model_dump(exclude_unset=True),
+        "policy": vars(policy) | large,
+    }
+
+
+class NoticeDecoder:
+    def __init__(self, envelope: Envelope) -> None:
+        self._envelope = envelope
+        self._unpacked: dict[str, Any] = {}
+
+    def notice(self, records: Mapping[str, bytes]) -> Notice | None:
+        """Raises UnreadableError, also if a part is missing."""
+        manifest = from_json(self._envelope.open(records[MANIFEST]))
+        if manifest is None:
+            return None
+        unpacked: dict[str, Any] = {}
+
+        def part(name: str, label: str, unpack: Callable[[bytes], Any]) -> Any:
+            if label not in self._unpacked:
+                pieces = takewhile(bool, (records.get(f"{name}/{at}", b"") for at in count()))
+                if label_of(sealed := b"".join(pieces)) != label:
+                    raise UnreadableError("a part of it is missing")
+                self._unpacked[label] = unpack(self._envelope.open(sealed))
+            return unpacked.setdefault(label, self._unpacked[label])
+
+        given = manifest["policy"]
+        large = {
+            "idf": given["idf"] and part(given["idf"][0], given["idf"][1], _unpack_idf),
+            "watches": tuple(_watch(each, part) for each in given["watches"]),
+            "cutoffs": dict(given["cutoffs"]),
+        }
+        self._unpacked = unpacked
+        return Notice(
+            Cursor.model_validate(manifest["cursor"]),
+            Documents.model_validate(manifest["layout"]),
+            SharedPolicy(**given | large),
+        )
+
+
+def _watch(given: dict[str, Any], part: Callable[..., Any]) -> SharedWatch:
+    byline = Byline(*given["byline"])
+    policy = WatchPolicy(
+        number=byline.number,
+        model=OnlineModel(part(*given["weights"], _unpack_weights), given["intercept"]),
+        edge_scores=np.array(given["edge_scores"], np.float64),
+        threshold=given["threshold"],
+        inclusion=Inclusion(*given["inclusion"]),
+        labels_allowed=given["allowed"][0],
+        alerts_allowed=given["allowed"][1],
+        known=part(*given["known"], _unpack_known),
+    )
+    return SharedWatch(policy, byline, given["cap"] and Cap(*given["cap"]))
+
+
+def _pack_idf(idf: NDArray[np.float32]) -> bytes:
+    return idf.astype("<f4").tobytes()
+
+
+def _unpack_idf(packed: bytes) -> NDArray[np.float32]:
+    return np.frombuffer(packed, "<f4").astype(np.float32)
+
+
+def _pack_weights(weights: NDArray[np.float32]) -> bytes:
+    features = np.flatnonzero(weights)
+    steps = np.diff(features, prepend=0)  # small numbers compress well
+    return steps.astype("<i4").tobytes() + weights[features].astype("<f4").tobytes()
+
+
+def _unpack_weights(packed: bytes) -> NDArray[np.float32]:
+    weights, half = np.zeros(FEATURES, np.float32), len(packed) // 2
+    weights[np.frombuffer(packed[:half], "<i4").cumsum()] = np.frombuffer(packed[half:], "<f4")
+    return weights
+
+
+def _pack_known(known: KnownTexts) -> bytes:
+    return known.fingerprints.astype("<u8").tobytes() + known.verdicts.astype("i1").tobytes()
+
+
+def _unpack_known(packed: bytes) -> KnownTexts:
+    end = len(packed) // 9 * 8
+    fingerprints = np.frombuffer(packed[:end], "<u8").astype(np.uint64)
+    return KnownTexts(fingerprints, np.frombuffer(packed[end:], np.int8).copy())

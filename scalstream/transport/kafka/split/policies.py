@@ -1,0 +1,156 @@
+"""The policies topic: who may write it, writing it, and following it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from kafka import KafkaConsumer, TopicPartition, errors
+
+from scalstream.config.daemon import Kafka
+from scalstream.transport.kafka.cluster import Cluster
+from scalstream.transport.kafka.connecting import connect
+from scalstream.transport.kafka.split.envelope import Envelope
+from scalstream.transport.kafka.split.notices import MANIFEST, Notice, NoticeEncoder
+from scalstream.transport.kafka.split.transactions import Record, Transactions
+from scalstream.transport.ports import UnavailableError
+
+_TIMEOUT_SECONDS = 15
+_FETCH = {"max_partition_fetch_bytes": 16 << 20, "isolation_level": "read_committed"}
+_TAKEOVER_STEP = 10
+"""Puts a new coordinator's numbers beyond any that the one before it has stored, but not sent."""
+_REWRITE_SECONDS = 3600
+"""In case the topic is not compacted, and so loses parts that seldom change."""
+
+
+class PolicyFeed:
+    """The topic as it stood at its latest manifest. It raises kafka-python's errors."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.records: dict[str, bytes] = {}
+        """Replaced, never changed. Empty while there is no manifest."""
+        self.installation, self.number = "", 0
+        self._so_far: dict[str, bytes] = {}
+        self._partition = TopicPartition(cluster.config.topics.policies, 0)
+        self._consumer = connect(KafkaConsumer, cluster.options.consumer | _FETCH)
+        try:
+            self._consumer.assign([self._partition])
+            self._consumer.seek(self._partition, self._offset(self._consumer.beginning_offsets))
+            self.catch_up()
+        except BaseException:
+            self.close()
+            raise
+
+    def catch_up(self) -> None:
+        """Read all that had been published when it was called."""
+        end, patience = self._offset(self._consumer.end_offsets), _TIMEOUT_SECONDS
+        while (before := self._consumer.position(self._partition, 1000) or 0) < end:
+            self.refresh(0.1)
+            patience -= 0.1 * (self._consumer.position(self._partition, 1000) == before)
+            if patience <= 0:
+                raise errors.KafkaTimeoutError(f"reading {self._partition.topic}")
+
+    def refresh(self, wait: float = 0) -> None:
+        while fetched := self._consumer.poll(timeout_ms=1000 * wait):
+            for record in fetched[self._partition]:
+                self._take(record)
+            wait = 0
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _offset(self, ask: Any) -> int:
+        return int(ask([self._partition], 1000 * _TIMEOUT_SECONDS)[self._partition])
+
+    def _take(self, record: Any) -> None:
+        key, headers = (record.key or b"").decode(errors="replace"), dict(record.headers)
+        if record.value is None:
+            self._so_far.pop(key, None)
+        elif key != MANIFEST:
+            self._so_far[key] = record.value
+        elif (number := headers.get("number") or b"").isdigit():
+            # These two headers stay the same in every format.
+            self.installation = (headers.get("installation") or b"").decode(errors="replace")
+            self.number, self.records = int(number), self._so_far | {MANIFEST: record.value}
+
+
+class Tenure(Cluster):
+    """The cluster, for a state that may coordinate. Nothing is read or sent until that is known.
+
+    `number` is that of the state's last policy, or None after a restore.
+    """
+
+    def __init__(self, config: Kafka, envelope: Envelope, number: int | None) -> None:
+        # Offsets cannot be shown in the screeners' group without being a member of it.
+        own = {"group": f"{config.group}.coordinator", "consumer": config.consumer | _FETCH}
+        super().__init__(config.model_copy(update=own), split=True)
+        self.envelope, self.number, self.screeners = envelope, number, config.group
+        self._checked = False
+
+    @contextmanager
+    def admin(self) -> Iterator[Any]:
+        with super().admin() as admin:
+            with self._creating:
+                if not self._checked:
+                    self.check()
+            yield admin
+
+    def check(self) -> set[str]:
+        """Raises ValueError if the topic is another's. Returns the keys that it holds."""
+        topic = self.config.topics.policies
+        with closing(PolicyFeed(self)) as feed:
+            if feed.records and feed.installation != self.envelope.installation:
+                raise ValueError(
+                    f"the topic {topic} belongs to another installation, with another secret."
+                    " Choose other kafka.topics and kafka.group, or delete that topic"
+                )
+            if self.number is None:
+                self.number = feed.number + _TAKEOVER_STEP
+            if feed.number > self.number:
+                raise ValueError(
+                    f"the topic {topic} holds a newer policy than this state file, so another"
+                    " coordinator runs or has run. Use its state file; or, to go on from this one,"
+                    " stop that coordinator and put this file in place with `scalstream restore`"
+                )
+            self._checked = True
+            return set(feed.records)
+
+
+class PolicyWriter:
+    """After an error, make a new one: that finds out whether another coordinator has taken over."""
+
+    def __init__(self, tenure: Tenure, admin: Any) -> None:
+        self._tenure, self._admin, self._name = tenure, admin, tenure.config.topics.policies
+        self._topic = tenure.describe(admin, self._name)
+        self._written = dict.fromkeys(tenure.check(), b"")
+        self._rewritten_at = time.monotonic()
+        self._encoder = NoticeEncoder(tenure.envelope)
+        self._transactions: Transactions | None = None
+
+    @property
+    def next_number(self) -> int:
+        assert self._tenure.number is not None
+        return self._tenure.number + (1 if self._transactions else _TAKEOVER_STEP)
+
+    def publish(self, notice: Notice | None, number: int) -> None:
+        """The state must hold `number` already, or a crash would leave it older than the topic."""
+        self._tenure.number = number
+        if self._tenure.describe(self._admin, self._name).id != self._topic.id:
+            raise UnavailableError(f"the topic {self._name} was made again")
+        if time.monotonic() - self._rewritten_at > _REWRITE_SECONDS:
+            self._written, self._rewritten_at = dict.fromkeys(self._written, b""), time.monotonic()
+        records = self._encoder.records(notice)
+        changes: dict[str, bytes | None] = dict.fromkeys(self._written.keys() - records.keys())
+        changes |= {key: value for key, value in records.items() if self._written.get(key) != value}
+        installation = self._tenure.envelope.installation.encode()
+        headers = [("installation", installation), ("number", b"%d" % number)]
+        # Only now, so that the coordinator that this fences finds our policy when it looks.
+        self._transactions = self._transactions or Transactions(self._tenure, "policies")
+        self._transactions.commit(
+            Record(self._name, key.encode(), value, 0, headers) for key, value in changes.items()
+        )
+        self._written = records
+
+    def close(self) -> None:
+        if self._transactions:
+            self._transactions.close()

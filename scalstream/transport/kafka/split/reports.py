@@ -1,0 +1,172 @@
+"""What a screener tells the coordinator of one transaction, as Kafka records."""
+
+import base64
+import os
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic_core import from_json, to_json
+
+from scalstream.engine.alerts import Byline
+from scalstream.engine.arrivals import Arrival
+from scalstream.engine.screening import Digest, Kept, Pick, WatchDigest
+from scalstream.engine.shared import Dispatch, Screened
+from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError, pieces_of
+from scalstream.transport.ports import Received
+
+# A record's key: the report's name, this piece's place, and the number of pieces.
+_KEY = struct.Struct(">8sII")
+_UNTOLD = Arrival("", "", 0.0, 0)
+
+
+class Span(NamedTuple):
+    """The offsets of one partition that a report accounts for."""
+
+    start: int
+    end: int
+    time: float | None = None
+    """Of the last record."""
+    skipped: bool = False
+    """Kafka has deleted them unread."""
+
+
+@dataclass(frozen=True)
+class Report:
+    era: str
+    spans: dict[int, Span] = field(default_factory=dict)
+    screened: list[Screened] = field(default_factory=list)
+    unusable: list[Received] = field(default_factory=list)
+    preview: list[str] = field(default_factory=list)
+    """Texts that wait for a first model."""
+    rewound: dict[int, int] = field(default_factory=dict)
+    """Where to go on, in partitions whose log has lost records that were read."""
+
+
+def records_of(report: Report, envelope: Envelope) -> list[tuple[bytes, bytes]]:
+    """Keys and values."""
+    name, pieces = os.urandom(8), pieces_of(envelope.seal(_encode(report)))
+    return [(_KEY.pack(name, at, len(pieces)), piece) for at, piece in enumerate(pieces)]
+
+
+class Assembler:
+    """Puts reports together again. Several screeners' pieces may lie among each other."""
+
+    def __init__(self, envelope: Envelope) -> None:
+        self._envelope = envelope
+        self._begun: dict[bytes, tuple[int, list[bytes]]] = {}
+
+    @property
+    def oldest_offset(self) -> int | None:
+        """Of the reports that are not yet whole."""
+        return min((offset for offset, _ in self._begun.values()), default=None)
+
+    def add(self, record: Received) -> Report | None:
+        """Raises UnreadableError. A report whose beginning was not seen is passed over."""
+        if len(record.key or b"") != _KEY.size or not record.value:
+            raise UnreadableError("it is not a digest")
+        name, place, total = _KEY.unpack(record.key or b"")
+        if not place:
+            self._begun[name] = record.offset, []
+        if name not in self._begun:
+            return None
+        self._begun[name][1].append(record.value)
+        if place + 1 < total:
+            return None
+        return _decode(self._envelope.open(b"".join(self._begun.pop(name)[1])))
+
+
+def _encode(report: Report) -> bytes:
+    unusable = [
+        record._replace(value=_text_of(record.value), key=_text_of(record.key))
+        for record in report.unusable
+    ]
+    screened = list(map(_encode_screened, report.screened))
+    spans, rewound = list(report.spans.items()), list(report.rewound.items())
+    return to_json([report.era, spans, screened, unusable, report.preview, rewound])
+
+
+def _decode(encoded: bytes) -> Report:
+    era, spans, screened, unusable, preview, rewound = from_json(encoded, cache_strings=False)
+    return Report(
+        era,
+        {partition: Span(*span) for partition, span in spans},
+        [_decode_screened(*each) for each in screened],
+        [
+            record._replace(value=_bytes_of(record.value), key=_bytes_of(record.key))
+            for record in map(Received._make, unusable)
+        ],
+        preview,
+        dict(rewound),
+    )
+
+
+def _text_of(data: bytes | None) -> Any:
+    return None if data is None else base64.b64encode(data).decode()
+
+
+def _bytes_of(text: Any) -> bytes | None:
+    return None if text is None else base64.b64decode(text)
+
+
+def _encode_screened(screened: Screened) -> list[Any]:
+    """An arrival goes once, however many watches pick it."""
+    digest, arrivals = screened.digest, [_UNTOLD]
+    places = {id(_UNTOLD): 0}
+
+    def place_of(arrival: Arrival) -> int:
+        place = places.setdefault(id(arrival), len(arrivals))
+        if place == len(arrivals):
+            arrivals.append(arrival)
+        return place
+
+    def rows(entries: Iterable[Pick | Kept]) -> list[tuple[Any, ...]]:
+        return [(place_of(entry[0]), *entry[1:]) for entry in entries]
+
+    watches = []
+    for number, own in digest.watches.items():
+        dispatch, bins = screened.dispatches[number], np.flatnonzero(own.histogram)
+        # The coordinator has a known text. If it has lost it since, only a drawn copy matters.
+        copies = [p if p.key < p.chance else p._replace(arrival=_UNTOLD) for p in own.copies]
+        watches.append(
+            [
+                (dispatch.byline, dispatch.intercept, dispatch.capped, dispatch.sent),
+                (list(own.cells), list(own.cells.values())),
+                (len(own.histogram), bins.tolist(), own.histogram[bins].tolist()),
+                own.by_rank.tolist(),
+                own.floor,
+                list(map(rows, (own.alerts, own.drawn, copies, dispatch.unsent))),
+            ]
+        )
+    head = screened.time, screened.cutoff, screened.history
+    return [head, (digest.documents, digest.earliest, digest.latest), rows(digest.kept), watches,
+            arrivals]  # fmt: skip
+
+
+def _decode_screened(
+    head: list[Any], totals: list[Any], kept: list[Any], watches: list[Any], told: list[Any]
+) -> Screened:
+    arrivals, digests, dispatches = list(map(Arrival._make, told)), {}, {}
+    for (byline, intercept, capped, sent), cells, counted, by_rank, floor, picks in watches:
+        alerts, drawn, copies, unsent = (
+            [Pick(arrivals[place], *rest) for place, *rest in rows] for rows in picks
+        )
+        histogram, number = np.zeros(counted[0], np.intp), Byline(*byline).number
+        histogram[counted[1]] = counted[2]
+        dispatches[number] = Dispatch(Byline(*byline), intercept, capped, sent, unsent)
+        digests[number] = WatchDigest(
+            cells=dict(zip(*cells, strict=True)),
+            histogram=histogram,
+            by_rank=np.array(by_rank, np.float64),
+            floor=floor,
+            alerts=alerts,
+            drawn=drawn,
+            copies=copies,
+        )
+    held = [Kept(arrivals[at], key, text, tuple(cells)) for at, key, text, cells in kept]
+    documents, earliest, latest = totals
+    time, cutoff, history = head
+    digest = Digest(documents, earliest, latest, held, digests)
+    return Screened(digest, time, cutoff, history, dispatches)
