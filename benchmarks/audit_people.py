@@ -17,7 +17,7 @@ from benchmarks.audit_quality import holds
 from scalstream.config.engine import Watch
 from scalstream.messages import Alert, Estimate, LabelRequest, Verdict
 from scalstream.offline.simulation.corpus import LabelledDocument
-from scalstream.offline.simulation.replay import Replay, replay_settings
+from scalstream.offline.simulation.replay import StreamReplay, replay_settings
 
 WATCH = Watch(name="threat", query="t0 t1 t2")
 LABEL_SHARE = 0.03
@@ -74,7 +74,7 @@ def trial(people: People, count: int, prevalence: float, seed: int) -> Trial:
         return "skip" if skips else "relevant" if relevant != slips else "not_relevant"
 
     settings = replay_settings([WATCH], LABEL_SHARE, count, second_opinions=people.second_opinions)
-    replay = Replay(settings, int(people.delay * count), seed, judge)
+    replay = StreamReplay(settings, int(people.delay * count), seed, judge)
     messages = list(replay.feed(documents))
     replay.engine.request_audit(WATCH.name, replay.now)
     # If no request is open, the first call only starts the audit.

@@ -22,7 +22,7 @@ from scalstream.messages import Interval
 from scalstream.offline.simulation.corpus import LabelledDocument, read_corpus, read_topics
 from scalstream.scal.conclusion import conclude
 from scalstream.scal.corpus import AuditCorpus
-from scalstream.scal.result import AuditResult
+from scalstream.scal.result import AuditOutcome
 from scalstream.scal.run import audit_states, random_keys
 from scalstream.text.counts import count_words
 from scalstream.text.weights import weigh
@@ -54,7 +54,7 @@ def agrees(interval: Interval | None, hits: int, trials: int) -> bool:
 
 
 def score(
-    result: AuditResult, prevalence: float, relevant: np.ndarray, flagged: np.ndarray, exact: bool
+    result: AuditOutcome, prevalence: float, relevant: np.ndarray, flagged: np.ndarray, exact: bool
 ) -> dict[str, float]:
     """`exact` says that `relevant` and `flagged` are the very documents that were described."""
     hits, found = int((relevant & flagged).sum()), result.prevalence

@@ -23,7 +23,7 @@ from scalstream.estimation.planning import prospects
 from scalstream.estimation.threshold import Goal
 from scalstream.messages import Alert, Estimate, Interval, LabelRequest
 from scalstream.offline.simulation.corpus import LabelledDocument, read_corpus, read_topics
-from scalstream.offline.simulation.replay import Replay, replay_settings
+from scalstream.offline.simulation.replay import StreamReplay, replay_settings
 
 SETTINGS = {"cve17": (0.03, 30_000), "reuters": (0.10, 10_000)}
 """The label share and the window. Other corpora get 5% and half of their length."""
@@ -48,7 +48,7 @@ def replayed(
     window: int,
     seed: int,
 ) -> dict[str, Outcome]:
-    replay = Replay(replay_settings(watches, label_share, window), _DELAY, seed)
+    replay = StreamReplay(replay_settings(watches, label_share, window), _DELAY, seed)
     evidence, finish = [], replay.engine.finish
 
     def keep_evidence(job: Any, result: Any, now: float) -> None:

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.streams import QUERY, WATCH, Shares, stream
 from scalstream.config.engine import Watch
 from scalstream.messages import Estimate, Interval
-from scalstream.offline.simulation.replay import Judge, Replay, faultless, replay_settings
+from scalstream.offline.simulation.replay import Judge, StreamReplay, faultless, replay_settings
 from scalstream.offline.simulation.scorecard import Scorecard
 from scalstream.status import WatchStatus
 
@@ -81,7 +81,7 @@ def play(
 ) -> Run:
     watch = Watch(name=WATCH, query=QUERY, max_alerts_per_day=cap)
     settings = replay_settings([watch], label_share, window, audit_every, second_opinions)
-    replay, run = Replay(settings, delay or window // 100, seed, judge), Run(window)
+    replay, run = StreamReplay(settings, delay or window // 100, seed, judge), Run(window)
     size = int(windows * window)
     documents = run.card.reading(stream(size, shares, seed, window / _DAYS_IN_A_WINDOW))
     while run.card.documents < size:

@@ -8,7 +8,7 @@ from benchmarks.speed.stored_engine import BATCH
 from scalstream.learning.online import OnlineModel, scores_under
 from scalstream.scal.conclusion import conclude
 from scalstream.scal.corpus import AuditCorpus
-from scalstream.scal.result import AuditResult
+from scalstream.scal.result import AuditOutcome
 from scalstream.scal.run import audit_states, random_keys
 from scalstream.text.counts import count_words
 
@@ -42,7 +42,7 @@ def audit(size: float) -> Iterator[Figure]:
     )
 
 
-def _audited(texts: list[str]) -> AuditResult:
+def _audited(texts: list[str]) -> AuditOutcome:
     watch = workload.watches()[0]
     corpus = AuditCorpus(texts, random_keys(len(texts), 0), [watch.query])
     for state in audit_states(corpus, lambda at: watch.name in workload.topics(at), _SUBSAMPLE, 0):

@@ -84,7 +84,7 @@ class Monitor:
         for start in range(0, len(arrivals), _LARGEST_BATCH):
             self._engine.ingest(arrivals[start : start + _LARGEST_BATCH], now)
             self._settle()
-        return self._take_alerts()
+        return self._pop_alerts()
 
     def requests(self) -> list[LabelRequest]:
         """The next open requests, in the order to show them. Answering them can bring more."""
@@ -101,7 +101,7 @@ class Monitor:
             raise ValueError(str(error)) from None
         self._requests.pop(request_id, None)
         self._collect(self._engine.drain())
-        return self._take_alerts()
+        return self._pop_alerts()
 
     def estimates(self) -> dict[str, Estimate]:
         """By watch name, from all texts and verdicts so far. Empty before the first text."""
@@ -127,7 +127,7 @@ class Monitor:
                 case Estimate():
                     self._estimates[message.watch] = message
 
-    def _take_alerts(self) -> list[Alert]:
+    def _pop_alerts(self) -> list[Alert]:
         alerts, self._alerts = self._alerts, []
         return alerts
 

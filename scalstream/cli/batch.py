@@ -23,11 +23,15 @@ _HEADINGS = "Watch", "Labels", "Found", "Alerts", "Prevalence", "Recall", "Preci
 
 
 class Estimator(StrEnum):
+    """How an audit turns its labels into figures."""
+
     CURVE = "curve"
     PAPER = "paper"
 
 
 class Method(StrEnum):
+    """How documents are chosen for review: S-CAL, or a baseline."""
+
     SCAL = "scal"
     CAL = "cal"
     SAL = "sal"

@@ -61,7 +61,7 @@ def replay(config: ConfigFile = DEFAULT_CONFIG) -> None:
     settings = load_config(config)
     if is_in_use(must_exist(settings.state)):
         daemon = DaemonClient(settings, "admin")
-        used, unusable = _in_lots(
+        used, unusable = _in_chunks(
             lambda after: Replayed(**daemon.post("dead-letters/replay", {"after": after}))
         )
         note = " The daemon sees a change to [documents] only after a restart." if unusable else ""
@@ -76,12 +76,12 @@ def replay(config: ConfigFile = DEFAULT_CONFIG) -> None:
                 keeper.commit()
                 return outcome
 
-            used, unusable = _in_lots(replay_and_commit)
+            used, unusable = _in_chunks(replay_and_commit)
         note = " Any alerts go out when the daemon next runs." if used else ""
     typer.echo(f"Took in {used:,} dead letters; {unusable:,} are still unusable.{note}")
 
 
-def _in_lots(replay_after: Callable[[int], "Replayed"]) -> tuple[int, int]:
+def _in_chunks(replay_after: Callable[[int], "Replayed"]) -> tuple[int, int]:
     used = unusable = after = 0
     while (outcome := replay_after(after)).reached is not None:
         used, unusable, after = used + outcome.used, unusable + outcome.unusable, outcome.reached

@@ -52,7 +52,7 @@ def _replay(seed: int) -> None:
     from threadpoolctl import threadpool_limits
 
     from scalstream.cli.figures import print_beside_truth
-    from scalstream.offline.simulation.replay import Replay, replay_settings
+    from scalstream.offline.simulation.replay import StreamReplay, replay_settings
     from scalstream.offline.simulation.scorecard import Scorecard
     from scalstream.offline.simulation.synthetic import WATCHES, synthetic_posts
     from scalstream.report.words import headline
@@ -62,7 +62,7 @@ def _replay(seed: int) -> None:
         typer.echo(f'  {watch.name}: "{watch.query}"')
     typer.echo(f"A simulated reviewer reads {_LABEL_SHARE:.0%} of the posts for each.\n")
     card = Scorecard()
-    run = Replay(replay_settings(WATCHES, _LABEL_SHARE, _WINDOW), _LABEL_DELAY, seed)
+    run = StreamReplay(replay_settings(WATCHES, _LABEL_SHARE, _WINDOW), _LABEL_DELAY, seed)
     posts = counting(islice(synthetic_posts(seed), _POSTS), "Watching", _POSTS)
     with threadpool_limits(1):
         deque(card.hearing(run.run(card.reading(posts))), maxlen=0)

@@ -82,7 +82,7 @@ def init(
         )
     watch: dict[str, Any] = {"name": name, "target": 0.9}
     if review:
-        from scalstream.offline.file_review.handover import watch_from_review
+        from scalstream.offline.file_review.to_watch import watch_from_review
 
         watch |= watch_from_review(review)
     if query is not None or not review:

@@ -53,8 +53,8 @@ def import_labels(
     if settings.state.exists() and is_in_use(settings.state):
         daemon, imported = DaemonClient(settings, "admin"), 0
         try:
-            for lot in _lots(rows):
-                imported += daemon.post("labels/import", {"labels": lot})["imported"]
+            for chunk in _chunks(rows):
+                imported += daemon.post("labels/import", {"labels": chunk})["imported"]
         except (ValueError, OSError) as error:
             raise ValueError(
                 f"{error}. {imported:,} labels were imported; importing again repeats none"
@@ -68,17 +68,17 @@ def import_labels(
         typer.echo(f"Rows without a verdict, passed over: {unjudged:,}.")
 
 
-def _lots(rows: Sequence["LabelRow"]) -> Iterator[list["LabelRow"]]:
+def _chunks(rows: Sequence["LabelRow"]) -> Iterator[list["LabelRow"]]:
     """Each fits one request."""
     from scalstream.transport.files.labels import MOST_ROW_BYTES
 
-    lot: list[LabelRow] = []
+    chunk: list[LabelRow] = []
     size = 0
     for row in rows:
         length = len(row.model_dump_json().encode())
-        if len(lot) == _MOST_ROWS_AT_ONCE or size + length > MOST_ROW_BYTES:
-            yield lot
-            lot, size = [], 0
-        lot.append(row)
+        if len(chunk) == _MOST_ROWS_AT_ONCE or size + length > MOST_ROW_BYTES:
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(row)
         size += length
-    yield lot
+    yield chunk

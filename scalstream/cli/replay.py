@@ -47,7 +47,7 @@ def replay(
         read_topics,
     )
     from scalstream.offline.simulation.output import FILE_NAMES, MessageFiles
-    from scalstream.offline.simulation.replay import Replay, replay_settings
+    from scalstream.offline.simulation.replay import StreamReplay, replay_settings
     from scalstream.offline.simulation.scorecard import Scorecard
     from scalstream.report.document import render_report
 
@@ -63,7 +63,7 @@ def replay(
     refuse_overwriting([corpus, topics], [report, *(out / name for name in FILE_NAMES.values())])
     # An interrupted run must not leave an earlier run's report beside its own messages.
     report.unlink(missing_ok=True)
-    card, run = Scorecard(), Replay(settings, label_delay, seed)
+    card, run = Scorecard(), StreamReplay(settings, label_delay, seed)
     documents = counting(read_corpus(corpus), "Replaying", labelled.total())
     with threadpool_limits(1), MessageFiles(out) as files:
         files.write(card.hearing(run.run(card.reading(documents))))

@@ -10,7 +10,7 @@ from scalstream.cli.options import refuse_overwriting
 from scalstream.cli.terminal import say
 
 if TYPE_CHECKING:
-    from scalstream.offline.file_review.file_review import FileReview
+    from scalstream.offline.file_review.review import FileReview
 
 
 def review(
@@ -37,7 +37,6 @@ def review(
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
 ) -> None:
     """Find what matches a query in a file, by judging a sample of it. Run it again to resume."""
-    from scalstream.offline.file_review.journal import Journal
     from scalstream.offline.file_review.plan import (
         RANKED_NAME,
         REPORT_NAME,
@@ -45,6 +44,7 @@ def review(
         default_folder,
         prepare,
     )
+    from scalstream.offline.local_review.store import ReviewStore
 
     options = {
         "query": query,
@@ -64,11 +64,11 @@ def review(
 
     from threadpoolctl import threadpool_limits
 
-    from scalstream.offline.file_review.file_review import FileReview
+    from scalstream.offline.file_review.review import FileReview
 
     folder.mkdir(parents=True, exist_ok=True)
-    with threadpool_limits(1), Journal(folder / STATE_NAME) as journal:
-        work = FileReview(journal, plan, documents)
+    with threadpool_limits(1), ReviewStore(folder / STATE_NAME) as store:
+        work = FileReview(store, plan, documents)
         if not work.finished:
             _introduce(work)
             _serve(work, port, browser)
@@ -91,7 +91,7 @@ def _introduce(work: "FileReview") -> None:
 
 
 def _serve(work: "FileReview", port: int, browser: bool) -> None:
-    from scalstream.offline.file_review.serving import (
+    from scalstream.offline.local_review.serving import (
         link,
         review_app,
         serving,

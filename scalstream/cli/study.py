@@ -103,30 +103,30 @@ def _ask_people(
 ) -> tuple["Design", "Verdicts"]:
     from scalstream.offline.context_study.analysis import FEWEST_TELLING_BLOCKS
     from scalstream.offline.context_study.design import Design
-    from scalstream.offline.file_review.journal import Journal
-    from scalstream.offline.file_review.serving import (
+    from scalstream.offline.context_study.team import TeamStudy
+    from scalstream.offline.local_review.serving import (
         link,
         review_app,
         serving,
         wait_until_finished,
     )
-    from scalstream.offline.file_review.team_study import TeamStudy
+    from scalstream.offline.local_review.store import ReviewStore
 
     # First, so that a corpus that will not do leaves nothing behind.
     fresh = None if (out / _STATE_NAME).exists() else make_design()
     out.mkdir(parents=True, exist_ok=True)
-    with Journal(out / _STATE_NAME) as journal:
-        if journal.entry("settings") is None:
-            journal.set_entry("design", (fresh or make_design()).model_dump_json())
-            journal.set_entry("settings", settings)
-        elif journal.entry("settings") != settings:
+    with ReviewStore(out / _STATE_NAME) as store:
+        if store.entry("settings") is None:
+            store.set_entry("design", (fresh or make_design()).model_dump_json(by_alias=True))
+            store.set_entry("settings", settings)
+        elif store.entry("settings") != settings:
             raise ValueError(
                 f"{out} began with other files or options; repeat them, or change --out"
             )
-        design = Design.model_validate_json(journal.entry("design") or "")
-        work = TeamStudy(journal, design)
+        design = Design.model_validate_json(store.entry("design") or "")
+        work = TeamStudy(store, design)
         if not work.finished:
-            if len(design.sittings) // 3 < FEWEST_TELLING_BLOCKS:
+            if len(design.assignments) // 3 < FEWEST_TELLING_BLOCKS:
                 typer.echo("Warning: with so few batches no result can be significant.")
             with serving(review_app(work, work.token), host, port) as address:
                 typer.echo("Give each person one link, and do not say what is being measured.")

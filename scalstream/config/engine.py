@@ -59,6 +59,8 @@ Target = Annotated[float | Literal["f1"], BeforeValidator(_parse_target)]
 
 
 class Section(BaseModel):
+    """A group of settings. It is immutable, and refuses unknown keys."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
 

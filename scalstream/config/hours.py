@@ -12,6 +12,8 @@ _EXPECTED = 'expected days and hours within one day, such as "mon-fri 09:00-17:0
 
 
 class OfficeHours(NamedTuple):
+    """The days and times at which reviewers work."""
+
     days: frozenset[int]
     """Monday is 0."""
     opens: int

@@ -24,7 +24,9 @@ _OVERLAP = timedelta(minutes=1)
 _UNANSWERED = where("total_annotations", "equal", 0), where("cancelled_annotations", "equal", 0)
 
 
-class Daemon(Protocol):
+class DaemonApi(Protocol):
+    """The daemon's HTTP API, as far as the connector needs it."""
+
     def post(self, path: str, body: Any) -> Any:
         """Raises KeyError for HTTP's 404, ValueError for another refusal, and OSError."""
 
@@ -32,7 +34,9 @@ class Daemon(Protocol):
 class Connector:
     """Run one for each project. After any error, `sync` may be called again."""
 
-    def __init__(self, daemon: Daemon, studio: LabelStudio, title: str, watch: str | None) -> None:
+    def __init__(
+        self, daemon: DaemonApi, studio: LabelStudio, title: str, watch: str | None
+    ) -> None:
         self._daemon, self._studio, self._watch = daemon, studio, watch
         self._project = studio.project(title)
         self._user_name = cache(studio.user_name)

@@ -31,8 +31,8 @@ from scalstream.transport.kafka.sink import KafkaSink
 from scalstream.transport.kafka.source import KafkaSource
 from scalstream.transport.kafka.split.digests import DigestSource
 from scalstream.transport.kafka.split.envelope import Envelope
-from scalstream.transport.kafka.split.hand_back import HandBack
-from scalstream.transport.kafka.split.policies import Tenure
+from scalstream.transport.kafka.split.policies import CoordinatorCluster
+from scalstream.transport.kafka.split.takeover import TakeoverSource
 from scalstream.transport.ports import Sink, Source
 from scalstream.web.app import create_app
 from scalstream.web.guard import Guard
@@ -77,12 +77,13 @@ def serve(
     with kept(config) as keeper, listen(config.http) as listener:
         store, publishers = keeper.store, []
         if config.kafka and coordinating:
-            tenure = _tenure(config.kafka, keeper)
-            documents, (sources, sink) = sources["documents"], _kafka(config, tenure)
-            sources["documents"] = DigestSource(tenure, documents)
-            publishers.append(Publisher(tenure, keeper, inbox))
+            cluster = _coordinator_cluster(config.kafka, keeper)
+            documents, (sources, sink) = sources["documents"], _kafka(config, cluster)
+            sources["documents"] = DigestSource(cluster, documents)
+            publishers.append(Publisher(cluster, keeper, inbox))
         elif config.kafka and _was_split(config.kafka, keeper):
-            sources["documents"] = HandBack(_tenure(config.kafka, keeper), sources["documents"])
+            cluster = _coordinator_cluster(config.kafka, keeper)
+            sources["documents"] = TakeoverSource(cluster, sources["documents"])
         for input, source in sources.items():
             readers[input] = Reader(input, source, store.cursor(input, source.name), inbox)
         sender, worker = Sender(sink, inbox), Worker(inbox)
@@ -113,9 +114,9 @@ def _kafka(config: Config, cluster: Cluster) -> Transport:
     return {"documents": documents, "labels": labels}, KafkaSink(cluster)
 
 
-def _tenure(kafka: Kafka, keeper: Keeper) -> Tenure:
+def _coordinator_cluster(kafka: Kafka, keeper: Keeper) -> CoordinatorCluster:
     with keeper.store.transaction() as db:
-        return Tenure(kafka, Envelope(Secret(keeper.secret)), last_policy(db))
+        return CoordinatorCluster(kafka, Envelope(Secret(keeper.secret)), last_policy(db))
 
 
 def _was_split(kafka: Kafka, keeper: Keeper) -> bool:

@@ -35,7 +35,9 @@ class Gain(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Section:
+class _WatchSection:
+    """One watch's part of a report."""
+
     name: str
     query: str
     latest: Estimate
@@ -107,7 +109,7 @@ def _environment() -> Environment:
 
 def _section(
     estimates: list[Estimate], query: str, truths: Mapping[str, Truth], gain: Gain | None
-) -> _Section:
+) -> _WatchSection:
     stream = [estimate for estimate in estimates if estimate.kind == "stream"]
     audits = [estimate for estimate in estimates if estimate.kind == "audit"]
     drawn = [
@@ -118,7 +120,9 @@ def _section(
     if gain and gain.labels:
         drawn.append(plots.gain_plot(gain.labels, gain.found))
     latest = (stream or audits)[-1]
-    return _Section(latest.watch, query, latest, audits[-1] if audits else None, estimates, drawn)
+    return _WatchSection(
+        latest.watch, query, latest, audits[-1] if audits else None, estimates, drawn
+    )
 
 
 def _history(

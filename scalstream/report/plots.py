@@ -44,6 +44,8 @@ def _short(count: float) -> str:
 
 @dataclass(frozen=True)
 class Plot:
+    """A line plot, in SVG coordinates."""
+
     title: str
     x_title: str
     x: Axis

@@ -12,7 +12,7 @@ from scalstream.messages import AuditDetails, Interval
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.curve import estimate_by_curve
 from scalstream.scal.paper import Target, estimate_as_published, paper_figures
-from scalstream.scal.result import AuditResult, Classifier, Figures
+from scalstream.scal.result import AuditFigures, AuditOutcome, Classifier
 from scalstream.scal.sample import Sample
 from scalstream.scal.state import Answer, AuditState
 from scalstream.scal.training import held_out_scores, train, verdicts_by_text
@@ -43,7 +43,7 @@ def conclude(
     alerted: ArrayLike | None = None,
     corrected: Mapping[int, bool] | None = None,
     on_audited: bool = False,
-) -> AuditResult:
+) -> AuditOutcome:
     """Sum up a finished audit.
 
     `confident` holds recall's lower bound at the target, rather than its expected value.
@@ -64,12 +64,12 @@ def conclude(
 
     withheld = None
     if not verdicts:
-        figures, withheld = Figures(), "no request was answered"
+        figures, withheld = AuditFigures(), "no request was answered"
     elif not sample.relevant.any():
-        figures = Figures(prevalence=Interval(value=0, low=0, high=_upper_bound(sample)))
+        figures = AuditFigures(prevalence=Interval(value=0, low=0, high=_upper_bound(sample)))
         withheld = "nothing relevant was found, so recall and precision are unknown"
     else:
-        figures = Figures()
+        figures = AuditFigures()
         if estimator == "curve" or alerted_copies is not None:
             figures = estimate_by_curve(
                 sample,
@@ -83,7 +83,7 @@ def conclude(
         if estimator == "paper":
             published = estimate_as_published(sample, _final_scores(model, corpus), target, random)
             figures = replace(published, live_recall=figures.live_recall)
-    return AuditResult(
+    return AuditOutcome(
         prevalence=figures.prevalence,
         recall=figures.recall,
         precision=figures.precision,
@@ -98,8 +98,8 @@ def conclude(
 def _final_scores(model: LinearModel, corpus: AuditCorpus) -> NDArray[np.float32]:
     """Rounded exactly as the classifier's are, so that the text at the threshold passes it."""
     texts = len(corpus.copies)
-    lots = np.array_split(np.arange(texts), texts // _SCORED_AT_ONCE + 1)
-    return np.concatenate([model.score(corpus.rows[lot]) for lot in lots])
+    chunks = np.array_split(np.arange(texts), texts // _SCORED_AT_ONCE + 1)
+    return np.concatenate([model.score(corpus.rows[chunk]) for chunk in chunks])
 
 
 def _alerted_copies(corpus: AuditCorpus, alerted: ArrayLike) -> NDArray[np.int64]:

@@ -25,7 +25,7 @@ from scalstream.estimation.posterior import (
     process_basis,
 )
 from scalstream.scal.paper import Target
-from scalstream.scal.result import Figures
+from scalstream.scal.result import AuditFigures
 from scalstream.scal.sample import Sample
 
 Integers = NDArray[np.int64]
@@ -79,7 +79,7 @@ def estimate_by_curve(
     confident: bool = False,
     alerted_copies: Integers | None = None,
     audited_scores: NDArray[np.float32] | None = None,
-) -> Figures:
+) -> AuditFigures:
     """`scores` must be held out: a model flatters the texts that it was trained on.
 
     Recall and precision are those on new documents, unless `audited_scores` are to be cut instead.
@@ -109,7 +109,7 @@ def estimate_by_curve(
     else:
         chosen = (recalls.mean(axis=1) - _CAUTION * recalls.std(axis=1) >= target).argmax()
     live_recalls = alerts[cells.member] @ drawn / total
-    return Figures(
+    return AuditFigures(
         threshold=float(thresholds[chosen]),
         prevalence=interval_of(total / sample.copies.sum()),
         recall=interval_of(recalls[chosen]),

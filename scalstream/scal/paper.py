@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from scalstream.estimation.posterior import Floats
 from scalstream.messages import Interval, PaperFigures
-from scalstream.scal.result import Figures
+from scalstream.scal.result import AuditFigures
 from scalstream.scal.sample import Sample
 
 Target = float | Literal["f1"]
@@ -27,7 +27,7 @@ def paper_figures(sample: Sample, target: Target) -> PaperFigures:
 
 def estimate_as_published(
     sample: Sample, scores: NDArray[np.float32], target: Target, random: np.random.Generator
-) -> Figures:
+) -> AuditFigures:
     """The paper gives no intervals, so these are the textbook's for a stratified sample."""
     rank, last = paper_figures(sample, target).threshold_rank, _last_batch(sample, target)
     found = _relevant_by_batch(sample)
@@ -35,7 +35,7 @@ def estimate_as_published(
     # Row 0 is the estimate itself.
     running = np.vstack([found, found + noise]).cumsum(axis=1).clip(1e-9)
     relevant, caught = _POSITIVE_BIAS * running[:, -1], running[:, last]
-    return Figures(
+    return AuditFigures(
         threshold=float(np.sort(np.repeat(scores, sample.copies))[-rank]),
         prevalence=_around_first(relevant / sample.copies.sum()),
         recall=_around_first(caught / relevant),

@@ -29,7 +29,7 @@ class Classifier:
 
 
 @dataclass(frozen=True)
-class Figures:
+class AuditFigures:
     """What an estimator makes of the labels."""
 
     threshold: float = float("inf")
@@ -40,7 +40,9 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class AuditResult:
+class AuditOutcome:
+    """A finished audit's figures and classifier."""
+
     prevalence: Interval | None
     recall: Interval | None
     """Of `classifier`, on documents like the audited ones."""

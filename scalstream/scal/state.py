@@ -12,6 +12,8 @@ from scalstream.scal.schedule import round_count
 
 
 class Answer(NamedTuple):
+    """What came of asking for one document's label."""
+
     relevant: bool | None
     """None if the request was skipped or expired."""
     in_hand: bool = False

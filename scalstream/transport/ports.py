@@ -14,6 +14,8 @@ class UnavailableError(OSError):
 
 
 class Received(NamedTuple):
+    """One record as a source read it, not yet decoded."""
+
     value: bytes | None
     """Cut short if `size` is over `MOST_RECORD_BYTES`."""
     size: int
@@ -37,6 +39,8 @@ class Batch:
 
 
 class Source(Protocol):
+    """Where documents or labels come from."""
+
     name: str
 
     def read(self, cursor: Cursor | None) -> Generator[Batch, None, None]:
@@ -51,6 +55,8 @@ class Source(Protocol):
 
 
 class Sink(Protocol):
+    """Where messages go."""
+
     def send(self, messages: Sequence[Outgoing]) -> None:
         """Return once all are durable. After UnavailableError, call it again with the same ones."""
 

@@ -18,6 +18,8 @@ Rows = Iterable[tuple[Any, ...]]
 
 
 class Family(NamedTuple):
+    """One metric: its name, labels and help, and how to read its values."""
+
     name: str
     labels: tuple[str, ...]
     meaning: str

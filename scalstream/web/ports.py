@@ -20,6 +20,8 @@ WatchChange = Callable[[Watch | None], Watch | None]
 
 
 class WatchSettings(Model):
+    """A watch, and where it was defined."""
+
     watch: Watch
     source: Literal["config", "api"]
     """`api` while a change made over HTTP overrides the config file."""

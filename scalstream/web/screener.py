@@ -14,6 +14,8 @@ from scalstream.web.routes.monitoring import monitoring_routes
 
 
 class ScreenerStatus(NamedTuple):
+    """The snapshot behind a screener's health checks and metrics."""
+
     problem: str | None
     policy_time: float | None = None
     partitions: int = 0

@@ -4,10 +4,10 @@ from itertools import islice
 import pytest
 
 from scalstream.messages import Label
-from scalstream.offline.file_review.file_review import LEASE_SECONDS, FileReview
-from scalstream.offline.file_review.journal import Journal
 from scalstream.offline.file_review.plan import STATE_NAME, prepare
 from scalstream.offline.file_review.results import write_results
+from scalstream.offline.file_review.review import LEASE_SECONDS, FileReview
+from scalstream.offline.local_review.store import ReviewStore
 from scalstream.offline.simulation.synthetic import synthetic_posts
 from tests.desk.commands import read_table, scalstream, write_table
 
@@ -26,8 +26,8 @@ def opened(path, name="review", clock=float, **options):
     folder = path.parent / name
     plan, documents = prepare(path, folder, {"query": QUERY} | options)
     folder.mkdir(exist_ok=True)
-    with Journal(folder / STATE_NAME) as journal:
-        yield FileReview(journal, plan, documents, clock)
+    with ReviewStore(folder / STATE_NAME) as store:
+        yield FileReview(store, plan, documents, clock)
 
 
 def answer(work, request, verdict=None, reviewer="a"):

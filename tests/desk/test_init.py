@@ -8,7 +8,7 @@ import pytest
 from scalstream.config.engine import Watch
 from scalstream.config.loading import load_config
 from scalstream.messages import Alert
-from scalstream.offline.simulation.replay import Replay, replay_settings
+from scalstream.offline.simulation.replay import StreamReplay, replay_settings
 from scalstream.offline.simulation.synthetic import synthetic_posts
 from tests.desk.commands import COMMAND, scalstream, write_table
 from tests.desk.test_file_review import POSTS, RELEVANT, answer, judge, opened
@@ -90,6 +90,6 @@ def _without_any_new_label(watch):
     """The alerts' recall and precision."""
     stream = list(islice(synthetic_posts(seed=1), 3000))
     relevant = {post.id for post in stream if watch.name in post.topics}
-    replay = Replay(replay_settings([watch], 0.03, 3000), 0, seed=0, judge=lambda _: None)
+    replay = StreamReplay(replay_settings([watch], 0.03, 3000), 0, seed=0, judge=lambda _: None)
     alerted = {m.document_id for m in replay.run(stream) if isinstance(m, Alert)}
     return len(alerted & relevant) / len(relevant), len(alerted & relevant) / len(alerted)

@@ -5,11 +5,11 @@ import pytest
 from playwright.sync_api import expect
 
 from scalstream.messages import Label
-from scalstream.offline.file_review.file_review import FileReview
-from scalstream.offline.file_review.journal import Journal
+from scalstream.offline.context_study.team import TeamStudy
 from scalstream.offline.file_review.plan import prepare
-from scalstream.offline.file_review.serving import link, review_app, serving
-from scalstream.offline.file_review.team_study import TeamStudy
+from scalstream.offline.file_review.review import FileReview
+from scalstream.offline.local_review.serving import link, review_app, serving
+from scalstream.offline.local_review.store import ReviewStore
 from tests.desk import commands
 from tests.pages.checks import HOSTILE, assert_accessible, assert_markup_stayed_text, tab_to
 from tests.study.designs import plain_design
@@ -20,15 +20,15 @@ TEXTS = [f"stolen card dumps, lot {n}" if n < 4 else f"bread recipe {n}" for n i
 @pytest.fixture
 def review(tmp_path, page):
     """Opens a review of these rows in the page. Returns the job, and its journal."""
-    with Journal(tmp_path / "review.db") as journal, ExitStack() as servers:
+    with ReviewStore(tmp_path / "review.db") as store, ExitStack() as servers:
 
         def start(rows, signed_in=True, **options):
             path = commands.write_table(tmp_path / "posts.csv", rows)
             plan, documents = prepare(path, tmp_path / "none", {"query": "stolen cards"} | options)
-            work = FileReview(journal, plan, documents)
+            work = FileReview(store, plan, documents)
             address = servers.enter_context(serving(review_app(work, work.token)))
             page.goto(link(address, work.token, "first") if signed_in else address)
-            return work, journal
+            return work, store
 
         yield start
 
@@ -71,7 +71,7 @@ def test_the_command_from_file_to_report_by_keyboard_with_a_kill_and_a_stop(tmp_
 
 
 def test_skip_and_undo_are_all_kept_with_who_and_when(review, page):
-    _, journal = review([["text"], *([text] for text in TEXTS)])
+    _, store = review([["text"], *([text] for text in TEXTS)])
     first = shown(page)
     page.keyboard.press("s")
     assert shown(page) != first
@@ -84,7 +84,7 @@ def test_skip_and_undo_are_all_kept_with_who_and_when(review, page):
     page.keyboard.press("r")
     judge(page, 1)
     expect(page.locator("#count")).to_have_text("2 of about 14")
-    labels = journal.labels()[:5]
+    labels = store.labels()[:5]
     verdicts = ["skip", "retract", "not_relevant", "retract", "relevant"]
     assert [label.verdict for label in labels] == verdicts
     assert {(label.text, label.reviewer, bool(label.judged_at)) for label in labels} == {
@@ -135,7 +135,7 @@ def test_long_right_to_left_and_cjk_text_read_well(review, page):
 
 
 def test_without_the_link_the_page_asks_for_a_name_and_a_token(review, page):
-    work, journal = review([["text"], ["stolen cards"]], signed_in=False)
+    work, store = review([["text"], ["stolen cards"]], signed_in=False)
     for label, typed in ("Your name", "runs"), ("Token", "wrong"), ("Token", work.token):
         expect(page.get_by_label(label, exact=True)).to_be_focused()
         if typed == work.token:
@@ -143,15 +143,15 @@ def test_without_the_link_the_page_asks_for_a_name_and_a_token(review, page):
             assert_accessible(page)
         page.keyboard.type(typed + "\n")
     shown(page)
-    assert not journal.labels(), "typing a name must not count as verdicts"
+    assert not store.labels(), "typing a name must not count as verdicts"
     page.keyboard.press("r")
     expect(page.locator("#idle-title")).to_have_text("All done")
-    assert journal.labels()[0].reviewer == "runs"
+    assert store.labels()[0].reviewer == "runs"
 
 
 def test_a_change_of_question_is_marked_once(tmp_path, page):
-    with Journal(tmp_path / "study.db") as journal:
-        work, name = TeamStudy(journal, plain_design(reviewers=3)), "reviewer-1"
+    with ReviewStore(tmp_path / "study.db") as store:
+        work, name = TeamStudy(store, plain_design(reviewers=3)), "reviewer-1"
         done = work.seats[name][:99]
         work.submit([Label(request_id=key, verdict="skip", reviewer=name) for key in done])
         with serving(review_app(work, work.token)) as address:

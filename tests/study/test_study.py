@@ -11,8 +11,8 @@ from scalstream.messages import Label
 from scalstream.offline.context_study.analysis import analyse
 from scalstream.offline.context_study.design import assign, design_study
 from scalstream.offline.context_study.simulated import simulate
-from scalstream.offline.file_review.journal import Journal
-from scalstream.offline.file_review.team_study import TeamStudy
+from scalstream.offline.context_study.team import TeamStudy
+from scalstream.offline.local_review.store import ReviewStore
 from scalstream.offline.simulation.reviewers import PAPER_STRICTNESS, Habits
 from scalstream.offline.simulation.synthetic import WATCHES, synthetic_posts
 from tests.desk.commands import read_table, scalstream, serving
@@ -25,9 +25,9 @@ STUDY = "study", "corpus.jsonl", "--topics", "topics.json", "--out", "out"
 def verdicts_by(design, is_relevant):
     """On the known documents, from the sitting and the document's number among them."""
     return {
-        (number, place): "relevant" if is_relevant(sitting, nth) else "not_relevant"
-        for number, sitting in enumerate(design.sittings)
-        for nth, place in enumerate(at for at, e in enumerate(design.batch(sitting)) if e.known)
+        (number, place): "relevant" if is_relevant(assignment, nth) else "not_relevant"
+        for number, assignment in enumerate(design.assignments)
+        for nth, place in enumerate(at for at, e in enumerate(design.batch(assignment)) if e.known)
     }
 
 
@@ -51,10 +51,10 @@ def test_the_same_twelve_sit_at_the_same_places_in_rich_and_poor_batches():
 
 
 def test_nobody_meets_a_topic_or_a_context_twice_and_each_batch_has_three_readers():
-    sittings = assign(27, 3, 9, np.random.default_rng(0))
-    assert len({(each.reviewer, each.topic) for each in sittings}) == 81
-    assert len({(each.reviewer, each.context) for each in sittings}) == 81
-    assert set(Counter((each.topic, each.context) for each in sittings).values()) == {3}
+    assignments = assign(27, 3, 9, np.random.default_rng(0))
+    assert len({(each.reviewer, each.topic) for each in assignments}) == 81
+    assert len({(each.reviewer, each.context) for each in assignments}) == 81
+    assert set(Counter((each.topic, each.context) for each in assignments).values()) == {3}
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_study_that_cannot_be_had_says_why(posts, reviewers, batches, cause):
 def test_the_tests_agree_with_a_case_worked_by_hand_and_a_skip_drops_its_pair():
     design = plain_design(reviewers=6)
     verdicts = verdicts_by(
-        design, lambda sitting, nth: nth < (8 if sitting.context == "spl" else 6)
+        design, lambda assignment, nth: nth < (8 if assignment.context == "spl" else 6)
     )
     findings = analyse(design, verdicts)
     assert [result.rate.value for result in findings.contexts.values()] == pytest.approx(
@@ -112,10 +112,10 @@ def test_reviewers_who_merely_differ_mislead_the_papers_test_and_not_this_one():
 
 def test_a_person_gets_their_own_batches_in_order_and_learns_nothing_of_them(tmp_path):
     design = plain_design(reviewers=3)
-    with Journal(tmp_path / "study.db") as journal:
-        work = TeamStudy(journal, design)
+    with ReviewStore(tmp_path / "study.db") as store:
+        work = TeamStudy(store, design)
         requests = work.lease("reviewer-2", 300, None)
-        own = [sitting for sitting in design.sittings if sitting.reviewer == 1]
+        own = [assignment for assignment in design.assignments if assignment.reviewer == 1]
         assert [r.text for r in requests] == [e.text for each in own for e in design.batch(each)]
         assert not any(name in r.model_dump_json() for r in requests for name in ("cal", "known"))
         with pytest.raises(ValueError, match="their own"):

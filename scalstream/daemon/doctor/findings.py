@@ -3,6 +3,8 @@ from typing import Literal, NamedTuple
 
 
 class Finding(NamedTuple):
+    """One line of `scalstream doctor`'s output."""
+
     level: Literal["ok", "warning", "problem"]
     """A problem keeps the daemon from working."""
     text: str

@@ -11,7 +11,7 @@ from scalstream.daemon.threads.pumps import Part
 from scalstream.store.policies import note_policy
 from scalstream.transport.kafka.split.digests import Reported
 from scalstream.transport.kafka.split.notices import Notice
-from scalstream.transport.kafka.split.policies import PolicyWriter, Tenure
+from scalstream.transport.kafka.split.policies import CoordinatorCluster, PolicyWriter
 from scalstream.transport.ports import UnavailableError
 
 POLICY_SECONDS = 1
@@ -31,9 +31,9 @@ def take_reports(keeper: Keeper, batch: Reported, now: float) -> None:
 class Publisher(Part):
     """Publishes a policy even if nothing has changed, so that its age shows that we are alive."""
 
-    def __init__(self, tenure: Tenure, keeper: Keeper, inbox: Inbox) -> None:
+    def __init__(self, cluster: CoordinatorCluster, keeper: Keeper, inbox: Inbox) -> None:
         super().__init__("policies", inbox)
-        self._tenure, self._keeper = tenure, keeper
+        self._cluster, self._keeper = cluster, keeper
 
     def work(self) -> None:
         while not self.stopping.is_set():
@@ -44,11 +44,11 @@ class Publisher(Part):
                 self.wait_to_retry(UnavailableError(error))
 
     def _publish(self) -> None:
-        tenure = self._tenure
+        cluster = self._cluster
         with (
-            tenure.explained(),
-            tenure.admin() as admin,
-            closing(PolicyWriter(tenure, admin)) as writer,
+            cluster.explained(),
+            cluster.admin() as admin,
+            closing(PolicyWriter(cluster, admin)) as writer,
         ):
             while not self.stopping.is_set():
                 self.busy_since, number = time.monotonic(), writer.next_number
@@ -60,7 +60,7 @@ class Publisher(Part):
     def _notice(self, number: int, now: float) -> Notice | None:
         """On the main thread. None until the state holds an era."""
         keeper = self._keeper
-        cursor = keeper.store.cursor("documents", self._tenure.config.topics.documents)
+        cursor = keeper.store.cursor("documents", self._cluster.config.topics.documents)
         if cursor is None or cursor.relay is None:
             return None
         with keeper.store.transaction() as db:

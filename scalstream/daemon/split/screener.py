@@ -19,11 +19,11 @@ from scalstream.sampling.keys import Secret
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError
-from scalstream.transport.kafka.split.member import Lot, Member
+from scalstream.transport.kafka.split.member import Member, Polled
 from scalstream.transport.kafka.split.notices import Notice, NoticeDecoder
 from scalstream.transport.kafka.split.policies import PolicyFeed
 from scalstream.transport.kafka.split.reports import Report, records_of
-from scalstream.transport.kafka.split.transactions import Record
+from scalstream.transport.kafka.split.transactions import ProducerRecord
 from scalstream.transport.ports import UnavailableError
 from scalstream.web.screener import ScreenerStatus
 
@@ -125,15 +125,15 @@ class Screening(Part):
         sorter, screener, probed = Sorter(first.layout), None, 0.0
         while not self.stopping.is_set():
             began = self.busy_since = time.monotonic()
-            lot = member.poll() if member.is_placed else None
+            polled = member.poll() if member.is_placed else None
             notice = self._latest(feed)
             if notice.era != member.era or notice.layout != first.layout:
                 return
-            if began - probed >= _PROBE_SECONDS or (lot and lot.rewound):
+            if began - probed >= _PROBE_SECONDS or (polled and polled.rewound):
                 self._partitions_of(admin, notice)
                 probed = began
                 self._note(None)
-            if lot is None:
+            if polled is None:
                 if member.place(notice.cursor):
                     # Whoever had these partitions before may have known of a later policy.
                     feed.catch_up()
@@ -141,21 +141,21 @@ class Screening(Part):
                     screener = Screener(self._secret, partitions, member.spent)
                     log.info("joined", extra={"partitions": sorted(member.offsets)})
                 self._update(partitions=len(member.offsets))
-            elif lot.spans or lot.rewound:
+            elif polled.spans or polled.rewound:
                 assert screener
-                if awaited := self._screen(lot, notice, member, sorter, screener):
+                if awaited := self._screen(polled, notice, member, sorter, screener):
                     self._hold(feed, member, awaited)
                 self.stopping.wait(began + _SHORTEST_STEP_SECONDS - time.monotonic())
 
     def _screen(
-        self, lot: Lot, notice: Notice, member: Member, sorter: Sorter, screener: Screener
+        self, polled: Polled, notice: Notice, member: Member, sorter: Sorter, screener: Screener
     ) -> Callable[[Notice], bool] | None:
         """If only the coordinator can help, returns a test of whether it has."""
-        if lot.rewound:
-            self._commit(member, Report(notice.era, rewound=lot.rewound), [])
+        if polled.rewound:
+            self._commit(member, Report(notice.era, rewound=polled.rewound), [])
             return lambda later: later.era != notice.era
         try:
-            history, live, refused = sorter.sort(lot.records, notice.cursor)
+            history, live, refused = sorter.sort(polled.records, notice.cursor)
         except WrongLayoutError as error:
             self._refusal = notice.layout, str(error)
             raise _StandByError(error) from None
@@ -167,13 +167,15 @@ class Screening(Part):
         past, _ = screener.screen(history, notice.policy, now, history=True)
         present, alerts = screener.screen(live, notice.policy, now)
         load = sum(_LOAD_OF_AN_ALERT + len(alert.text) for alert in alerts)
-        member.limit_lots(max(len(lot.records), 1) * _USUAL_LOAD // max(load, 1))
-        if load > 2 * _USUAL_LOAD and len(lot.records) > 1:
+        member.limit_polls(max(len(polled.records), 1) * _USUAL_LOAD // max(load, 1))
+        if load > 2 * _USUAL_LOAD and len(polled.records) > 1:
             member.forget_place()
             return None
-        report = Report(notice.era, lot.spans, past + present, [record for record, _ in refused])
+        report = Report(notice.era, polled.spans, past + present, [record for record, _ in refused])
         records = [
-            Record(self._topics.alerts, alert.group_id.encode(), alert.model_dump_json().encode())
+            ProducerRecord(
+                self._topics.alerts, alert.group_id.encode(), alert.model_dump_json().encode()
+            )
             for alert in alerts
         ]
         if self._commit(member, report, records):
@@ -185,9 +187,9 @@ class Screening(Part):
             )
         return None
 
-    def _commit(self, member: Member, report: Report, alerts: list[Record]) -> bool:
+    def _commit(self, member: Member, report: Report, alerts: list[ProducerRecord]) -> bool:
         pieces = records_of(report, self._envelope)
-        digests = [Record(self._topics.digests, key, value, 0) for key, value in pieces]
+        digests = [ProducerRecord(self._topics.digests, key, value, 0) for key, value in pieces]
         if committed := member.commit(alerts + digests, report.spans):
             size = sum(len(value) for _, value in pieces)
             self._update(digest_bytes=self._status.digest_bytes + size)

@@ -14,7 +14,7 @@ from scalstream.messages import Interval, Verdict
 from scalstream.offline.context_study.design import CONTEXTS, Context, Design
 
 Verdicts = dict[tuple[int, int], Verdict]
-"""By the sitting's number and the place in its batch."""
+"""By the assignment's number and the place in its batch."""
 Floats = NDArray[np.float64]
 
 FEWEST_TELLING_BLOCKS = 6
@@ -34,6 +34,8 @@ class Contrast:
 
 @dataclass(frozen=True)
 class ContextResult:
+    """How the known documents were judged in one context."""
+
     richness: float
     """The share of its batches that the corpus labels relevant."""
     rate: Interval
@@ -47,6 +49,8 @@ class ContextResult:
 
 @dataclass(frozen=True)
 class Findings:
+    """The result of a study."""
+
     block_rates: Floats
     """A row for each block, and a column for each context."""
     block_topics: list[str]
@@ -61,7 +65,7 @@ def analyse(design: Design, verdicts: Verdicts) -> Findings | None:
     """None before two blocks have a known document with all three verdicts."""
     blocks = {
         first: block
-        for first in range(0, len(design.sittings), 3)
+        for first in range(0, len(design.assignments), 3)
         if len(block := _block(design, verdicts, first))
     }
     if len(blocks) < 2:
@@ -71,7 +75,7 @@ def analyse(design: Design, verdicts: Verdicts) -> Findings | None:
     contrasts = {CONTEXTS[at]: _contrast(rates[:, at] - rates[:, 0]) for at in (1, 2)}
     contexts = {}
     for column, context in enumerate(CONTEXTS):
-        shown = [e for first in blocks for e in design.batch(design.sittings[first + column])]
+        shown = [e for first in blocks for e in design.batch(design.assignments[first + column])]
         gained, lost = (int((pairs[:, column] - pairs[:, 0] == sign).sum()) for sign in (1, -1))
         contexts[context] = ContextResult(
             richness=sum(entry.relevant for entry in shown) / len(shown),
@@ -81,7 +85,7 @@ def analyse(design: Design, verdicts: Verdicts) -> Findings | None:
             lost=lost,
             paper_p=stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1.0,
         )
-    topics = [design.topics[design.sittings[first].topic].name for first in blocks]
+    topics = [design.topics[design.assignments[first].topic].name for first in blocks]
     return Findings(rates, topics, len(pairs), contexts, contrasts["spl"])
 
 
@@ -89,7 +93,7 @@ def _block(design: Design, verdicts: Verdicts, first: int) -> Floats:
     """A document that anyone skipped is left out of all three contexts, to keep them comparable."""
     rows = [
         [verdicts.get((first + column, place), "skip") for column in range(3)]
-        for place, entry in enumerate(design.batch(design.sittings[first]))
+        for place, entry in enumerate(design.batch(design.assignments[first]))
         if entry.known
     ]
     return np.array([[_YES[verdict] for verdict in row] for row in rows if "skip" not in row])

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from scalstream.config.engine import Watch
 from scalstream.messages import Model
@@ -24,6 +25,8 @@ _LOOKALIKES = 30
 
 
 class Entry(Model):
+    """One document of a batch."""
+
     id: str
     text: str
     relevant: bool
@@ -33,13 +36,15 @@ class Entry(Model):
 
 
 class Topic(Model):
+    """What reviewers look for, with a batch for each context."""
+
     name: str
     query: str
     guidance: str
     batches: dict[Context, list[Entry]]
 
 
-class Sitting(NamedTuple):
+class Assignment(NamedTuple):
     """One reviewer, one batch. Three in a row share a topic and differ in context: a block."""
 
     reviewer: int
@@ -48,15 +53,18 @@ class Sitting(NamedTuple):
 
 
 class Design(Model):
-    topics: list[Topic]
-    sittings: list[Sitting]
+    """A whole study: the batches, and who judges each."""
 
-    def batch(self, sitting: Sitting) -> list[Entry]:
-        return self.topics[sitting.topic].batches[sitting.context]
+    topics: list[Topic]
+    assignments: list[Assignment] = Field(alias="sittings")
+    """The alias is its name in a study's state file."""
+
+    def batch(self, assignment: Assignment) -> list[Entry]:
+        return self.topics[assignment.topic].batches[assignment.context]
 
     @property
     def verdicts_planned(self) -> int:
-        return sum(len(self.batch(sitting)) for sitting in self.sittings)
+        return sum(len(self.batch(assignment)) for assignment in self.assignments)
 
 
 def design_study(
@@ -85,17 +93,19 @@ def design_study(
     return Design(topics=topics, sittings=assign(reviewers, batches, len(topics), random))
 
 
-def assign(reviewers: int, batches: int, topics: int, random: np.random.Generator) -> list[Sitting]:
+def assign(
+    reviewers: int, batches: int, topics: int, random: np.random.Generator
+) -> list[Assignment]:
     """A random Latin square for each three reviewers, so that each meets every context in turn."""
-    sittings = []
+    assignments = []
     for trio, members in enumerate(random.permutation(reviewers).reshape(-1, 3).tolist()):
         for turn in range(batches):
             topic = (trio * batches + turn) % topics
-            sittings += [
-                Sitting(members[(seat + turn) % 3], topic, context)
+            assignments += [
+                Assignment(members[(seat + turn) % 3], topic, context)
                 for seat, context in enumerate(CONTEXTS)
             ]
-    return sittings
+    return assignments
 
 
 def _refuse_thin_topics(watches: Sequence[Watch], distinct: list[LabelledDocument]) -> None:

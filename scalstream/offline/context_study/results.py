@@ -48,9 +48,14 @@ def context_rows(findings: Findings) -> list[list[str]]:
 def write_verdicts(path: Path, design: Design, verdicts: Verdicts) -> None:
     def rows() -> Iterator[list[Cell]]:
         for (number, place), verdict in sorted(verdicts.items()):
-            sitting = design.sittings[number]
-            entry, topic = design.batch(sitting)[place], design.topics[sitting.topic].name
-            where: list[Cell] = [sitting.reviewer + 1, number // 3 + 1, topic, sitting.context]
+            assignment = design.assignments[number]
+            entry, topic = design.batch(assignment)[place], design.topics[assignment.topic].name
+            where: list[Cell] = [
+                assignment.reviewer + 1,
+                number // 3 + 1,
+                topic,
+                assignment.context,
+            ]
             yield [*where, place + 1, entry.id, int(entry.known), int(entry.relevant), verdict]
 
     write_csv(path, _COLUMNS.split(), rows())

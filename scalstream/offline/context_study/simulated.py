@@ -10,11 +10,11 @@ _CHANCE_OF_KNOWN = {True: 0.70, False: 0.41}
 
 
 def simulate(design: Design, habits: Habits, seed: int) -> Verdicts:
-    """Each batch is a fresh sitting, which earlier ones do not colour."""
+    """Each batch is judged afresh: earlier ones do not sway the reviewer."""
     verdicts: Verdicts = {}
-    for number, sitting in enumerate(design.sittings):
-        reviewer = SimulatedReviewer(habits, seed * len(design.sittings) + number)
-        for place, entry in enumerate(design.batch(sitting)):
+    for number, assignment in enumerate(design.assignments):
+        reviewer = SimulatedReviewer(habits, seed * len(design.assignments) + number)
+        for place, entry in enumerate(design.batch(assignment)):
             chance = _CHANCE_OF_KNOWN[entry.relevant] if entry.known else entry.relevant
             verdicts[number, place] = reviewer.judge(chance, entry.text)
     return verdicts

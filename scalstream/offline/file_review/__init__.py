@@ -1,1 +1,1 @@
-"""Reviews that need no daemon: one job, one state file, and the review page."""
+"""`scalstream review`: people audit one file, with no daemon."""

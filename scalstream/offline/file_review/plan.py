@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 
 from scalstream.config.engine import Target
 from scalstream.messages import Model
-from scalstream.offline.file_review.journal import Journal
+from scalstream.offline.local_review.store import ReviewStore
 from scalstream.transport.tables.reading import read_table
 from scalstream.transport.tables.table import TEXT_NAMES, Table
 
@@ -39,7 +39,9 @@ class Plan(Model):
 
 
 @dataclass(frozen=True)
-class Documents:
+class TableDocuments:
+    """The documents in a table, and the row that each came from."""
+
     table: Table
     rows: list[int]
     """Those that hold some text. The other lists have an entry for each."""
@@ -47,7 +49,7 @@ class Documents:
     ids: list[str]
 
     @classmethod
-    def read(cls, path: Path, plan: Plan) -> "Documents":
+    def read(cls, path: Path, plan: Plan) -> "TableDocuments":
         table = read_table(path, plan.text or TEXT_NAMES, encoding=plan.encoding, sheet=plan.sheet)
         columns = plan.text or (table.text_column(),)
         for name in plan.show:
@@ -80,17 +82,17 @@ def default_folder(file: Path) -> Path:
     return file.parent / f"{file.name}.review"
 
 
-def stored_plan(journal: Journal) -> Plan | None:
-    stored = journal.entry("plan")
+def stored_plan(store: ReviewStore) -> Plan | None:
+    stored = store.entry("plan")
     return None if stored is None else Plan.model_validate_json(stored)
 
 
-def prepare(path: Path, folder: Path, options: dict[str, Any]) -> tuple[Plan, Documents]:
+def prepare(path: Path, folder: Path, options: dict[str, Any]) -> tuple[Plan, TableDocuments]:
     """Join the options given now to those of the review in `folder`. It writes nothing."""
     before = None
     if (folder / STATE_NAME).exists():
-        with Journal(folder / STATE_NAME) as journal:
-            before = stored_plan(journal)
+        with ReviewStore(folder / STATE_NAME) as store:
+            before = stored_plan(store)
     if before is None and "query" not in options:
         path.stat()
         raise ValueError('say what to look for, as in --query "stolen card data for sale"')
@@ -99,7 +101,7 @@ def prepare(path: Path, folder: Path, options: dict[str, Any]) -> tuple[Plan, Do
     for name, flag in _FIXED.items():
         if before and getattr(before, name) != getattr(plan, name):
             raise ValueError(f"{folder} began with {flag} {getattr(before, name)!r}; {afresh}")
-    documents = Documents.read(path, plan)
+    documents = TableDocuments.read(path, plan)
     plan = plan.model_copy(update={"digest": documents.digest})
     if before and before.digest != plan.digest:
         raise ValueError(f"{folder} began on other texts than {path} holds now; {afresh}")

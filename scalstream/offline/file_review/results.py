@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from scalstream.messages import Estimate
-from scalstream.offline.file_review.file_review import FileReview
 from scalstream.offline.file_review.plan import RANKED_NAME, REPORT_NAME
+from scalstream.offline.file_review.review import FileReview
 from scalstream.report.document import Gain, render_report
 from scalstream.report.words import percent
 from scalstream.scal.conclusion import conclude
@@ -23,6 +23,8 @@ _VERDICTS = {True: "relevant", False: "not_relevant", None: "skip"}
 
 
 class Results(NamedTuple):
+    """A review's figures, and the files that it wrote."""
+
     estimate: Estimate
     above_threshold: int
     ranked: Path

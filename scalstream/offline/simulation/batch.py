@@ -30,6 +30,8 @@ Method = Literal["scal"] | Baseline
 
 @dataclass(frozen=True)
 class BatchOptions:
+    """The options of `scalstream batch`."""
+
     subsample: int = 30
     target: Target = 0.9
     confident: bool = False
@@ -59,6 +61,8 @@ class GainCurve(Model):
 
 @dataclass(frozen=True)
 class WatchOutcome:
+    """The messages and the gain curve of one watch's audit."""
+
     requests: list[LabelRequest]
     alerts: list[Alert]
     estimate: Estimate
@@ -83,7 +87,7 @@ def run_batch(
     """
     if not documents:
         raise ValueError("the corpus holds no documents")
-    batch = _Batch(documents, apply_to, options, watches[0].query)
+    batch = _BatchRun(documents, apply_to, options, watches[0].query)
     for number, watch in enumerate(watches):
         yield batch.outcome(watch, partial(_progress, on_progress, number, len(watches)))
         on_progress((number + 1) / len(watches))
@@ -124,7 +128,7 @@ def _progress(on_progress: Callable[[float], None], done: int, total: int, share
     on_progress((done + min(share, 1)) / total)
 
 
-class _Batch:
+class _BatchRun:
     """What all watches share: the tokenised documents, and a clock that stands at their end."""
 
     def __init__(

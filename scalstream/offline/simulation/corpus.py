@@ -34,6 +34,8 @@ _TopicName = Annotated[str, StringConstraints(strip_whitespace=True)]
 
 
 class LabelledDocument(NamedTuple):
+    """A document of a corpus, with the topics that it is relevant to."""
+
     id: str
     text: str
     time: float | None
@@ -43,7 +45,7 @@ class LabelledDocument(NamedTuple):
 
 
 @with_config(ConfigDict(coerce_numbers_to_str=True))
-class _Record(TypedDict, total=False):
+class _DocumentRow(TypedDict, total=False):
     """Not a model, which would take twice as long to read."""
 
     id: str | None
@@ -52,11 +54,13 @@ class _Record(TypedDict, total=False):
     topics: frozenset[_TopicName]
 
 
-_validate: Callable[[bytes], _Record] = TypeAdapter(_Record).validator.validate_json
+_validate: Callable[[bytes], _DocumentRow] = TypeAdapter(_DocumentRow).validator.validate_json
 _NO_TOPICS = frozenset[str]()
 
 
-class _Topic(BaseModel):
+class _TopicRow(BaseModel):
+    """One record of a topics file."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     topic: _TopicName
@@ -76,7 +80,7 @@ def read_topics(path: Path | str) -> list[Watch]:
     watches = []
     for number, entry in enumerate(entries, 1):
         try:
-            topic = _Topic.model_validate(entry)
+            topic = _TopicRow.model_validate(entry)
             watches.append(Watch(name=topic.topic, **topic.model_dump(exclude={"topic"})))
         except ValidationError as error:
             raise ValueError(f"{path}, topic {number}: {_first_fault(error)}") from None
@@ -118,22 +122,22 @@ def check_topics(
     ]
 
 
-def _records(path: Path | str) -> Iterator[tuple[int, _Record]]:
+def _records(path: Path | str) -> Iterator[tuple[int, _DocumentRow]]:
     record = None
     with xopen(path, "rb", threads=0) as file:
-        for number, (unit, piece) in enumerate(_pieces(file, path), 1):
+        for number, (unit, raw) in enumerate(_raw_records(file, path), 1):
             try:
-                record = _validate(piece)
+                record = _validate(raw)
             except ValidationError:
-                if not (piece := piece.removeprefix(codecs.BOM_UTF8).strip()):
+                if not (raw := raw.removeprefix(codecs.BOM_UTF8).strip()):
                     continue
-                record = _mended(piece, f"{path}, {unit} {number}")
+                record = _mended(raw, f"{path}, {unit} {number}")
             yield number, record
     if record is None:
         raise ValueError(f"{path} holds no documents")
 
 
-def _pieces(file: BinaryIO, path: Path | str) -> Iterator[tuple[str, bytes]]:
+def _raw_records(file: BinaryIO, path: Path | str) -> Iterator[tuple[str, bytes]]:
     """Lines of UTF-8 are the usual form, and are read as they are, which is faster."""
     try:
         opening = file.read(_CHUNK_BYTES)
@@ -142,15 +146,15 @@ def _pieces(file: BinaryIO, path: Path | str) -> Iterator[tuple[str, bytes]]:
             return
         splitter = Splitter(str(path), holds_json=True)
         for chunk in chain([opening], iter(partial(file.read, _CHUNK_BYTES), b"")):
-            yield from (("record", piece) for piece, _ in splitter.feed(chunk))
-        yield from (("record", piece) for piece, _ in splitter.finish())
+            yield from (("record", raw) for raw, _ in splitter.feed(chunk))
+        yield from (("record", raw) for raw, _ in splitter.finish())
     except ValueError:
         raise
     except Exception as error:  # each codec has exception classes of its own
         raise ValueError(f"{path} cannot be read to its end: {error}") from error
 
 
-def _mended(line: bytes, place: str) -> _Record:
+def _mended(line: bytes, place: str) -> _DocumentRow:
     """A post cut off in the middle of an emoji is legal JSON, but no UTF-8 can carry it."""
     try:
         whole = json.dumps(json.loads(line.decode()), ensure_ascii=False).encode(errors="replace")

@@ -33,6 +33,8 @@ _LEFT_FOR_THE_USER = 4
 
 
 class LiveDemo:
+    """Owns the demo's posts, and knows which of them are relevant."""
+
     def __init__(self, seed: int) -> None:
         self._posts = synthetic_posts(seed)
         self._relevant: set[tuple[str, str]] = set()

@@ -46,7 +46,7 @@ def faultless(relevant: bool) -> Verdict:
     return "relevant" if relevant else "not_relevant"
 
 
-class Replay:
+class StreamReplay:
     """A request is answered once `label_delay` more documents have arrived."""
 
     def __init__(

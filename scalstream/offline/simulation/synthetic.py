@@ -95,8 +95,8 @@ def synthetic_posts(seed: int = 0) -> Iterator[LabelledDocument]:
 
     def sentence(*patterns: str) -> str:
         groups = [group.split("|") for group in patterns[random.integers(len(patterns))].split("/")]
-        lots = zip(groups, random.random(len(groups)).tolist(), strict=True)
-        words = " ".join(choices[int(lot * len(choices))].strip() for choices, lot in lots)
+        draws = zip(groups, random.random(len(groups)).tolist(), strict=True)
+        words = " ".join(choices[int(draw * len(choices))].strip() for choices, draw in draws)
         return words.replace(" ,", ",")
 
     for number in count(1):

@@ -39,6 +39,8 @@ _parse_json = json.JSONDecoder(strict=False).decode
 
 
 class UnusableRecordError(ValueError):
+    """The record becomes a dead letter, with this reason."""
+
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason

@@ -6,7 +6,7 @@ import re
 
 from scalstream.transport.ports import MOST_RECORD_BYTES
 
-Piece = tuple[bytes, int]
+RawRecord = tuple[bytes, int]
 """A record in UTF-8, cut at the limit on records, and its whole length."""
 
 _BYTE_ORDER_MARKS = (
@@ -31,24 +31,24 @@ class Splitter:
         self._opening = b""
         self._cutter: _Lines | None = None
 
-    def feed(self, chunk: bytes) -> list[Piece]:
+    def feed(self, chunk: bytes) -> list[RawRecord]:
         if self._cutter:
             return self._cutter.feed(self._as_utf8(chunk))
         self._opening += chunk
         return self._begin(at_end=False)
 
-    def finish(self) -> list[Piece]:
+    def finish(self) -> list[RawRecord]:
         """The file has ended."""
         found = [] if self._cutter else self._begin(at_end=True)
         return found + (self._cutter.finish() if self._cutter else [])
 
-    def finish_if_whole(self) -> list[Piece]:
+    def finish_if_whole(self) -> list[RawRecord]:
         """A growing file's last line may be half written, or only lack its newline."""
         if self._holds_json and self._cutter and self._cutter.holds_an_object():
             return self._cutter.finish()
         return []
 
-    def _begin(self, at_end: bool) -> list[Piece]:
+    def _begin(self, at_end: bool) -> list[RawRecord]:
         """A pipe may give a byte at a time, so wait until the opening says what follows."""
         opening = self._opening
         marks = (codecs.BOM_UTF8, *(mark for mark, _ in _BYTE_ORDER_MARKS))
@@ -72,11 +72,13 @@ class Splitter:
 
 
 class _Lines:
+    """Cuts bytes into lines."""
+
     def __init__(self) -> None:
         self._partial = bytearray()
         self._size = 0
 
-    def feed(self, chunk: bytes) -> list[Piece]:
+    def feed(self, chunk: bytes) -> list[RawRecord]:
         found = []
         *ended, rest = chunk.split(b"\n")
         for part in ended:
@@ -85,7 +87,7 @@ class _Lines:
         self._extend(rest)
         return found
 
-    def finish(self) -> list[Piece]:
+    def finish(self) -> list[RawRecord]:
         """End the current record."""
         record = bytes(self._partial).removesuffix(b"\r")
         size = self._size - (len(self._partial) - len(record))
@@ -115,9 +117,9 @@ class _Items(_Lines):
         self._held_back = b""
         """A backslash whose escape goes on in the next chunk."""
 
-    def feed(self, chunk: bytes) -> list[Piece]:
+    def feed(self, chunk: bytes) -> list[RawRecord]:
         chunk, self._held_back = self._held_back + chunk, b""
-        found: list[Piece] = []
+        found: list[RawRecord] = []
         start = at = 0
         while True:
             if self._in_string:
@@ -144,7 +146,7 @@ class _Items(_Lines):
         (self._extend if self._depth else self._expect_nothing)(chunk[start:])
         return found
 
-    def finish(self) -> list[Piece]:
+    def finish(self) -> list[RawRecord]:
         # Without the layout around it, an item stays the same when others are added.
         return [
             (record.strip(), size - len(record) + len(record.strip()))

@@ -17,7 +17,7 @@ from xopen import xopen
 
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.store.rows import Cursor, Outgoing, Output
-from scalstream.transport.decoding.splitting import Piece, Splitter
+from scalstream.transport.decoding.splitting import RawRecord, Splitter
 from scalstream.transport.ports import MOST_RECORD_BYTES, Batch, Received, UnavailableError
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class StreamSource:
         with os.fdopen(descriptor, "rb", buffering=0) as stream:
             at_end = False
             while not at_end:
-                found: list[Piece] = []
+                found: list[RawRecord] = []
                 if select.select([stream], [], [], _PAUSE_SECONDS)[0]:
                     chunk = stream.read(_CHUNK_BYTES)
                     found, at_end = (lines.feed(chunk), False) if chunk else (lines.finish(), True)
@@ -108,7 +108,7 @@ class FileSource:
         log.warning("the file has changed, and is read from its start", extra={"file": self.name})
         return (yield from self._read_from(Cursor(source=self.name, epoch=cursor.epoch + 1)))
 
-    def _line_groups(self) -> Generator[tuple[list[Piece], bool], None, None]:
+    def _line_groups(self) -> Generator[tuple[list[RawRecord], bool], None, None]:
         """Ends with the file or, when following it, once it is replaced."""
         lines = Splitter(str(self._path), self._holds_json)
         for chunk in self._chunks():
@@ -143,7 +143,7 @@ class FileSource:
             return False
 
 
-def _batch(lines: Sequence[Piece], cursor: Cursor, at_end: bool) -> Batch:
+def _batch(lines: Sequence[RawRecord], cursor: Cursor, at_end: bool) -> Batch:
     now, first = time.time(), cursor.offsets.get(0, 0) - len(lines)
     records = [Received(*line, now, number) for number, line in enumerate(lines, first)]
     return Batch(records, cursor, watermark=now, lag=0 if at_end else None)

@@ -21,7 +21,9 @@ _POLICIES = {"num_partitions": 1, "configs": _COMPACTED}
 _DIGESTS = {"num_partitions": 1}
 
 
-class Topic(NamedTuple):
+class TopicMetadata(NamedTuple):
+    """What the broker says of a topic."""
+
     id: str
     """Empty on brokers before Kafka 2.8."""
     partitions: frozenset[int]
@@ -55,12 +57,12 @@ class Cluster:
                 self._provide_topics(admin)
             yield admin
 
-    def describe(self, admin: Any, name: str) -> Topic:
+    def describe(self, admin: Any, name: str) -> TopicMetadata:
         (topic,) = admin.describe_topics([name])
         if topic["error_code"]:
             raise errors.for_code(topic["error_code"])(name)
         partitions = frozenset(part["partition_index"] for part in topic["partitions"])
-        return Topic(str(topic.get("topic_id") or ""), partitions)
+        return TopicMetadata(str(topic.get("topic_id") or ""), partitions)
 
     def _provide_topics(self, admin: Any) -> None:
         topics = self.config.topics

@@ -61,6 +61,8 @@ def connect(client_class: Any, options: dict[str, Any]) -> Any:
 
 
 class NoConnectionError(errors.KafkaError):  # type: ignore[misc]
+    """No broker could be reached. The message says why."""
+
     def __str__(self) -> str:
         return str(self.args[0])
 

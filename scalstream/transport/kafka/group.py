@@ -17,7 +17,9 @@ _QUICK_TRIES = 5
 _SLOW_RETRY_SECONDS = 60
 
 
-class Group:
+class OffsetMirror:
+    """Copies the stored offsets to the consumer group, and backs off after a failure."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._admin: Any = None

@@ -50,6 +50,8 @@ _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 
 
 class Options(NamedTuple):
+    """Keyword arguments for each kind of client."""
+
     admin: dict[str, Any]
     consumer: dict[str, Any]
     producer: dict[str, Any]

@@ -13,6 +13,8 @@ from scalstream.transport.ports import UnavailableError
 
 
 class KafkaSink:
+    """A `Sink` that owns one producer."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._topics: dict[str, str] = cluster.config.topics.model_dump()

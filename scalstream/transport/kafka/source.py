@@ -13,9 +13,9 @@ from kafka import KafkaConsumer, TopicPartition, errors
 
 from scalstream.engine.arrivals import many
 from scalstream.store.rows import Cursor
-from scalstream.transport.kafka.cluster import Cluster, Topic
+from scalstream.transport.kafka.cluster import Cluster, TopicMetadata
 from scalstream.transport.kafka.connecting import connect
-from scalstream.transport.kafka.group import Group
+from scalstream.transport.kafka.group import OffsetMirror
 from scalstream.transport.ports import Batch, Received
 
 log = logging.getLogger(__name__)
@@ -30,13 +30,15 @@ _EARLIEST_TIMESTAMP_MS = 365 * 86_400_000
 
 
 class KafkaSource:
+    """A `Source` over one topic."""
+
     def __init__(
         self, cluster: Cluster, topic: str, start: str, window: int | timedelta | None = None
     ) -> None:
         self.name = topic
         self._cluster, self._start, self._window = cluster, start, window
         self._acknowledged: Cursor | None = None
-        self._group = Group(cluster)
+        self._group = OffsetMirror(cluster)
 
     def acknowledge(self, cursor: Cursor) -> None:
         self._acknowledged = cursor
@@ -47,38 +49,38 @@ class KafkaSource:
                 # A new consumer whenever the topic changes: it must forget what it has fetched.
                 topic = self._cluster.describe(admin, self.name)
                 with closing(connect(KafkaConsumer, self._cluster.options.consumer)) as consumer:
-                    reading = _Reading(consumer, self._resume(consumer, topic, cursor))
+                    reader = _TopicReader(consumer, self._resume(consumer, topic, cursor))
                     try:
-                        yield from self._follow(admin, topic, reading)
+                        yield from self._follow(admin, topic, reader)
                     except GeneratorExit:
-                        self._group.show(self._acknowledged, reading.cursor)
+                        self._group.show(self._acknowledged, reader.cursor)
                         raise
-                    cursor = reading.cursor
+                    cursor = reader.cursor
 
     def _follow(
-        self, admin: Any, topic: Topic, reading: "_Reading"
+        self, admin: Any, topic: TopicMetadata, reader: "_TopicReader"
     ) -> Generator[Batch, None, None]:
         """Ends when the topic has gained partitions or has been made again."""
         # The starting point is stored even if nothing arrives, or "latest" would move on restart.
-        yield reading.batch([])
+        yield reader.batch([])
         probed = time.monotonic()
         while True:
             try:
-                batch = reading.poll()
+                batch = reader.poll()
             except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
                 if self._cluster.describe(admin, self.name) != topic:
                     return
-                batch = reading.recover(getattr(error, "divergent_offsets", {}))
+                batch = reader.recover(getattr(error, "divergent_offsets", {}))
             yield batch
             if time.monotonic() - probed >= _PROBE_SECONDS:
                 # With the broker down, a poll looks like a quiet topic. These calls raise.
                 if self._cluster.describe(admin, self.name) != topic:
                     return
-                reading.probe()
-                self._group.show(self._acknowledged, reading.cursor)
+                reader.probe()
+                self._group.show(self._acknowledged, reader.cursor)
                 probed = time.monotonic()
 
-    def _resume(self, consumer: Any, topic: Topic, cursor: Cursor | None) -> Cursor:
+    def _resume(self, consumer: Any, topic: TopicMetadata, cursor: Cursor | None) -> Cursor:
         partitions = [TopicPartition(self.name, number) for number in sorted(topic.partitions)]
         first = _numbered(consumer.beginning_offsets(partitions, _PROBE_TIMEOUT_MS))
         if cursor is None:
@@ -106,7 +108,7 @@ class KafkaSource:
         return {n: end - round((end - first[n]) * share) for n, end in ends.items()}
 
 
-class _Reading:
+class _TopicReader:
     """One consumer's place in each partition of a topic."""
 
     def __init__(self, consumer: Any, cursor: Cursor) -> None:

@@ -26,6 +26,8 @@ def listed(names: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Table:
+    """A file's rows and columns, with every cell as text."""
+
     source: str
     """The file's name, for messages."""
     columns: list[str]

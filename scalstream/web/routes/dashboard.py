@@ -18,22 +18,30 @@ _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer
 
 
 class Worded(Model):
+    """A figure and its interval, as text."""
+
     value: str
     ends: str
 
 
 class WordedAudit(Model):
+    """An audit's result, with a sentence that sums it up."""
+
     estimate: Estimate
     headline: str
 
 
 class Summary(Model):
+    """A watch's line in the list."""
+
     name: str
     phase: str
     headline: str
 
 
 class Detail(Model):
+    """All that is shown of the selected watch."""
+
     status: WatchStatus
     headline: str
     figures: dict[str, Worded | None]
@@ -44,6 +52,8 @@ class Detail(Model):
 
 
 class Overview(Model):
+    """All that the dashboard shows."""
+
     may_edit: bool
     problems: dict[str, str]
     documents_seen: int

@@ -18,25 +18,35 @@ _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors
 
 
 class Estimates(Model):
+    """Published estimates."""
+
     estimates: list[Estimate]
     """Newest first."""
 
 
 class RunningAudit(AuditProgress):
+    """How far a watch's audit is."""
+
     watch: str
 
 
 class Audits(Model):
+    """Running and finished audits."""
+
     running: list[RunningAudit]
     finished: list[Estimate]
     """Newest first."""
 
 
 class AuditRequest(Model):
+    """The watch to audit."""
+
     watch: str
 
 
 class Word(Model):
+    """A word that raises an alert's score."""
+
     text: str
     """As the document spells it."""
     weight: float
@@ -44,11 +54,15 @@ class Word(Model):
 
 
 class ExplainedAlert(Alert):
+    """An alert, with the words behind it."""
+
     words: list[Word]
     """Those that raise its score most, strongest first, under the watch's model as it is now."""
 
 
 class Alerts(Model):
+    """Recent alerts."""
+
     alerts: list[ExplainedAlert]
     """Newest first."""
 

@@ -9,10 +9,14 @@ from scalstream.web.ports import Daemon, check_encodable, refusals
 
 
 class LabelRows(Model):
+    """Labels to import."""
+
     labels: list[LabelRow]
 
 
 class Imported(Model):
+    """How many labels were new."""
+
     imported: int
     """The others were on record already."""
 

@@ -10,11 +10,15 @@ from scalstream.web.ports import Daemon, check_encodable, refusals
 
 
 class Replay(Model):
+    """Where to go on with replaying dead letters."""
+
     after: int = Field(default=0, ge=0, lt=2**63)
     """The last answer's `reached`."""
 
 
 class Forget(Model):
+    """The documents to erase."""
+
     document_ids: list[str] = Field(default=[])
     texts: list[str] = Field(default=[])
     """Whole texts, in any case or Unicode form."""

@@ -13,6 +13,8 @@ _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class Health(Model):
+    """The result of a health check."""
+
     ok: bool
     failing: list[str]
     """Parts only: this needs no token. The log and `scalstream status` say why."""

@@ -56,6 +56,8 @@ class ReviewQueue(Protocol):
 
 
 class LeaseRequest(Model):
+    """Who wants documents to judge, and how many."""
+
     reviewer: Reviewer
     count: int = Field(default=5, ge=1, le=MOST_LEASED)
     watch: str | None = None
@@ -63,16 +65,22 @@ class LeaseRequest(Model):
 
 
 class Lease(Model):
+    """Requests that are set aside for one reviewer."""
+
     requests: list[LabelRequest]
     """To be judged in this order."""
     progress: Progress
 
 
 class Labels(Model):
+    """Verdicts to store."""
+
     labels: list[Label] = Field(min_length=1, max_length=MOST_LABELS)
 
 
 class Receipt(Model):
+    """Confirms that labels are stored."""
+
     stored: int
     """Labels that are now on record, repeats included."""
 

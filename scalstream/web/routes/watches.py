@@ -15,6 +15,8 @@ from scalstream.web.ports import Daemon, WatchSettings, check_encodable, refusal
 
 
 class AllWatchSettings(Model):
+    """The settings of every watch."""
+
     settings: list[WatchSettings]
 
 

@@ -11,7 +11,7 @@ from kafka import OffsetSpec, TopicPartition
 from scalstream.store.rows import Cursor
 from scalstream.transport.kafka.source import KafkaSource
 from scalstream.transport.kafka.split.chain import Chain, in_a_new_era
-from scalstream.transport.kafka.split.policies import Tenure
+from scalstream.transport.kafka.split.policies import CoordinatorCluster
 from scalstream.transport.kafka.split.reports import Report
 from scalstream.transport.ports import Batch, Source
 
@@ -29,39 +29,39 @@ class Reported(Batch):
 class DigestSource:
     """Its cursors are those of the documents' topic, so `run` can go on from any of them."""
 
-    def __init__(self, tenure: Tenure, documents: Source) -> None:
+    def __init__(self, cluster: CoordinatorCluster, documents: Source) -> None:
         """`documents` is asked only where reading starts."""
-        self.name, self._tenure, self._documents = documents.name, tenure, documents
-        self._digests = KafkaSource(tenure, tenure.config.topics.digests, "latest")
+        self.name, self._cluster, self._documents = documents.name, cluster, documents
+        self._digests = KafkaSource(cluster, cluster.config.topics.digests, "latest")
 
     def acknowledge(self, cursor: Cursor) -> None:
         if cursor.relay and cursor.relay.digests:
             self._digests.acknowledge(cursor.relay.digests)
 
     def read(self, cursor: Cursor | None) -> Generator[Batch, None, None]:
-        tenure = self._tenure
-        with tenure.explained(), tenure.admin() as admin:
+        cluster = self._cluster
+        with cluster.explained(), cluster.admin() as admin:
             if cursor is None or cursor.relay is None:
                 cursor = self._resumed(cursor)
             assert cursor.relay
-            chain, front = Chain(cursor, tenure.envelope), _Front()
+            chain, counted = Chain(cursor, cluster.envelope), _CountedSoFar()
             with closing(self._digests.read(cursor.relay.digests)) as batches:
                 for batch in batches:
                     reports = chain.follow(batch)
-                    if time.time() - front.probed_at >= _PROBE_SECONDS:
-                        topic = tenure.describe(admin, self.name)
+                    if time.time() - counted.probed_at >= _PROBE_SECONDS:
+                        topic = cluster.describe(admin, self.name)
                         if topic.id == chain.cursor.identity or not chain.cursor.identity:
-                            front.probe(admin, self.name, topic.partitions)
+                            counted.probe(admin, self.name, topic.partitions)
                         elif not batch.lag:  # the old topic's digests come first
-                            chain.cursor, front = self._resumed(chain.cursor), _Front()
-                    yield front.batch(reports, chain.cursor)
+                            chain.cursor, counted = self._resumed(chain.cursor), _CountedSoFar()
+                    yield counted.batch(reports, chain.cursor)
 
     def _resumed(self, cursor: Cursor | None) -> Cursor:
         with closing(self._documents.read(cursor)) as batches:
             return in_a_new_era(next(batches).cursor, cursor.relay if cursor else None)
 
 
-class _Front:
+class _CountedSoFar:
     """How far each partition of the documents has been counted, in offsets and in time."""
 
     def __init__(self) -> None:

@@ -17,6 +17,8 @@ class UnreadableError(ValueError):
 
 
 class Envelope:
+    """Seals and opens messages with a key derived from the installation's secret."""
+
     def __init__(self, secret: Secret) -> None:
         self.installation = secret.name("installation")
         """The secret's fingerprint."""

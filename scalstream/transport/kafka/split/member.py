@@ -23,7 +23,7 @@ from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.kafka.source import all_received
 from scalstream.transport.kafka.split.notices import Notice
 from scalstream.transport.kafka.split.reports import Span
-from scalstream.transport.kafka.split.transactions import Record, Transactions
+from scalstream.transport.kafka.split.transactions import ProducerRecord, Transactions
 from scalstream.transport.ports import Received
 
 _DEFAULTS = {
@@ -39,7 +39,9 @@ _MOST_BYTES = 16 << 20
 _SPENT = struct.Struct(">QI")
 
 
-class Lot(NamedTuple):
+class Polled(NamedTuple):
+    """What one poll read, the offsets that it covers, and where truncated logs now end."""
+
     records: list[Received]
     spans: dict[int, Span]
     rewound: dict[int, int]
@@ -120,10 +122,10 @@ class Member:
         """So that what was read, but not committed, comes again."""
         self._placed = None
 
-    def limit_lots(self, records: int) -> None:
+    def limit_polls(self, records: int) -> None:
         self._most_records = min(max(records, 1), _MOST_RECORDS)
 
-    def poll(self) -> Lot | None:
+    def poll(self) -> Polled | None:
         """All that has come. None if the partitions have changed hands meanwhile."""
         records: list[Received] = []
         times, size, wait = {}, 0, _POLL_MS
@@ -148,9 +150,9 @@ class Member:
             end = self._consumer.position(self._partition(number), timeout_ms=0) or 0
             if end > start:
                 spans[number] = Span(start, end, times.get(number))
-        return Lot(records, spans, {})
+        return Polled(records, spans, {})
 
-    def commit(self, records: Sequence[Record], spans: dict[int, Span]) -> bool:
+    def commit(self, records: Sequence[ProducerRecord], spans: dict[int, Span]) -> bool:
         """False if the partitions are no longer ours, and then nothing has been sent."""
         offsets = {
             self._partition(number): OffsetAndMetadata(span.end, self._metadata(number))
@@ -163,7 +165,7 @@ class Member:
             self.forget_place()
         return committed
 
-    def _recover(self, divergent: dict[Any, Any]) -> Lot | None:
+    def _recover(self, divergent: dict[Any, Any]) -> Polled | None:
         """Move to offsets that exist, after retention or a truncated log has removed ours."""
         partitions = list(map(self._partition, self.offsets))
         first = self._consumer.beginning_offsets(partitions, _TIMEOUT_MS)
@@ -177,7 +179,7 @@ class Member:
                 rewound[number] = end
         if not spans and not rewound:
             self.forget_place()
-        return Lot([], spans, rewound) if self.is_placed else None
+        return Polled([], spans, rewound) if self.is_placed else None
 
     def _partition(self, number: int) -> Any:
         return TopicPartition(self._topic, number)

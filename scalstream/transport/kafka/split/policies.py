@@ -12,7 +12,7 @@ from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.kafka.split.envelope import Envelope
 from scalstream.transport.kafka.split.notices import MANIFEST, Notice, NoticeEncoder
-from scalstream.transport.kafka.split.transactions import Record, Transactions
+from scalstream.transport.kafka.split.transactions import ProducerRecord, Transactions
 from scalstream.transport.ports import UnavailableError
 
 _TIMEOUT_SECONDS = 15
@@ -53,7 +53,7 @@ class PolicyFeed:
     def refresh(self, wait: float = 0) -> None:
         while fetched := self._consumer.poll(timeout_ms=1000 * wait):
             for record in fetched[self._partition]:
-                self._take(record)
+                self._apply(record)
             wait = 0
 
     def close(self) -> None:
@@ -62,7 +62,7 @@ class PolicyFeed:
     def _offset(self, ask: Any) -> int:
         return int(ask([self._partition], 1000 * _TIMEOUT_SECONDS)[self._partition])
 
-    def _take(self, record: Any) -> None:
+    def _apply(self, record: Any) -> None:
         key, headers = (record.key or b"").decode(errors="replace"), dict(record.headers)
         if record.value is None:
             self._so_far.pop(key, None)
@@ -74,7 +74,7 @@ class PolicyFeed:
             self.number, self.records = int(number), self._so_far | {MANIFEST: record.value}
 
 
-class Tenure(Cluster):
+class CoordinatorCluster(Cluster):
     """The cluster, for a state that may coordinate. Nothing is read or sent until that is known.
 
     `number` is that of the state's last policy, or None after a restore.
@@ -119,35 +119,36 @@ class Tenure(Cluster):
 class PolicyWriter:
     """After an error, make a new one: that finds out whether another coordinator has taken over."""
 
-    def __init__(self, tenure: Tenure, admin: Any) -> None:
-        self._tenure, self._admin, self._name = tenure, admin, tenure.config.topics.policies
-        self._topic = tenure.describe(admin, self._name)
-        self._written = dict.fromkeys(tenure.check(), b"")
+    def __init__(self, cluster: CoordinatorCluster, admin: Any) -> None:
+        self._cluster, self._admin, self._name = cluster, admin, cluster.config.topics.policies
+        self._topic = cluster.describe(admin, self._name)
+        self._written = dict.fromkeys(cluster.check(), b"")
         self._rewritten_at = time.monotonic()
-        self._encoder = NoticeEncoder(tenure.envelope)
+        self._encoder = NoticeEncoder(cluster.envelope)
         self._transactions: Transactions | None = None
 
     @property
     def next_number(self) -> int:
-        assert self._tenure.number is not None
-        return self._tenure.number + (1 if self._transactions else _TAKEOVER_STEP)
+        assert self._cluster.number is not None
+        return self._cluster.number + (1 if self._transactions else _TAKEOVER_STEP)
 
     def publish(self, notice: Notice | None, number: int) -> None:
         """The state must hold `number` already, or a crash would leave it older than the topic."""
-        self._tenure.number = number
-        if self._tenure.describe(self._admin, self._name).id != self._topic.id:
+        self._cluster.number = number
+        if self._cluster.describe(self._admin, self._name).id != self._topic.id:
             raise UnavailableError(f"the topic {self._name} was made again")
         if time.monotonic() - self._rewritten_at > _REWRITE_SECONDS:
             self._written, self._rewritten_at = dict.fromkeys(self._written, b""), time.monotonic()
         records = self._encoder.records(notice)
         changes: dict[str, bytes | None] = dict.fromkeys(self._written.keys() - records.keys())
         changes |= {key: value for key, value in records.items() if self._written.get(key) != value}
-        installation = self._tenure.envelope.installation.encode()
+        installation = self._cluster.envelope.installation.encode()
         headers = [("installation", installation), ("number", b"%d" % number)]
         # Only now, so that the coordinator that this fences finds our policy when it looks.
-        self._transactions = self._transactions or Transactions(self._tenure, "policies")
+        self._transactions = self._transactions or Transactions(self._cluster, "policies")
         self._transactions.commit(
-            Record(self._name, key.encode(), value, 0, headers) for key, value in changes.items()
+            ProducerRecord(self._name, key.encode(), value, 0, headers)
+            for key, value in changes.items()
         )
         self._written = records
 

@@ -13,7 +13,9 @@ from scalstream.transport.kafka.connecting import connect
 _DEFAULTS = {"transaction_timeout_ms": 15_000, "retry_backoff_ms": 20}
 
 
-class Record(NamedTuple):
+class ProducerRecord(NamedTuple):
+    """A record to send to Kafka."""
+
     topic: str
     key: bytes
     value: bytes | None
@@ -37,7 +39,10 @@ class Transactions:
             raise
 
     def commit(
-        self, records: Iterable[Record], offsets: Mapping[Any, Any] | None = None, group: Any = None
+        self,
+        records: Iterable[ProducerRecord],
+        offsets: Mapping[Any, Any] | None = None,
+        group: Any = None,
     ) -> bool:
         """False if the group has moved on from the generation that read these offsets."""
         producer = self._producer

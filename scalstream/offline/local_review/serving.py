@@ -12,7 +12,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from scalstream.config.daemon import Http
-from scalstream.offline.file_review.queue import DeskQueue
+from scalstream.offline.local_review.queue import LocalQueue
 from scalstream.web.guard import Guard
 from scalstream.web.pages import page_routes, protect
 from scalstream.web.routes.queue import ReviewQueue, review_routes
@@ -61,7 +61,7 @@ def link(address: str, token: str, reviewer: str) -> str:
     return f"{address}/#{urlencode({'token': token, 'reviewer': reviewer})}"
 
 
-def wait_until_finished(queue: DeskQueue) -> None:
+def wait_until_finished(queue: LocalQueue) -> None:
     """Ctrl-C and SIGTERM end the wait too. Call it on the main thread."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     finished_for = 0.0

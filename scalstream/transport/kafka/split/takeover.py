@@ -6,17 +6,17 @@ from contextlib import closing
 
 from scalstream.store.rows import Cursor
 from scalstream.transport.kafka.split.digests import DigestSource, end_offsets
-from scalstream.transport.kafka.split.policies import PolicyWriter, Tenure
+from scalstream.transport.kafka.split.policies import CoordinatorCluster, PolicyWriter
 from scalstream.transport.ports import Batch, Source, UnavailableError
 
 log = logging.getLogger(__name__)
 
 
-class HandBack:
+class TakeoverSource:
     """A source that first tells the screeners to stand down, and counts their last digests."""
 
-    def __init__(self, tenure: Tenure, documents: Source) -> None:
-        self.name, self._tenure, self._documents = documents.name, tenure, documents
+    def __init__(self, cluster: CoordinatorCluster, documents: Source) -> None:
+        self.name, self._cluster, self._documents = documents.name, cluster, documents
         self._told = False
 
     def acknowledge(self, cursor: Cursor) -> None:
@@ -26,7 +26,7 @@ class HandBack:
     def read(self, cursor: Cursor | None) -> Generator[Batch, None, None]:
         if cursor and cursor.relay:
             end = self._dismiss_screeners()
-            with closing(DigestSource(self._tenure, self._documents).read(cursor)) as batches:
+            with closing(DigestSource(self._cluster, self._documents).read(cursor)) as batches:
                 for batch in batches:
                     yield batch
                     if batch.cursor.relay and batch.cursor.relay.taken >= end:
@@ -38,17 +38,17 @@ class HandBack:
 
     def _dismiss_screeners(self) -> int:
         """Returns the offset at which the digests end, those of open transactions included."""
-        tenure, group = self._tenure, self._tenure.screeners
-        with tenure.explained(), tenure.admin() as admin:
+        cluster, group = self._cluster, self._cluster.screeners
+        with cluster.explained(), cluster.admin() as admin:
             if not self._told:
-                with closing(PolicyWriter(tenure, admin)) as writer:
-                    assert tenure.number is not None
-                    writer.publish(None, tenure.number)
+                with closing(PolicyWriter(cluster, admin)) as writer:
+                    assert cluster.number is not None
+                    writer.publish(None, cluster.number)
                 self._told = True
             described = admin.describe_groups([group])[group]
             if described["error"] and "GroupIdNotFound" not in described["error"]:
                 raise UnavailableError(f"the group {group}: {described['error']}")
             if described["members"]:
                 raise UnavailableError(f"waiting for the screeners to leave the group {group}")
-            digests = tenure.config.topics.digests
+            digests = cluster.config.topics.digests
             return end_offsets(admin, digests, frozenset([0]), "read_uncommitted")[0]

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from scalstream.offline.file_review.journal import Journal
 from scalstream.offline.file_review.plan import STATE_NAME, default_folder, stored_plan
-from scalstream.offline.file_review.queue import standing
+from scalstream.offline.local_review.queue import standing
+from scalstream.offline.local_review.store import ReviewStore
 
 MOST_OF_EACH_KIND = 200
 MOST_CHARACTERS = 2000
@@ -20,8 +20,8 @@ def watch_from_review(path: Path) -> dict[str, Any]:
     state = (path if path.is_dir() else default_folder(path)) / STATE_NAME
     if not state.is_file():
         raise ValueError(f"there is no {state}; --from takes a folder that `review` wrote")
-    with Journal(state) as journal:
-        plan, labels = stored_plan(journal), standing(journal.labels()).values()
+    with ReviewStore(state) as store:
+        plan, labels = stored_plan(store), standing(store.labels()).values()
     if plan is None:
         raise ValueError(f"{state} is not from `scalstream review`")
 

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Sequence
 
 from scalstream.messages import Label
-from scalstream.offline.file_review.journal import Journal
-from scalstream.offline.file_review.plan import Documents, Plan
-from scalstream.offline.file_review.queue import DeskQueue, Item
+from scalstream.offline.file_review.plan import Plan, TableDocuments
+from scalstream.offline.local_review.queue import Item, LocalQueue
+from scalstream.offline.local_review.store import ReviewStore
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.rounds import next_round
 from scalstream.scal.run import random_keys
@@ -17,7 +17,7 @@ from scalstream.web.routes.queue import Progress
 LEASE_SECONDS = 600
 
 
-class FileReview(DeskQueue):
+class FileReview(LocalQueue):
     """A round begins when nothing is left unanswered.
 
     An undo reopens its request, whatever round that was in. Rounds that were chosen meanwhile
@@ -26,20 +26,20 @@ class FileReview(DeskQueue):
 
     def __init__(
         self,
-        journal: Journal,
+        store: ReviewStore,
         plan: Plan,
-        documents: Documents,
+        documents: TableDocuments,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        super().__init__(journal)
+        super().__init__(store)
         self.plan, self.documents, self._clock = plan, documents, clock
         keys = random_keys(len(documents.texts), plan.seed)
         self.corpus = AuditCorpus(documents.texts, keys, [plan.query])
         self._ids: dict[int, str] = {}
         """By position in the corpus, in the order of serving."""
         self._leases: dict[str, tuple[str, float]] = {}
-        journal.set_entry("plan", plan.model_dump_json())
-        if stored := journal.entry("audit"):
+        store.set_entry("plan", plan.model_dump_json())
+        if stored := store.entry("audit"):
             self._adopt(AuditState.model_validate_json(stored))
         else:
             self._adopt(AuditState.begin(len(self.corpus), plan.subsample, plan.seed))
@@ -99,7 +99,7 @@ class FileReview(DeskQueue):
         while not self._state.finished and not self._open():
             answers = {position: self._answer(position) for position in self._state.wanted}
             following = next_round(self.state, self.corpus, answers)
-            self._journal.set_entry("audit", following.model_dump_json())
+            self._store.set_entry("audit", following.model_dump_json())
             self._adopt(following)
 
     def _adopt(self, state: AuditState) -> None:

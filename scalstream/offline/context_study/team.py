@@ -5,26 +5,26 @@ from collections.abc import Sequence
 from scalstream.messages import Label
 from scalstream.offline.context_study.analysis import Verdicts
 from scalstream.offline.context_study.design import Design
-from scalstream.offline.file_review.journal import Journal
-from scalstream.offline.file_review.queue import DeskQueue, Item
+from scalstream.offline.local_review.queue import Item, LocalQueue
+from scalstream.offline.local_review.store import ReviewStore
 from scalstream.web.routes.queue import Progress
 
 
-class TeamStudy(DeskQueue):
+class TeamStudy(LocalQueue):
     """Each reviewer has a numbered seat, with batches in a fixed order."""
 
-    def __init__(self, journal: Journal, design: Design) -> None:
-        super().__init__(journal)
+    def __init__(self, store: ReviewStore, design: Design) -> None:
+        super().__init__(store)
         self._places: dict[str, tuple[int, int]] = {}
-        seats = sorted({sitting.reviewer for sitting in design.sittings})
+        seats = sorted({assignment.reviewer for assignment in design.assignments})
         self.seats: dict[str, list[str]] = {_name(seat): [] for seat in seats}
         """Each reviewer's requests."""
-        for number, sitting in enumerate(design.sittings):
-            topic = design.topics[sitting.topic]
-            for place, entry in enumerate(design.batch(sitting)):
+        for number, assignment in enumerate(design.assignments):
+            topic = design.topics[assignment.topic]
+            for place, entry in enumerate(design.batch(assignment)):
                 request_id = self._opaque(f"{number} {place}")
                 self._places[request_id] = number, place
-                self.seats[_name(sitting.reviewer)].append(request_id)
+                self.seats[_name(assignment.reviewer)].append(request_id)
                 guidance = topic.guidance or topic.query
                 self._items[request_id] = Item(topic.query, guidance, entry.id, entry.text, {})
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from scalstream.messages import Label, LabelRequest
-from scalstream.offline.file_review.journal import Journal
+from scalstream.offline.local_review.store import ReviewStore
 from scalstream.web.routes.queue import Progress
 
 # A job waits for as long as it takes, but the message must name a date.
@@ -37,15 +37,15 @@ def standing(labels: Iterable[Label]) -> dict[str, Label]:
     return {request_id: label for (request_id, _), label in latest.items()}
 
 
-class DeskQueue(ABC):
-    """A `ReviewQueue` over a journal. A subclass says what is asked, and of whom."""
+class LocalQueue(ABC):
+    """A `ReviewQueue` over a `ReviewStore`. A subclass says what is asked, and of whom."""
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal, self._lock = journal, threading.RLock()
-        if (secret := journal.entry("secret")) is None:
-            journal.set_entry("secret", secret := f'"{secrets.token_hex(16)}"')
+    def __init__(self, store: ReviewStore) -> None:
+        self._store, self._lock = store, threading.RLock()
+        if (secret := store.entry("secret")) is None:
+            store.set_entry("secret", secret := f'"{secrets.token_hex(16)}"')
         self._secret = secret.encode()
-        self._labels = journal.labels()
+        self._labels = store.labels()
         self._standing = standing(self._labels)
         self._items: dict[str, Item] = {}
         """Every request so far, by id."""
@@ -95,7 +95,7 @@ class DeskQueue(ABC):
                     subject = {"document_id": item.document_id, "text": item.text}
                     judged_at = label.judged_at or datetime.now(UTC)
                     fresh.append(label.model_copy(update={**subject, "judged_at": judged_at}))
-            self._journal.append(fresh)
+            self._store.append(fresh)
             self._labels += fresh
             self._standing = standing(self._labels)
 

@@ -20,7 +20,7 @@ _SCHEMA = f"""
 """
 
 
-class Journal:
+class ReviewStore:
     """One process has it open at a time. A write has reached the disk when it returns."""
 
     def __init__(self, path: Path) -> None:
