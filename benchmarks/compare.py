@@ -17,7 +17,7 @@ from benchmarks import peers
 from benchmarks.audit_quality import holds
 from benchmarks.compare_plots import Observation, plot_estimates
 from scalstream.config.engine import Watch
-from scalstream.engine.estimates import CurveJob
+from scalstream.engine.estimates.curve_job import CurveJob
 from scalstream.estimation.evidence import Evidence
 from scalstream.estimation.planning import prospects
 from scalstream.estimation.threshold import Goal

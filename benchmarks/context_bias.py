@@ -19,14 +19,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from scalstream.config.engine import Settings, Watch
-from scalstream.engine.arrivals import Arrival
-from scalstream.engine.audit_jobs import AuditJob, Conclusion
+from scalstream.engine.audits.jobs import AuditJob, Conclusion
 from scalstream.engine.core import Engine
+from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Label, LabelRequest
 from scalstream.offline.simulation.corpus import LabelledDocument, read_corpus, read_topics
 from scalstream.offline.simulation.replay import faultless
 from scalstream.offline.simulation.reviewers import PAPER_STRICTNESS, Habits, SimulatedReviewer
 from scalstream.text.counts import count_words
+from scalstream.text.document import Document
 
 _DAY = 86_400
 _DAYS_BEFORE_THE_AUDIT = 7
@@ -65,7 +66,10 @@ class Watched:
                 if not batch:
                     raise ValueError("the documents ran out before the audit ended")
                 self._relevant |= {each.id for each in batch if self._watch in each.topics}
-                arrivals = [Arrival(d.id, d.text, self._now, sent + n) for n, d in enumerate(batch)]
+                arrivals = [
+                    Arrival(Document(d.id, d.text), self._now, sent + n)
+                    for n, d in enumerate(batch)
+                ]
                 self._engine.ingest(arrivals, self._now)
                 sent += len(batch)
                 self._settle()
@@ -130,7 +134,7 @@ class Watched:
         self._engine.drain()
 
     def _run_jobs(self) -> None:
-        while jobs := self._engine.take_jobs():
+        while jobs := self._engine.new_jobs():
             for job in jobs:
                 if isinstance(job, AuditJob) and not self._conclusion:
                     if lot := job.documents:

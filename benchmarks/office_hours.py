@@ -21,9 +21,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.streams import QUERY, WATCH, stream
 from scalstream.config.engine import Settings
-from scalstream.engine.arrivals import Arrival
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
+from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Alert, Estimate, Label, Message
 from scalstream.offline.simulation.reviewers import Habits, SimulatedReviewer
 

@@ -15,14 +15,15 @@ import numpy as np
 
 from scalstream.config.daemon import Documents
 from scalstream.config.engine import Settings
-from scalstream.engine.arrivals import Arrival
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
-from scalstream.engine.screener import Screener
+from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.split.screener import Screener
 from scalstream.messages import Alert, Estimate, Label, LabelRequest
 from scalstream.offline.simulation.corpus import read_corpus, read_topics
 from scalstream.sampling.keys import Secret
 from scalstream.store.rows import Cursor, Relay
+from scalstream.text.document import Document
 from scalstream.transport.kafka.split.envelope import Envelope
 from scalstream.transport.kafka.split.notices import Notice, NoticeDecoder, NoticeEncoder
 from scalstream.transport.kafka.split.reports import Assembler, Report, records_of
@@ -46,7 +47,7 @@ class Fleet:
 
     def refresh(self, engine: Engine, now: float) -> None:
         cursor = Cursor(source="", relay=Relay(era=ERA))
-        notice = Notice(cursor, Documents(), engine.shared_policy(ERA, now))
+        notice = Notice(cursor, Documents(), engine.screener_policy(ERA, now))
         self.policy = self._decoder.notice(self._encoder.records(notice)).policy
 
     def screen(self, arrivals: Sequence[Arrival], now: float) -> list[Alert]:
@@ -82,7 +83,7 @@ def outcomes(documents, watches, seed: int, lag: int | None) -> dict[str, list[f
     messages, counted = [], []
     for start in range(0, len(documents), _BATCH):
         arrivals = [
-            Arrival(each.id, each.text, _NOW, at, at % PARTITIONS)
+            Arrival(Document(each.id, each.text), _NOW, at, at % PARTITIONS)
             for at, each in enumerate(documents[start : start + _BATCH], start)
         ]
         if lag is None:

@@ -22,8 +22,10 @@ class Interval(Model):
     high: float
 
 
-class Document(Model):
+class InputRecord(Model):
     """An input record in the default layout. Where these sit in your JSON is configurable."""
+
+    model_config = ConfigDict(title="Document")
 
     id: str | int | None = None
     """A name to report back. It plays no part in sampling."""

@@ -17,7 +17,7 @@ from scalstream.web.screener import SCREENER_FAMILIES
 ROOT = Path(__file__).parent.parent
 MARKER = "<!-- `make reference` writes everything below this line. -->\n"
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-READ = {"document": messages.Document, "label": messages.Label}
+READ = {"document": messages.InputRecord, "label": messages.Label}
 PUBLISHED = {
     "alert": messages.Alert,
     "label-request": messages.LabelRequest,

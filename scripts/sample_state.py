@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 from scalstream.config.daemon import Config
-from scalstream.daemon.intake import Intake
-from scalstream.daemon.keeper import Keeper, kept
+from scalstream.daemon.intake import RecordIntake
+from scalstream.daemon.stored_engine import StoredEngine, open_engine
 from scalstream.messages import Label
 from scalstream.store.backups import back_up
 from scalstream.store.rows import Cursor, Snapshot
@@ -37,35 +37,35 @@ def write_sample(path: Path) -> None:
     cursor = Cursor(source="sample.jsonl", offsets={0: len(records)})
     with tempfile.TemporaryDirectory() as folder:
         config = Config(**SETTINGS, state=Path(folder) / "state.db")
-        with kept(config) as keeper:
-            Intake(keeper).take("documents", Batch(records, cursor, now), now)
-            keeper.progress.cursors["documents"] = cursor
-            settle(keeper, now)
-            for request in keeper.engine.lease("simulated", 100, now):
+        with open_engine(config) as stored:
+            RecordIntake(stored).add("documents", Batch(records, cursor, now), now)
+            stored.progress.cursors["documents"] = cursor
+            settle(stored, now)
+            for request in stored.engine.lease("simulated", 100, now):
                 verdict = "relevant" if request.document_id in relevant else "not_relevant"
                 label = Label(request_id=request.id, verdict=verdict, reviewer="simulated")
-                keeper.engine.label(label, now)
-            keeper.engine.publish_estimates(now)
-            keeper.engine.request_audit("cards", now)
-            settle(keeper, now)
-            keeper.store.save_snapshot(_idle_snapshot(keeper, now))
+                stored.engine.label(label, now)
+            stored.engine.publish_estimates(now)
+            stored.engine.request_audit("cards", now)
+            settle(stored, now)
+            stored.store.save_snapshot(_idle_snapshot(stored, now))
         back_up(config.state, path, replace=False)
 
 
-def settle(keeper: Keeper, now: float) -> None:
+def settle(stored: StoredEngine, now: float) -> None:
     """Do all that is due, with the worker's jobs in line."""
     cache: dict = {}
-    keeper.engine.tick(now)
-    while jobs := keeper.take_jobs():
+    stored.engine.tick(now)
+    while jobs := stored.engine.new_jobs():
         for job in jobs:
-            keeper.finish(job, job.run(cache), now)
-    keeper.commit()
+            stored.engine.finish(job, job.run(cache), now)
+    stored.commit()
 
 
-def _idle_snapshot(keeper: Keeper, now: float) -> Snapshot:
+def _idle_snapshot(stored: StoredEngine, now: float) -> Snapshot:
     empty = {name: {} for name in ("problems", "lag", "dead_letters", "skipped")}
     zeros = dict.fromkeys(("unsent_messages", "jobs_pending", "worker_restarts"), 0)
-    return Snapshot(engine=keeper.engine.status(now), url="", **empty, **zeros)
+    return Snapshot(engine=stored.engine.status(now), url="", **empty, **zeros)
 
 
 if __name__ == "__main__":

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from benchmarks.speed import workload
 from benchmarks.speed.measure import Figure, Stopwatch
 from benchmarks.speed.stored_engine import BATCH
-from scalstream.learning.online import OnlineModel, scores_under
+from scalstream.learning.online import OnlineModel
+from scalstream.learning.ranker import features_of
 from scalstream.scal.conclusion import conclude
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.result import AuditOutcome
 from scalstream.scal.run import audit_states, random_keys
-from scalstream.text.counts import count_words
+from scalstream.text.document import as_documents
 
 _DOCUMENTS = 750_000
 _SUBSAMPLE = 30
@@ -20,13 +21,13 @@ _PASSES = 2
 def audit(size: float) -> Iterator[Figure]:
     """The passes, which use the classifier of a small audit, come before and after."""
     texts = list(map(workload.text, range(int(_DOCUMENTS * size))))
-    classifier = _audited(texts[:20_000]).classifier
+    classifier, documents = _audited(texts[:20_000]).classifier, as_documents(texts)
     models, auditing, passing = [OnlineModel.of(classifier.model)], Stopwatch(), Stopwatch()
 
     def make_passes() -> None:
         with passing:
             for at in [*range(0, len(texts), BATCH)] * _PASSES:
-                scores_under(models, count_words(texts[at : at + BATCH]), classifier.idf)
+                classifier.ranker.scores(features_of(documents[at : at + BATCH]), models)
 
     make_passes()
     with auditing:

@@ -41,7 +41,7 @@ def flat(size: float) -> Iterator[Figure]:
 
 
 def _bytes_held(run: StoredEngine) -> tuple[int, int]:
-    return psutil.Process(os.getpid()).memory_info().rss, _state_bytes(run.keeper.store.path)
+    return psutil.Process(os.getpid()).memory_info().rss, _state_bytes(run.stored.store.path)
 
 
 def _state_bytes(path: Path) -> int:

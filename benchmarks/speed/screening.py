@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 from benchmarks.speed import workload
 from benchmarks.speed.measure import Figure, Stopwatch, compared, cpu_of_command
 from benchmarks.speed.stored_engine import BATCH, RESERVOIR, WINDOW, stored_engine
-from scalstream.engine.arrivals import Arrival
-from scalstream.engine.policy import Policy
-from scalstream.engine.screening import screen
-from scalstream.learning.online import scores_under
+from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.policy import Policy
+from scalstream.engine.screening.screen import screen
+from scalstream.learning.ranker import features_of
 from scalstream.sampling.keys import Secret
-from scalstream.text.counts import count_words
+from scalstream.text.document import Document, as_documents
 
 _TRAINING = 100_000
 _TURNS = 5
@@ -27,8 +27,8 @@ def screening(size: float) -> Iterator[Figure]:
     trained, turn, secret = int(_TRAINING * size), int(_TURN * size), Secret(b"benchmark")
     with stored_engine(WINDOW, RESERVOIR, watches=24) as run:
         run.feed(trained)
-        shared = run.keeper.engine.shared_policy("", run.now)
-    many = Policy(shared.idf, RESERVOIR / WINDOW, tuple(watch.policy for watch in shared.watches))
+        sent = run.stored.engine.screener_policy("", run.now)
+    many = Policy(sent.ranker, RESERVOIR / WINDOW, tuple(watch.policy for watch in sent.watches))
     policies = {1: replace(many, watches=many.watches[:1]), 24: many}
     scoring, deciding = ({count: Stopwatch() for count in policies} for _ in range(2))
     theirs = 0.0
@@ -41,11 +41,13 @@ def screening(size: float) -> Iterator[Figure]:
             for count, policy in policies.items():
                 models = [watch.model for watch in policy.watches]
                 for batch in workload.chunks(numbers, BATCH):
-                    texts = list(map(workload.text, batch))
+                    texts = as_documents(map(workload.text, batch))
                     with scoring[count]:
-                        scores_under(models, count_words(texts, secret.fingerprint_key), policy.idf)
+                        policy.ranker.scores(features_of(texts, secret.fingerprint_key), models)
                 for batch in workload.chunks(numbers, BATCH):
-                    arrivals = [Arrival(str(n), workload.text(n), run.now, n) for n in batch]
+                    arrivals = [
+                        Arrival(Document(str(n), workload.text(n)), run.now, n) for n in batch
+                    ]
                     with deciding[count]:
                         screen(arrivals, policy, secret)
     documents = _TURNS * turn

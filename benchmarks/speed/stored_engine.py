@@ -12,8 +12,8 @@ from benchmarks.speed import workload
 from benchmarks.speed.measure import Stopwatch
 from scalstream.cli.memory import collect_seldom
 from scalstream.config.loading import load_config
-from scalstream.daemon.intake import Intake
-from scalstream.daemon.keeper import Keeper, kept
+from scalstream.daemon.intake import RecordIntake
+from scalstream.daemon.stored_engine import StoredEngine, open_engine
 from scalstream.store.rows import Cursor, Input
 from scalstream.transport.ports import Batch, Received
 
@@ -28,11 +28,11 @@ _SECONDS_A_DOCUMENT = 1e-5
 class StoredEngine:
     """`stopwatch` leaves out the making of documents and labels."""
 
-    def __init__(self, keeper: Keeper, length: int) -> None:
-        self.keeper, self.stopwatch = keeper, Stopwatch()
-        self.documents = keeper.engine.status(time.time()).documents_seen
+    def __init__(self, stored: StoredEngine, length: int) -> None:
+        self.stored, self.stopwatch = stored, Stopwatch()
+        self.documents = stored.engine.status(time.time()).documents_seen
         self.labels = self.alerts = 0
-        self._intake, self._length, self._started = Intake(keeper), length, time.time()
+        self._intake, self._length, self._started = RecordIntake(stored), length, time.time()
         self._cache: dict[str, Any] = {}
         self._answers: list[bytes] = []
 
@@ -50,10 +50,10 @@ class StoredEngine:
             self.documents, self.labels = numbers.stop, self.labels + len(self._answers)
             with self.stopwatch:
                 self._step(batches)
-                sent = self.keeper.store.unsent()
-                while sent and (more := self.keeper.store.unsent(sent[-1].number)):
+                sent = self.stored.store.unsent()
+                while sent and (more := self.stored.store.unsent(sent[-1].number)):
                     sent += more
-            self.keeper.progress.delivered = sent[-1].number if sent else 0
+            self.stored.progress.delivered = sent[-1].number if sent else 0
             self.alerts += sum(message.output == "alerts" for message in sent)
             requests = (json.loads(m.body) for m in sent if m.output == "label_requests")
             self._answers = list(map(workload.answer, requests))
@@ -64,15 +64,15 @@ class StoredEngine:
         return Batch(records, Cursor(source=source, offsets={0: first + len(values)}), now)
 
     def _step(self, batches: dict[Input, Batch]) -> None:
-        keeper, now = self.keeper, self.now
+        stored, now = self.stored, self.now
         for input, batch in batches.items():
-            self._intake.take(input, batch, now)
-            keeper.progress.cursors[input] = batch.cursor
-        keeper.engine.tick(now)
-        while jobs := keeper.take_jobs():
+            self._intake.add(input, batch, now)
+            stored.progress.cursors[input] = batch.cursor
+        stored.engine.tick(now)
+        while jobs := stored.new_jobs():
             for job in jobs:
-                keeper.finish(job, job.run(self._cache), now)
-        keeper.commit()
+                stored.finish(job, job.run(self._cache), now)
+        stored.commit()
 
 
 @contextmanager
@@ -90,5 +90,5 @@ def stored_engine(
         path = workload.config_file(
             folder or Path(scratch), FILES, window, reservoir, watches, share
         )
-        with kept(load_config(path)) as keeper:
-            yield StoredEngine(keeper, length)
+        with open_engine(load_config(path)) as stored:
+            yield StoredEngine(stored, length)

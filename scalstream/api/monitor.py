@@ -10,11 +10,13 @@ from pydantic import ValidationError
 from scalstream.api.arguments import as_integer, as_list, as_text, as_texts, as_verdict
 from scalstream.config.engine import Settings, Watch
 from scalstream.config.problems import describe
-from scalstream.engine.arrivals import Arrival
-from scalstream.engine.changes import Changes, LabelRejectedError
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
+from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.state.records import Changes
 from scalstream.messages import Alert, Estimate, Label, LabelRequest, Verdict
+from scalstream.refusals import RefusedError
+from scalstream.text.document import Document
 from scalstream.text.surrogates import whole_characters
 
 _LARGEST_BATCH = 1000
@@ -77,7 +79,7 @@ class Monitor:
             raise ValueError(f"{len(given)} texts need as many ids, not {len(names)}")
         now = self._now = max(self._now, time.time())
         arrivals = [
-            Arrival(name, text, now, offset)
+            Arrival(Document(name, text), now, offset)
             for name, text, offset in zip(names, given, offsets, strict=True)
         ]
         self._texts_seen += len(arrivals)
@@ -97,7 +99,7 @@ class Monitor:
         label = Label(request_id=as_text(request_id, "request_id"), verdict=verdict)
         try:
             self._engine.label(label, self._now)
-        except LabelRejectedError as error:
+        except RefusedError as error:
             raise ValueError(str(error)) from None
         self._requests.pop(request_id, None)
         self._collect(self._engine.drain())

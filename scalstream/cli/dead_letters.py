@@ -67,13 +67,13 @@ def replay(config: ConfigFile = DEFAULT_CONFIG) -> None:
         note = " The daemon sees a change to [documents] only after a restart." if unusable else ""
     else:
         from scalstream.daemon.intake import replay_dead_letters
-        from scalstream.daemon.keeper import kept
+        from scalstream.daemon.stored_engine import open_engine
 
-        with kept(settings) as keeper:
+        with open_engine(settings) as stored:
 
             def replay_and_commit(after: int) -> Replayed:
-                outcome = replay_dead_letters(keeper, after, time.time())
-                keeper.commit()
+                outcome = replay_dead_letters(stored, after, time.time())
+                stored.commit()
                 return outcome
 
             used, unusable = _in_chunks(replay_and_commit)

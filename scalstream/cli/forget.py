@@ -27,11 +27,12 @@ def forget(
         wanted = {"document_ids": ids or [], "texts": text or []}
         gone = Forgotten(**DaemonClient(settings, "admin").post("forget", wanted))
     else:
-        from scalstream.daemon.keeper import kept
         from scalstream.daemon.maintenance import forgetting
+        from scalstream.daemon.stored_engine import open_engine
 
-        with kept(settings) as keeper:
-            gone = forgetting.forget(keeper, ids or [], text or [])
+        with open_engine(settings) as stored:
+            gone = forgetting.forget(stored, ids or [], text or [])
+            forgetting.wipe(stored)
     if any(dict(gone).values()):
         typer.echo(
             f"Erased from the state: {gone.sampled:,} sampled documents, {gone.asked:,} that"

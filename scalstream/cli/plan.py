@@ -88,7 +88,7 @@ def _print_prospects(found: dict[str, "Prospect"], documents: float, per_day: in
 
 
 def _audit_in_words(settings: "Settings", documents: float, share: float, labels: float) -> str:
-    from scalstream.engine.audit_plan import audit_size, days_allowed
+    from scalstream.engine.audits.plan import audit_size, days_allowed
     from scalstream.scal.schedule import label_count, round_count
 
     audit = settings.audit

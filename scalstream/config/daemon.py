@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from scalstream.config.engine import Duration, Section, Settings, Watch
-from scalstream.config.values import STANDARD_INPUT, Location, Secret, Strings
+from scalstream.config.values import STANDARD_INPUT, Location, SecretSetting, Strings
+from scalstream.refusals import RefusedError
 
 # A label request holds a document and the guidance, and must fit one Kafka message.
 MOST_GUIDANCE_CHARACTERS = 20_000
@@ -27,9 +28,9 @@ def is_loopback(host: str) -> bool:
 
 def check_limits(watch: Watch) -> None:
     if max(watch.max_alerts_per_day or 0, watch.definition) > _LARGEST_NUMBER:
-        raise ValueError(f"{watch.name!r} has a number over {_LARGEST_NUMBER:,}")
+        raise RefusedError(f"{watch.name!r} has a number over {_LARGEST_NUMBER:,}")
     if len(watch.guidance or watch.query) > MOST_GUIDANCE_CHARACTERS:
-        raise ValueError(
+        raise RefusedError(
             f"{watch.name!r} has over {MOST_GUIDANCE_CHARACTERS:,} characters of guidance"
         )
 
@@ -122,10 +123,10 @@ class Kafka(Section):
     def _find_secrets_and_files(cls, given: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         options = dict(given)
         for name, value in given.items():
-            if isinstance(value, dict) and not value.keys() & Secret.model_fields.keys():
+            if isinstance(value, dict) and not value.keys() & SecretSetting.model_fields.keys():
                 raise ValueError(f"{name}: write underscores for dots, as in security_protocol")
             if isinstance(value, dict) or name.endswith("password"):
-                options[name] = Secret.model_validate(value, context=info.context)
+                options[name] = SecretSetting.model_validate(value, context=info.context)
             elif name.startswith("ssl_") and name.endswith("file") and info.context:
                 options[name] = str(info.context["folder"] / str(value))
         return options
@@ -155,7 +156,7 @@ class Token(Section):
 
     role: Role
     """A reviewer only labels, a viewer only reads figures and alerts, an admin does everything."""
-    token: Secret
+    token: SecretSetting
     """At least 16 characters."""
 
 
@@ -189,7 +190,7 @@ class Config(Settings):
 
     state: Location = Field(default=Path("scalstream.db"), validate_default=True)
     """The SQLite file that holds everything learned. Keep it on a local disk."""
-    secret: Secret | None = None
+    secret: SecretSetting | None = None
     """The key for sampling, of 16 characters or more. By default random, and kept in `state`."""
     keep_estimates: Duration = timedelta(days=90)
     """How long the stream's past estimates and recent alerts stay available. Audits always do."""

@@ -13,7 +13,7 @@ from scalstream.config.daemon import Config
 from scalstream.config.engine import Section
 from scalstream.config.problems import describe, suggestion
 from scalstream.config.saved import read_toml
-from scalstream.config.values import Secret
+from scalstream.config.values import SecretSetting
 
 _PREFIX = "SCALSTREAM_"
 
@@ -21,7 +21,7 @@ _PREFIX = "SCALSTREAM_"
 def table_of(field: FieldInfo) -> type[Section] | None:
     """The model of a setting that is a table or a list of tables."""
     for kind in (field.annotation, *get_args(field.annotation)):
-        if isinstance(kind, type) and issubclass(kind, Section) and kind is not Secret:
+        if isinstance(kind, type) and issubclass(kind, Section) and kind is not SecretSetting:
             return kind
     return None
 

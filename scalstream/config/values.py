@@ -25,7 +25,7 @@ Location = Annotated[Path, AfterValidator(_beside_the_config)]
 Strings = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
 
 
-class Secret(Section):
+class SecretSetting(Section):
     """Written as a string, as `{file = "PATH"}` or as `{env = "NAME"}`. Read only when needed."""
 
     value: SecretStr | None = None
@@ -35,7 +35,7 @@ class Secret(Section):
     @model_validator(mode="before")
     @classmethod
     def _from_a_string(cls, given: object) -> object:
-        if not isinstance(given, str | dict | Secret):
+        if not isinstance(given, str | dict | SecretSetting):
             raise ValueError('expected a string, {file = "PATH"} or {env = "NAME"}')
         return {"value": given} if isinstance(given, str) else given
 

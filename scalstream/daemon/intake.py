@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from scalstream.config.daemon import Documents
-from scalstream.daemon.keeper import Keeper
-from scalstream.engine.arrivals import Arrival
-from scalstream.engine.changes import LabelRejectedError
+from scalstream.daemon.stored_engine import StoredEngine
+from scalstream.engine.screening.arrivals import Arrival
+from scalstream.refusals import RefusedError
 from scalstream.store.rows import Count, Cursor, Gap, Input, Rejected, Replayed
 from scalstream.transport.decoding.records import (
     UnusableRecordError,
@@ -24,14 +24,14 @@ log = logging.getLogger(__name__)
 _REJECTS_FORGIVEN = 9
 """For each usable document. So only a stream that is over 90% unusable is stopped."""
 
-Refusal = UnusableRecordError | LabelRejectedError
+Rejection = UnusableRecordError | RefusedError
 
 
 class WrongLayoutError(ValueError):
     """So many documents are unusable that the settings must be wrong."""
 
 
-class Sorter:
+class DocumentSorter:
     """Decodes documents, for the daemon or for a screener."""
 
     def __init__(self, layout: Documents) -> None:
@@ -48,11 +48,11 @@ class Sorter:
 
     def sort(
         self, records: Sequence[Received], cursor: Cursor
-    ) -> tuple[list[Arrival], list[Arrival], list[tuple[Received, Refusal]]]:
+    ) -> tuple[list[Arrival], list[Arrival], list[tuple[Received, Rejection]]]:
         """Into history, live arrivals and unusable records. Raises WrongLayoutError."""
         history: list[Arrival] = []
         live: list[Arrival] = []
-        refused: list[tuple[Received, Refusal]] = []
+        refused: list[tuple[Received, Rejection]] = []
         decode = document_decoder(cursor, self._layout)
         for record in records:
             try:
@@ -80,18 +80,20 @@ class Sorter:
         return history, live, refused
 
 
-class Intake:
-    def __init__(self, keeper: Keeper, layout: Documents | None = None) -> None:
-        self._keeper, self._sorter = keeper, Sorter(layout or keeper.config.documents)
+class RecordIntake:
+    """Hands documents and labels to the engine, and notes the unusable ones for the next commit."""
 
-    def take(self, input: Input, batch: Batch, now: float) -> None:
+    def __init__(self, stored: StoredEngine, layout: Documents | None = None) -> None:
+        self._stored, self._sorter = stored, DocumentSorter(layout or stored.config.documents)
+
+    def add(self, input: Input, batch: Batch, now: float) -> None:
         """On WrongLayoutError nothing has changed, so the batch is read again after a fix."""
         refused = (self._documents if input == "documents" else self._labels)(batch, now)
-        progress, cursor = self._keeper.progress, batch.cursor
+        progress, cursor = self._stored.progress, batch.cursor
         if batch.skipped:
             progress.counts[Count("skipped", input)] += batch.skipped
             if input == "documents":
-                seen = self._keeper.engine.status(now).documents_seen
+                seen = self._stored.engine.status(now).documents_seen
                 progress.gaps.append(Gap(seen, now, batch.skipped))
         for record, error in refused:
             progress.counts[Count("dead_letters", input, error.reason)] += 1
@@ -114,60 +116,60 @@ class Intake:
     def total_failure(self) -> str | None:
         return self._sorter.total_failure()
 
-    def _documents(self, batch: Batch, now: float) -> list[tuple[Received, Refusal]]:
+    def _documents(self, batch: Batch, now: float) -> list[tuple[Received, Rejection]]:
         history, live, refused = self._sorter.sort(batch.records, batch.cursor)
-        _ingest(self._keeper, history, live, now)
+        _ingest(self._stored, history, live, now)
         return refused
 
-    def _labels(self, batch: Batch, now: float) -> list[tuple[Received, Refusal]]:
-        refused: list[tuple[Received, Refusal]] = []
+    def _labels(self, batch: Batch, now: float) -> list[tuple[Received, Rejection]]:
+        refused: list[tuple[Received, Rejection]] = []
         for record in batch.records:
             try:
-                self._keeper.engine.label(decode_label(record), now)
-            except (UnusableRecordError, LabelRejectedError) as error:
+                self._stored.engine.label(decode_label(record), now)
+            except (UnusableRecordError, RefusedError) as error:
                 refused.append((record, error))
         return refused
 
 
-def replay_dead_letters(keeper: Keeper, after: int, now: float) -> Replayed:
-    """Try a lot of those past this place again. Each counts as the arrival that it was."""
-    lot, outcomes = keeper.store.dead_letters(after), keeper.progress.retried
+def replay_dead_letters(stored: StoredEngine, after: int, now: float) -> Replayed:
+    """Try a chunk of those past this place again. Each counts as the arrival that it was."""
+    chunk, outcomes = stored.store.dead_letters(after), stored.progress.retried
     history: list[Arrival] = []
     live: list[Arrival] = []
     used = unusable = 0
-    for place, row in lot:
+    for place, row in chunk:
         if place in outcomes:  # another caller's, and not yet committed
             continue
         record = Received(row.value, len(row.value), row.time, row.offset, row.partition, row.key)
         try:
             if row.input == "documents":
                 cursor = Cursor(source=row.source, epoch=row.epoch)
-                arrival = decode_document(record, cursor, keeper.config.documents)
+                arrival = decode_document(record, cursor, stored.config.documents)
                 (history if row.history else live).append(arrival)
             else:
                 # Dated as it came, so that it cannot overrule a later correction.
                 label = decode_label(record)
                 judged_at = label.judged_at or datetime.fromtimestamp(row.time, UTC)
-                keeper.engine.label(label.model_copy(update={"judged_at": judged_at}), now)
-        except (UnusableRecordError, LabelRejectedError) as error:
+                stored.engine.label(label.model_copy(update={"judged_at": judged_at}), now)
+        except (UnusableRecordError, RefusedError) as error:
             outcomes[place] = row._replace(reason=error.reason, detail=str(error))
             unusable += 1
         else:
             outcomes[place] = None
             used += 1
-    _ingest(keeper, history, live, now)
-    return Replayed(used=used, unusable=unusable, reached=lot[-1][0] if lot else None)
+    _ingest(stored, history, live, now)
+    return Replayed(used=used, unusable=unusable, reached=chunk[-1][0] if chunk else None)
 
 
 def _ingest(
-    keeper: Keeper, history: Sequence[Arrival], live: Sequence[Arrival], now: float
+    stored: StoredEngine, history: Sequence[Arrival], live: Sequence[Arrival], now: float
 ) -> None:
-    keeper.engine.ingest(history, now, history=True)
-    keeper.engine.ingest(live, now)
+    stored.engine.ingest(history, now, history=True)
+    stored.engine.ingest(live, now)
 
 
 def _rejected(
-    input: Input, record: Received, cursor: Cursor, error: Refusal, now: float
+    input: Input, record: Received, cursor: Cursor, error: Rejection, now: float
 ) -> Rejected:
     return Rejected(
         input=input,

@@ -1,4 +1,4 @@
-"""The main thread: take events, step the engine, commit, and only then tell anyone."""
+"""The main thread: handle events, step the engine, commit, and only then tell anyone."""
 
 import logging
 import signal
@@ -11,14 +11,14 @@ from typing import Any, cast
 from scalstream.config.engine import Watch
 from scalstream.daemon.clock import Clock
 from scalstream.daemon.gaps import marked_status
-from scalstream.daemon.intake import Intake, WrongLayoutError
-from scalstream.daemon.keeper import Keeper
+from scalstream.daemon.intake import RecordIntake, WrongLayoutError
 from scalstream.daemon.maintenance.forgetting import expire_text
-from scalstream.daemon.split.coordinator import take_reports
+from scalstream.daemon.split.coordinator import absorb_reports
+from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.daemon.threads import events
-from scalstream.daemon.threads.pumps import Reader, Sender
+from scalstream.daemon.threads.pumps import InputReader, Sender
 from scalstream.daemon.threads.worker import Worker
-from scalstream.store.records import turn_back
+from scalstream.refusals import RefusedError
 from scalstream.store.rows import Cursor, Input, Snapshot
 from scalstream.transport.kafka.split.digests import Reported
 from scalstream.transport.ports import Batch
@@ -36,11 +36,13 @@ _CONNECTING = "connecting"
 
 
 class Loop:
+    """Owns the engine's thread, and what the daemon knows of its other threads."""
+
     def __init__(
         self,
-        keeper: Keeper,
+        stored: StoredEngine,
         inbox: events.Inbox,
-        readers: Mapping[Input, Reader],
+        readers: Mapping[Input, InputReader],
         sender: Sender,
         worker: Worker,
         reload: Callable[[], Sequence[Watch] | None],
@@ -48,12 +50,12 @@ class Loop:
         awaited: Sequence[str] = (),
     ) -> None:
         """`awaited` names other parts that must work before the daemon is ready."""
-        self._keeper, self._config, self._store = keeper, keeper.config, keeper.store
+        self._stored, self._config, self._store = stored, stored.config, stored.store
         self._inbox = inbox
         self._readers, self._sender, self._worker = readers, sender, worker
         self._reload, self._url = reload, url
-        self._intake = Intake(keeper)
-        self._clock = Clock(keeper.store.time_reached())
+        self._intake = RecordIntake(stored)
+        self._clock = Clock(stored.store.time_reached())
 
         # Who waits for the next commit.
         self._waiting_readers: set[Input] = set()
@@ -64,27 +66,27 @@ class Loop:
         self._watermark: float | None = None
         self._lag: dict[Input, int | None] = dict.fromkeys(readers)
         self._problems: dict[str, str] = dict.fromkeys([*readers, *awaited], _CONNECTING)
-        self._unsent = keeper.store.unsent_count()
+        self._unsent = stored.store.unsent_count()
         self._refusal: WrongLayoutError | None = None
         self._deadline: float | None = None
         self._pruned_at = self._text_expired_at = float("-inf")
 
         # Other threads read these two.
         self.stepped_at = time.monotonic()
-        self.snapshot = self._take_snapshot()
+        self.snapshot = self._new_snapshot()
 
     def run(self) -> None:
         """Until a signal or, with files, until all is read, estimated and written."""
         try:
             self._run_until_settled()
             if self._deadline is None:
-                self._keeper.engine.publish_estimates(self._now())
+                self._stored.engine.publish_estimates(self._now())
                 self._run_until_settled()
         finally:
             for call, _ in self._waiting_calls:
                 call.answer.set_exception(TimeoutError("the commit failed"))
-        self._keeper.commit(whole=True)
-        self.snapshot = self._take_snapshot()
+        self._stored.commit(whole=True)
+        self.snapshot = self._new_snapshot()
         if self._config.files and (failure := self._refusal or self._intake.total_failure()):
             raise ValueError(failure)
 
@@ -101,7 +103,7 @@ class Loop:
         drained = not self._open_inputs and not self._unsent
         if self._deadline is not None:
             return drained or time.monotonic() > self._deadline
-        return drained and not self._keeper.jobs_pending
+        return drained and not self._stored.engine.jobs_pending
 
     def _step(self, wait: float) -> None:
         taken = []
@@ -111,16 +113,16 @@ class Loop:
         for event in taken:
             self._handle(event, self._now())
         now = self._now()
-        self._keeper.engine.tick(now, self._watermark and min(self._watermark, now))
-        for job in self._keeper.take_jobs():
+        self._stored.engine.tick(now, self._watermark and min(self._watermark, now))
+        for job in self._stored.engine.new_jobs():
             self._worker.submit(job)
 
-        self._keeper.commit()
+        self._stored.commit()
 
         if self._sender.has_room and (messages := self._store.unsent(self._sender.taken)):
             self._sender.send(messages)
         self._release_readers()
-        self._keep_house()
+        self._do_upkeep()
         while self._waiting_calls:
             call, result = self._waiting_calls.pop()
             call.answer.set_result(result)
@@ -128,7 +130,7 @@ class Loop:
 
     def _now(self) -> float:
         if (jump := self._clock.advance()) < 0:
-            self._keeper.revise(lambda db: turn_back(db, self._clock.now, -jump))
+            self._stored.engine.turn_back(self._clock.now, -jump)
         return self._clock.now
 
     def _handle(self, event: events.Event, now: float) -> None:
@@ -138,18 +140,18 @@ class Loop:
             case events.Ended(input):
                 self._open_inputs.discard(input)
             case events.Delivered(number):
-                self._keeper.progress.delivered = number
+                self._stored.progress.delivered = number
                 self._note("output", None)
             case events.Finished(job, result):
-                self._keeper.finish(job, result, now)
+                self._stored.engine.finish(job, result, now)
             case events.Trouble(part, problem):
                 self._note(part, problem)
             case events.Call():
                 self._answer(event, now)
             case events.Signalled(signal.SIGHUP):
                 if (watches := self._reload()) is not None:
-                    self._keeper.watchlist.configure(watches)
-                    self._keeper.engine.set_watches(self._keeper.watchlist.watches, now)
+                    self._stored.watchlist.configure(watches)
+                    self._stored.engine.set_watches(self._stored.watchlist.watches, now)
             case events.Signalled():
                 self._begin_shutdown()
             case events.Failed(error):
@@ -161,9 +163,9 @@ class Loop:
             return
         try:
             if isinstance(batch, Reported):
-                take_reports(self._keeper, batch, now)
+                absorb_reports(self._stored, batch, now)
             else:
-                self._intake.take(input, batch, now)
+                self._intake.add(input, batch, now)
         except WrongLayoutError as refusal:
             self._refusal = refusal
             self._readers[input].stop()
@@ -174,14 +176,18 @@ class Loop:
         if input == "documents":
             self._watermark = batch.watermark
         if batch.cursor != self._cursors.get(input):
-            self._keeper.progress.cursors[input] = self._cursors[input] = batch.cursor
+            self._stored.progress.cursors[input] = self._cursors[input] = batch.cursor
 
     def _answer(self, call: events.Call, now: float) -> None:
         if call.answer.set_running_or_notify_cancel():
             try:
                 self._waiting_calls.append((call, call.action(now)))
-            except (KeyError, ValueError) as refusal:
+            except RefusedError as refusal:
                 call.answer.set_exception(refusal)
+            except Exception:
+                # Half of a change may have been made, so the daemon ends without a commit.
+                call.answer.set_exception(TimeoutError("the daemon has failed"))
+                raise
 
     def _begin_shutdown(self) -> None:
         # A second signal ends the wait. What is unsent stays in the outbox.
@@ -213,21 +219,21 @@ class Loop:
         elif before:
             log.info("working", extra={"part": part})
 
-    def _keep_house(self) -> None:
+    def _do_upkeep(self) -> None:
         now = time.monotonic()
         shown = any(call.shows_in_status for call, _ in self._waiting_calls)
         if shown or now - self._snapshot_at >= _SNAPSHOT_SECONDS:
-            self.snapshot = self._take_snapshot()
+            self.snapshot = self._new_snapshot()
         if self._clock.is_doubted:
             return
         if now - self._text_expired_at >= _EXPIRE_TEXT_SECONDS:
-            expire_text(self._keeper, self._clock.now)
+            expire_text(self._stored, self._clock.now)
             self._text_expired_at = now
         if now - self._pruned_at >= _PRUNE_SECONDS:
             self._store.prune(self._clock.now - self._config.keep_estimates.total_seconds())
             self._pruned_at = now
 
-    def _take_snapshot(self) -> Snapshot:
+    def _new_snapshot(self) -> Snapshot:
         dead_letters: dict[Input, dict[str, int]] = {input: {} for input in self._readers}
         skipped = dict.fromkeys(self._readers, 0)
         for count, total in self._store.counts().items():
@@ -235,17 +241,17 @@ class Loop:
                 dead_letters[count.input][count.reason] = total
             else:
                 skipped[count.input] = total
-        now, keeper = self._now(), self._keeper
+        now, stored = self._now(), self._stored
         snapshot = Snapshot(
-            engine=marked_status(keeper.engine.status(now), keeper.gaps),
+            engine=marked_status(stored.engine.status(now), stored.gaps),
             url=self._url,
             problems=self._problems,
             lag=self._lag,
             dead_letters=dead_letters,
             skipped=skipped,
-            recall_targets={w.name: w.target for w in keeper.watchlist.watches if w.target != "f1"},
+            recall_targets={w.name: w.target for w in stored.watchlist.watches if w.target != "f1"},
             unsent_messages=self._unsent,
-            jobs_pending=keeper.jobs_pending,
+            jobs_pending=stored.engine.jobs_pending,
             worker_restarts=self._worker.restarts,
         )
         self._store.save_snapshot(snapshot)

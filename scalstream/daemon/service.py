@@ -14,12 +14,12 @@ from scalstream.config.engine import Watch
 from scalstream.config.loading import load_config
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon import logs
-from scalstream.daemon.keeper import Keeper, kept
 from scalstream.daemon.loop import Loop
 from scalstream.daemon.split.coordinator import Publisher
+from scalstream.daemon.stored_engine import StoredEngine, open_engine
 from scalstream.daemon.threads.events import Call, Inbox, Signalled
 from scalstream.daemon.threads.http import HttpServer, listen, url_of
-from scalstream.daemon.threads.pumps import Part, Reader, Sender
+from scalstream.daemon.threads.pumps import InputReader, Sender, ServiceThread
 from scalstream.daemon.threads.worker import Worker
 from scalstream.daemon.view import View
 from scalstream.sampling.keys import Secret
@@ -67,31 +67,31 @@ def serve(
     threadpool_limits(1)
     # Whatever can be refused is checked before the state file is made.
     guard = Guard(config.http)
-    readers: dict[Input, Reader] = {}
+    readers: dict[Input, InputReader] = {}
     if config.kafka:
         sources, sink = _kafka(config, Cluster(config.kafka))
     else:
         assert config.files
         sources, sink = _files(config, config.files, readers, documents)
 
-    with kept(config) as keeper, listen(config.http) as listener:
-        store, publishers = keeper.store, []
+    with open_engine(config) as stored, listen(config.http) as listener:
+        store, publishers = stored.store, []
         if config.kafka and coordinating:
-            cluster = _coordinator_cluster(config.kafka, keeper)
+            cluster = _coordinator_cluster(config.kafka, stored)
             documents, (sources, sink) = sources["documents"], _kafka(config, cluster)
             sources["documents"] = DigestSource(cluster, documents)
-            publishers.append(Publisher(cluster, keeper, inbox))
-        elif config.kafka and _was_split(config.kafka, keeper):
-            cluster = _coordinator_cluster(config.kafka, keeper)
+            publishers.append(Publisher(cluster, stored, inbox))
+        elif config.kafka and _was_split(config.kafka, stored):
+            cluster = _coordinator_cluster(config.kafka, stored)
             sources["documents"] = TakeoverSource(cluster, sources["documents"])
         for input, source in sources.items():
-            readers[input] = Reader(input, source, store.cursor(input, source.name), inbox)
+            readers[input] = InputReader(input, source, store.cursor(input, source.name), inbox)
         sender, worker = Sender(sink, inbox), Worker(inbox)
-        parts: list[Part] = [*readers.values(), sender, worker, *publishers]
+        parts: list[ServiceThread] = [*readers.values(), sender, worker, *publishers]
         url = url_of(listener)
         awaited = [part.name for part in publishers]
-        loop = Loop(keeper, inbox, readers, sender, worker, reload, url, awaited)
-        view = View(loop, inbox, parts, keeper)
+        loop = Loop(stored, inbox, readers, sender, worker, reload, url, awaited)
+        view = View(loop, inbox, parts, stored)
         parts.append(HttpServer(create_app(view, guard), listener, inbox))
 
         for part in parts:
@@ -114,18 +114,18 @@ def _kafka(config: Config, cluster: Cluster) -> Transport:
     return {"documents": documents, "labels": labels}, KafkaSink(cluster)
 
 
-def _coordinator_cluster(kafka: Kafka, keeper: Keeper) -> CoordinatorCluster:
-    with keeper.store.transaction() as db:
-        return CoordinatorCluster(kafka, Envelope(Secret(keeper.secret)), last_policy(db))
+def _coordinator_cluster(kafka: Kafka, stored: StoredEngine) -> CoordinatorCluster:
+    with stored.store.transaction() as db:
+        return CoordinatorCluster(kafka, Envelope(Secret(stored.secret)), last_policy(db))
 
 
-def _was_split(kafka: Kafka, keeper: Keeper) -> bool:
-    cursor = keeper.store.cursor("documents", kafka.topics.documents)
+def _was_split(kafka: Kafka, stored: StoredEngine) -> bool:
+    cursor = stored.store.cursor("documents", kafka.topics.documents)
     return bool(cursor and cursor.relay)
 
 
 def _files(
-    config: Config, files: Files, readers: dict[Input, Reader], given: Source | None
+    config: Config, files: Files, readers: dict[Input, InputReader], given: Source | None
 ) -> Transport:
     def source(path: Path, holds_json: bool, required: bool) -> Source:
         if path == STANDARD_INPUT or path.is_fifo():
@@ -166,7 +166,7 @@ def _turn_callers_away(inbox: Inbox) -> None:
             event.answer.set_exception(TimeoutError("the daemon is stopping"))
 
 
-def _stop(parts: Sequence[Part]) -> None:
+def _stop(parts: Sequence[ServiceThread]) -> None:
     for part in parts:
         part.stop()
     deadline = time.monotonic() + _JOIN_SECONDS

@@ -8,14 +8,13 @@ from typing import TypeVar
 
 from scalstream.config.engine import Watch
 from scalstream.daemon.intake import replay_dead_letters
-from scalstream.daemon.keeper import Keeper
 from scalstream.daemon.loop import Loop
-from scalstream.daemon.maintenance.forgetting import forget
+from scalstream.daemon.maintenance.forgetting import forget, wipe
 from scalstream.daemon.maintenance.imports import import_rows
+from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.daemon.threads.events import Inbox, call
-from scalstream.daemon.threads.pumps import Part
-from scalstream.engine.changes import LabelRejectedError
-from scalstream.engine.explanation import Explainer
+from scalstream.daemon.threads.pumps import ServiceThread
+from scalstream.learning.explanation import Explainer
 from scalstream.messages import Label, LabelRequest
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
 from scalstream.web.ports import WatchChange, WatchSettings, check_encodable
@@ -31,22 +30,24 @@ Result = TypeVar("Result")
 class View:
     """The `Daemon` of the routes, and their `ReviewQueue`. Those protocols say what each raises."""
 
-    def __init__(self, loop: Loop, inbox: Inbox, parts: Sequence[Part], keeper: Keeper) -> None:
+    def __init__(
+        self, loop: Loop, inbox: Inbox, parts: Sequence[ServiceThread], stored: StoredEngine
+    ) -> None:
         self._loop, self._inbox, self._parts = loop, inbox, parts
-        self._keeper, self._watchlist, self.state = keeper, keeper.watchlist, keeper.config.state
+        self._stored, self._watchlist, self.state = stored, stored.watchlist, stored.config.state
 
     def snapshot(self) -> Snapshot:
         return self._loop.snapshot
 
     def stuck_parts(self) -> list[str]:
-        main = ["main"] if time.monotonic() - self._loop.stepped_at > Part.patience else []
+        main = ["main"] if time.monotonic() - self._loop.stepped_at > ServiceThread.patience else []
         return [*(part.name for part in self._parts if part.is_stuck), *main]
 
     def explainers(self) -> dict[str, Explainer]:
-        return self._call(lambda _: self._keeper.engine.explainers())
+        return self._call(lambda _: self._stored.engine.explainers())
 
     def start_audit(self, watch: str) -> None:
-        self._call(lambda now: self._keeper.engine.request_audit(watch, now), shows_in_status=True)
+        self._call(lambda now: self._stored.engine.request_audit(watch, now), shows_in_status=True)
         log.info("an audit was asked for", extra={"watch": watch})
 
     def watch_settings(self) -> list[WatchSettings]:
@@ -56,7 +57,7 @@ class View:
         def apply(now: float) -> WatchSettings | None:
             watch = change(self._watchlist.by_name.get(name))
             self._watchlist.put(name, watch)
-            self._keeper.engine.set_watches(self._watchlist.watches, now)
+            self._stored.engine.set_watches(self._watchlist.watches, now)
             return self._settings_of(watch) if watch else None
 
         settings = self._call(apply, shows_in_status=True)
@@ -64,35 +65,31 @@ class View:
         return settings
 
     def lease(self, reviewer: str, count: int, watch: str | None) -> list[LabelRequest]:
-        return self._call(lambda now: self._keeper.engine.lease(reviewer, count, now, watch))
+        return self._call(lambda now: self._stored.engine.lease(reviewer, count, now, watch))
 
     def submit(self, labels: Sequence[Label]) -> None:
         check_encodable(labels)
-        try:
-            self._call(lambda now: self._keeper.engine.label_all(labels, now))
-        except LabelRejectedError as error:
-            if error.reason.startswith("unknown"):
-                raise KeyError(str(error)) from None
-            raise
+        self._call(lambda now: self._stored.engine.label_all(labels, now))
 
     def progress(self, reviewer: str) -> Progress:
-        answered, waiting = self._call(lambda _: self._keeper.engine.workload(reviewer))
+        answered, waiting = self._call(lambda _: self._stored.engine.workload(reviewer))
         return Progress(answered=answered, waiting=waiting, note=_NOTHING_TO_DO)
 
     def import_labels(self, rows: Sequence[LabelRow]) -> int:
-        return self._call(partial(import_rows, self._keeper, rows), shows_in_status=True)
+        return self._call(partial(import_rows, self._stored, rows), shows_in_status=True)
 
     def replay_dead_letters(self, after: int) -> Replayed:
-        return self._call(partial(replay_dead_letters, self._keeper, after), shows_in_status=True)
+        return self._call(partial(replay_dead_letters, self._stored, after), shows_in_status=True)
 
     def forget(self, ids: Sequence[str], texts: Sequence[str]) -> Forgotten:
         def erase(_: float) -> Forgotten:
-            try:
-                return forget(self._keeper, ids, texts)
-            finally:
-                self._loop.reread_unsent()
+            forgotten = forget(self._stored, ids, texts)
+            self._loop.reread_unsent()
+            return forgotten
 
-        return self._call(erase, shows_in_status=True)
+        forgotten = self._call(erase, shows_in_status=True)
+        self._call(lambda _: wipe(self._stored))
+        return forgotten
 
     def _settings_of(self, watch: Watch) -> WatchSettings:
         edited = self._watchlist.is_edited(watch.name)

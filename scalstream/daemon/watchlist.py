@@ -8,13 +8,14 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from scalstream.config.engine import MOST_WATCHES, Watch
+from scalstream.refusals import RefusedError
 from scalstream.store.rows import WatchEdit
 
 log = logging.getLogger(__name__)
 
 
 class Watchlist:
-    """It belongs to the main thread."""
+    """Owns the changes made to watches over HTTP. It belongs to the main thread."""
 
     def __init__(self, configured: Sequence[Watch], edits: Mapping[str, WatchEdit]) -> None:
         self._edits, self._changed = dict(edits), False
@@ -48,14 +49,14 @@ class Watchlist:
     def put(self, name: str, watch: Watch | None) -> None:
         """Add or replace a watch, or remove it with None."""
         if name not in self.by_name and len(self.by_name) >= MOST_WATCHES:
-            raise ValueError(f"a daemon runs at most {MOST_WATCHES} watches")
+            raise RefusedError(f"a daemon runs at most {MOST_WATCHES} watches")
         if watch == self._configured.get(name):
             self._forget(name)
         else:
             self._edits[name] = WatchEdit(watch=watch, configured=self._configured.get(name))
             self._changed = True
 
-    def take_changed_edits(self) -> dict[str, WatchEdit] | None:
+    def changed_edits(self) -> dict[str, WatchEdit] | None:
         """All edits, if the stored ones are out of date."""
         changed, self._changed = self._changed, False
         return dict(self._edits) if changed else None

@@ -1,38 +1,31 @@
-"""The engine's one entry point. The daemon, `replay` and the Python API all drive it."""
+"""The engine's one entry point. It hands each change to the parts that need it."""
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.config.engine import Settings, Watch
-from scalstream.engine.arrivals import Arrival
-from scalstream.engine.audit_run import AuditRecord
-from scalstream.engine.audits import Audits
-from scalstream.engine.changes import Changes, Job, Record
-from scalstream.engine.conduct import ConductCache
-from scalstream.engine.context import Context, moment
-from scalstream.engine.delegation import Delegation
-from scalstream.engine.desk import Desk
-from scalstream.engine.estimates import Estimates
-from scalstream.engine.explanation import Explainer
-from scalstream.engine.holdings import Holdings
-from scalstream.engine.intake import Intake
-from scalstream.engine.journal import Archive
-from scalstream.engine.label_records import import_labels
-from scalstream.engine.pacing import Pacing
-from scalstream.engine.roster import Roster
-from scalstream.engine.search import Search
-from scalstream.engine.shared import Screened, SharedPolicy
-from scalstream.engine.summary import watch_status
-from scalstream.engine.teacher import Teacher
-from scalstream.engine.top_up import TopUp
-from scalstream.engine.verdicts import Verdicts
+from scalstream.engine import erasure, intake
+from scalstream.engine.labelling.imports import which_are_new
+from scalstream.engine.labelling.verdicts import VerdictEffect
+from scalstream.engine.parts import Parts
+from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.policy import Policy
+from scalstream.engine.screening.screen import screen
+from scalstream.engine.split.coordinator import count_sent, policy_for_screeners
+from scalstream.engine.split.exchange import ScreenedBatch, ScreenerPolicy
+from scalstream.engine.state.context import Context
+from scalstream.engine.state.jobs import Job
+from scalstream.engine.state.records import Changes, Record
+from scalstream.engine.status import status_of
+from scalstream.engine.watches.registry import RegisteredWatch
+from scalstream.learning.explanation import Explainer
 from scalstream.messages import Alert, Label, LabelRequest
 from scalstream.status import Status
+from scalstream.text.document import Document
 
 _QUIET_SECONDS = 5
 
@@ -42,6 +35,7 @@ class Engine:
 
     A host feeds it, calls `tick`, runs its jobs, and stores and sends what `drain` returns.
     `saved` is the latest record of each kind and key from earlier drains, in any order.
+    What it cannot do it refuses with RefusedError, and is then unchanged.
     """
 
     def __init__(
@@ -52,186 +46,233 @@ class Engine:
         *,
         keep_state: bool = True,
     ) -> None:
-        archive = Archive(saved)
-        context = self._context = Context(settings, secret, archive, keep_state)
-        samples = archive.take("sample", list[int])
-        holdings = self._holdings = Holdings(context, archive, chain(*samples.values()))
-        roster = self._roster = Roster(context, archive)
-        desk = self._desk = Desk(context, archive, roster)
-        teacher = self._teacher = Teacher(context, roster, holdings)
-        pacing = self._pacing = Pacing(context, roster, holdings.window)
-        self._intake = Intake(context, roster, holdings, teacher, pacing, desk)
-        self._delegation = Delegation(context, roster, holdings, teacher, pacing, self._intake)
-        self._search = Search(context, roster, holdings, teacher, pacing, desk)
-        self._verdicts = Verdicts(context, roster, holdings, desk)
-        self._top_up = TopUp(context, roster, holdings, pacing, desk)
-        self._conduct = ConductCache(context.secret)
-        self._estimates = Estimates(context, roster, holdings.window)
-        self._audits = Audits(context, holdings, teacher, pacing, desk)
-        for number, record in archive.take("audit", AuditRecord).items():
-            self._audits.resume(roster.all[number], record, samples[number])
+        self._context = Context(settings, secret, saved, keep_state)
+        self._parts = Parts(self._context)
         self._arrived_at = self._now = -math.inf
         self._filling = False
         self.set_watches(settings.watches, None)
 
     def set_watches(self, watches: Sequence[Watch], now: float | None) -> None:
-        for watcher in self._roster.set(Settings(watches=tuple(watches)).watches, now):
-            self._audits.end(watcher)
-            self._desk.expire(watcher, math.inf)
+        parts = self._parts
+        changes = parts.watches.set(Settings(watches=tuple(watches)).watches, now)
+        for watch in changes.reseeded:
+            parts.trainer.reseed(watch)
+            parts.cold_start.restart(watch)
+        for watch in changes.retired:
+            # What passes meanwhile goes uncounted, so its window could not be continued.
+            self._drop_slices(watch, set(parts.tallies.of(watch.number)))
+            parts.trainer.retire(watch)
+            parts.estimator.retire(watch)
+            parts.audits.end(watch)
+            parts.requests.expire(watch, math.inf)
 
     def number_from(self, number: int) -> None:
         """Skip the record numbers below this one, and so the message ids made from them."""
-        totals = self._context.totals
-        totals.numbers_used = max(totals.numbers_used, number)
+        self._context.number_from(number)
 
     def ingest(self, arrivals: Sequence[Arrival], now: float, history: bool = False) -> None:
         """`history` only fills the reservoir: no alerts, no requests and no estimates."""
         if not arrivals:
             return
-        window, totals = self._holdings.window, self._context.totals
-        arrivals = [a if a.time <= now else a._replace(time=now) for a in arrivals]
-        times = np.array([arrival.time for arrival in arrivals])
+        parts, sample = self._parts, self._parts.sample
+        times = np.array([arrival.time for arrival in arrivals]).clip(max=now)
         self._note_arrivals(times, now, history)
-        for period, places in window.split(times, totals.documents_seen):
-            self._intake.take([arrivals[at] for at in places.tolist()], period, now, history)
+        for period, places in sample.window.split(times, sample.documents_seen):
+            batch = [arrivals[at] for at in places.tolist()]
+            ranker = parts.trainer.ranker() or parts.trainer.ranker([a.document for a in batch])
+            parts.budget.grant_for_documents(len(batch), now)
+            pace, policies = parts.budget.pace(now, len(batch)), []
+            for watch in () if history else parts.watches.live.values():
+                labels = intake.allowance(parts, watch, pace, period, now)
+                alerts = parts.quota.left(watch, now)
+                policies.append(intake.policy_for(parts, watch, pace, labels, alerts))
+            policy = Policy(ranker, sample.cutoff_for(period), tuple(policies))
+            intake.absorb(parts, screen(batch, policy, self._context.secret), now)
             self._expire(None, now)
-            if window.ends_a_slice(totals.documents_seen):
-                self._estimates.publish(now)
+            if sample.window.ends_a_slice(sample.documents_seen):
+                parts.estimator.publish(now)
 
-    def shared_policy(self, era: str, now: float) -> SharedPolicy:
-        """For screeners elsewhere. It is immutable, so any thread may read it."""
-        return self._delegation.policy(era, now)
+    def screener_policy(self, era: str, now: float) -> ScreenerPolicy:
+        """It is immutable, so any thread may read it."""
+        return policy_for_screeners(self._parts, era, now)
 
-    def preview(self, texts: Sequence[str]) -> None:
-        """Texts that a screener holds back for want of a model. They count for nothing."""
-        self._teacher.prepare(texts)
+    def preview(self, documents: Sequence[Document]) -> None:
+        """Documents that a screener holds back for want of a ranker. They are not counted."""
+        self._parts.trainer.ranker(documents)
 
-    def absorb(self, screened: Screened, era: str, now: float) -> list[Alert]:
+    def absorb(self, screened: ScreenedBatch, era: str, now: float) -> list[Alert]:
         """`ingest`, for what a screener has seen. Returns a few of the alerts that it has sent."""
-        digest, window = screened.digest, self._holdings.window
+        parts, digest, window = self._parts, screened.digest, self._parts.sample.window
         times = np.linspace(digest.earliest, digest.latest, digest.documents).clip(max=now)
         self._note_arrivals(times, now, screened.history)
-        period = self._delegation.period_of(digest, now)
-        if isinstance(window.span, int) and period > window.newest_period:
-            self._estimates.publish(now)
-        sent = self._delegation.take(screened, era, now)
+        if isinstance(window.span, int) and parts.sample.period_of(digest) > window.newest_period:
+            parts.estimator.publish(now)
+        self.preview([candidate.arrival.document for candidate in digest.candidates])
+        parts.budget.grant_for_documents(digest.documents, now)
+        sent = count_sent(parts, screened, era, now)
+        intake.absorb(parts, digest, now, era)
         self._expire(None, now)
         return sent
 
     def label(self, label: Label, now: float) -> None:
-        """Raises LabelRejectedError. A label that repeats one on record changes nothing."""
-        self._now = now
-        self._verdicts.take(label, now)
+        """A label that repeats one on record changes nothing."""
+        self._apply(self._parts.verdicts.record(label, now), now)
 
     def label_all(self, labels: Sequence[Label], now: float) -> None:
-        """Take answers to leased requests: all of them or, on LabelRejectedError, none."""
-        self._now = now
-        self._verdicts.take_all(labels, now)
+        """Answers to leased requests: all of them are recorded, or none."""
+        for label in labels:
+            self._parts.verdicts.subject_of(label)
+        for label in labels:
+            self._apply(self._parts.verdicts.record(label, now, in_person=True), now)
 
     def import_labels(self, labels: Sequence[Label], now: float) -> list[int | None]:
-        """Volunteer labels in bulk, all or none. See `label_records.import_labels`."""
-        return import_labels(self._context, self._roster, self._verdicts, labels, now)
+        """Volunteer all of them, or none. Returns each one's case, or None if it was on record."""
+        parts, numbers = self._parts, []
+        new = which_are_new(
+            labels, parts.watches, parts.cases, self._context.secret.fingerprint_key
+        )
+        for label, is_new in zip(labels, new, strict=True):
+            effect = parts.verdicts.record(label, now) if is_new else None
+            self._apply(effect, now)
+            numbers.append(effect.case.number if effect else None)
+        return numbers
 
     def lease(
         self, reviewer: str, count: int, now: float, watch: str | None = None
     ) -> list[LabelRequest]:
         """Up to `count` requests that nobody else is working on, the reviewer's own first."""
         self._now = now
-        return self._desk.lease(reviewer, count, watch, now)
+        return self._parts.requests.lease(reviewer, count, watch, now)
 
     def workload(self, reviewer: str) -> tuple[int, int]:
         """The requests that this reviewer has answered, and the open ones that they can have."""
-        return self._desk.workload(reviewer, self._now)
+        return self._parts.requests.workload(reviewer, self._now)
 
     def explainers(self) -> dict[str, Explainer]:
-        """By name, for the watches that have a model."""
-        background = self._teacher.background
-        return {
-            name: Explainer(watcher.learner.model.weights, background.idf)
-            for name, watcher in self._roster.live.items()
-            if watcher.learner and background
-        }
+        """By watch name. Empty before the first document."""
+        trainer, watches = self._parts.trainer, self._parts.watches.live.items()
+        ranker = trainer.ranker()
+        return {name: Explainer(trainer.model(w).online, ranker) for name, w in watches if ranker}
 
     def request_audit(self, watch: str, now: float) -> None:
-        """Raises KeyError for an unknown watch, and ValueError if an audit cannot start."""
-        self._audits.start(self._roster.live[watch], "demand", now)
+        self._parts.audits.start(self._parts.watches.named(watch), "demand", now)
 
     def stop_waiting(self) -> bool:
         """For a host whose clock has stopped: expire the requests that running audits wait for.
 
         Call it when no more answers will come. If it returns True, `tick` moves the audits on.
         """
-        return self._audits.stop_waiting()
+        return self._parts.audits.stop_waiting()
 
     def tick(self, now: float, watermark: float | None = None) -> None:
         """Do what is due. `watermark` is the time that the slowest input has reached."""
-        self._now = now
+        parts, self._now = self._parts, now
         quiet = now - self._arrived_at > _QUIET_SECONDS
-        self._pacing.grant_for_time(now)
+        parts.budget.grant_for_time(now)
         self._expire(watermark, now)
-        for watcher in self._roster.live.values():
-            self._desk.expire(watcher, now)
-        self._teacher.prepare()
-        self._teacher.schedule()
-        self._estimates.schedule(now)
+        for watch in parts.watches.live.values():
+            parts.requests.expire(watch, now)
+        parts.trainer.schedule()
+        parts.estimator.schedule(now)
         if quiet or not self._filling:
-            self._search.schedule(now, quiet)
-        self._top_up.schedule(now, quiet)
-        for watcher in self._roster.active:
-            self._audits.schedule(watcher, now)
+            parts.cold_start.schedule(now, quiet)
+        parts.top_up.schedule(now, quiet)
+        for watch in parts.watches.active:
+            parts.audits.schedule(watch, now)
 
-    def take_jobs(self) -> list[Job]:
+    @property
+    def jobs_pending(self) -> int:
+        return self._context.jobs.with_host
+
+    def new_jobs(self) -> list[Job]:
         """Each must be run once, in order, and given back to `finish`."""
-        return self._context.take_jobs()
+        return self._context.jobs.collect()
 
     def finish(self, job: Job, result: Any, now: float) -> None:
         self._now = now
-        self._context.finish(job, result, now)
+        self._context.jobs.finish(job, result, now)
 
     def publish_estimates(self, now: float) -> None:
         """At the input's end: start an estimate for each watch with news, without waiting."""
-        self._top_up.after_burst(now)
-        self._teacher.prepare()
-        self._estimates.publish(now)
+        self._parts.top_up.after_burst(now)
+        self._parts.estimator.publish(now)
 
     def drain(self, whole: bool = False) -> Changes:
         """Many documents' removal is spread over several drains, unless this one is `whole`."""
         if self._now > -math.inf:
-            self._desk.publish(self._now)
-        journal = self._context.journal
-        journal.save("totals", 0, self._context.totals)
-        journal.save("queue", 0, self._desk.queue.state)
-        return journal.drain(whole)
+            self._parts.requests.publish(self._now)
+        return self._context.drain(whole)
 
     def status(self, now: float) -> Status:
-        context, window, queue = self._context, self._holdings.window, self._desk.queue
-        budget, running = context.settings.budget, self._audits.running
-        return Status(
-            time=moment(now),
-            documents_seen=context.totals.documents_seen,
-            window_documents=window.documents,
-            reservoir_documents=len(self._holdings.reservoir),
-            labels_allowed=context.totals.labels_allowed,
-            labels_per_week=None
-            if budget.label_share
-            else budget.daily_labels * budget.days_a_week,
-            watches=[
-                watch_status(
-                    context, w, window, queue, running.get(w.number), self._conduct.of(w), now
-                )
-                for w in self._roster.live.values()
-            ],
-        )
+        return status_of(self._parts, now)
+
+    def texts_named(self, ids: Collection[str], cases: Collection[int]) -> set[int]:
+        """The fingerprints of the texts that are kept under these document ids or cases."""
+        return erasure.texts_named(self._parts, ids, cases)
+
+    def erase(self, fingerprints: Collection[int]) -> erasure.Erased:
+        """Erase every copy of these texts, with their verdicts."""
+        return self._after_erasure(erasure.erase_texts(self._parts, fingerprints))
+
+    def erase_older(self, before: float) -> erasure.Erased:
+        """Erase the labelled texts that are older than this, and that nothing needs."""
+        return self._after_erasure(erasure.erase_old_cases(self._parts, before))
+
+    def turn_back(self, now: float, seconds: float) -> None:
+        """After the clock went back by so much, date what lies in its future to the present.
+
+        Otherwise every arrival would be too old for the window until the clock had caught up.
+        """
+        parts = self._parts
+        parts.sample.turn_back(now)
+        parts.rate.turn_back(now)
+        parts.quota.turn_back(now)
+        parts.audits.turn_back(now)
+        parts.requests.queue.turn_back(seconds)
+        for cases in parts.cases.values():
+            cases.turn_back(seconds)
+        self._rebuild()
+
+    def _apply(self, effect: VerdictEffect | None, now: float) -> None:
+        """The one place where a verdict reaches the model, the alerts, drift and the audits."""
+        parts, self._now = self._parts, now
+        if effect is None:
+            return
+        parts.trainer.learn(effect)
+        if effect.late_alert:
+            parts.quota.count_late(effect.watch)
+            self._context.send(effect.late_alert)
+        tells_of_drift = effect.confirms_draw and not parts.thresholds.is_provisional(effect.watch)
+        if tells_of_drift and parts.drift.add_relevant(effect.watch, effect.case.score, now):
+            parts.audits.note_drift(effect.watch)
 
     def _note_arrivals(self, times: NDArray[np.float64], now: float, history: bool) -> None:
         self._arrived_at, self._now, self._filling = now, now, history
         if not history:
-            self._top_up.note_arrivals(len(times), now)
-        self._pacing.note_arrivals(times)
+            self._parts.top_up.note_arrivals(len(times), now)
+        self._parts.rate.add(times)
 
     def _expire(self, watermark: float | None, now: float) -> None:
-        if expired := self._holdings.expire(watermark):
-            for watcher in self._roster.live.values():
-                watcher.forget_slices({piece.number for piece in expired})
-            if not isinstance(self._holdings.window.span, int):
-                self._estimates.publish(now)
+        parts = self._parts
+        if expired := parts.sample.expire(watermark):
+            for watch in parts.watches.live.values():
+                self._drop_slices(watch, expired)
+            if not isinstance(parts.sample.window.span, int):
+                parts.estimator.publish(now)
+
+    def _drop_slices(self, watch: RegisteredWatch, slices: set[int]) -> None:
+        cases = self._parts.cases[watch.number]
+        self._parts.tallies.drop(watch.number, slices)
+        cases.drop_sightings(cases.sighted.values(), slices)
+
+    def _after_erasure(self, erased: erasure.Erased) -> erasure.Erased:
+        if erased.cases or erased.sampled:
+            self._rebuild()
+        return erased
+
+    def _rebuild(self) -> None:
+        """Drop the indexes, models and jobs, which may hold what the records no longer do."""
+        self._context.jobs.cancel_all()
+        del self._parts  # first, so that two sets are never in memory
+        self._parts = Parts(self._context)
+        self._arrived_at = self._now = -math.inf

@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from scalstream.engine.changes import Changes
 from scalstream.engine.core import Engine
+from scalstream.engine.state.records import Changes
 
 
 class InlineHost:
+    """Runs an engine's jobs, and owns the cache that they share."""
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._cache: dict[str, Any] = {}
@@ -14,7 +16,7 @@ class InlineHost:
     def settle(self, now: float, watermark: float | None = None) -> Changes:
         """Do all that is due, and return what has changed."""
         self.engine.tick(now, watermark)
-        while jobs := self.engine.take_jobs():
+        while jobs := self.engine.new_jobs():
             for job in jobs:
                 self.engine.finish(job, job.run(self._cache), now)
         return self.engine.drain()

@@ -1,6 +1,5 @@
 """The model that screens: a periodic refit, moved by river for each label since."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +8,7 @@ from river import linear_model, optim
 from scipy.sparse import csr_array
 
 from scalstream.learning.solver import LinearModel
-from scalstream.text.counts import FEATURES, Counts
-from scalstream.text.weights import dot
+from scalstream.text.counts import FEATURES
 
 _LEARNING_RATE = 0.5
 _FORESEEN = 4.0
@@ -19,6 +17,8 @@ _FORESEEN = 4.0
 
 @dataclass(frozen=True)
 class OnlineModel:
+    """A logistic model in the form that is fastest to score and to update."""
+
     weights: NDArray[np.float32]
     """One for each feature, so that scoring needs no look-up."""
     intercept: float
@@ -31,7 +31,7 @@ class OnlineModel:
         logits: NDArray[np.float32] = rows @ self.weights + np.float32(self.intercept)
         return logits
 
-    def taught(self, rows: csr_array, relevant: list[bool]) -> "OnlineModel":
+    def updated(self, rows: csr_array, relevant: list[bool]) -> "OnlineModel":
         """After one step of stochastic gradient descent for each row, in order.
 
         river learns the correction to the present logits. That equals its holding every weight,
@@ -52,12 +52,3 @@ class OnlineModel:
     def sparse(self) -> LinearModel:
         features = np.flatnonzero(self.weights).astype(np.int32)
         return LinearModel(features, self.weights[features], self.intercept)
-
-
-def scores_under(
-    models: Sequence[OnlineModel], counts: Counts, idf: NDArray[np.float32]
-) -> NDArray[np.float32]:
-    """A row of logits for each model."""
-    logits = dot(counts, idf, [model.weights for model in models])
-    logits += np.array([model.intercept for model in models], np.float32)[:, None]
-    return logits

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from scalstream.learning.ranker import Ranker
 from scalstream.learning.solver import LinearModel, fit_logistic
-from scalstream.text.counts import FEATURES, count_words
-from scalstream.text.weights import weigh
+from scalstream.text.counts import FEATURES
+from scalstream.text.document import Document
 
 PRESUMED = 100
 
@@ -23,18 +24,20 @@ _LIGHTEST = 0.25
 
 @dataclass(frozen=True)
 class TrainingSet:
-    seeds: list[str]
+    """The documents of one refit."""
+
+    seeds: list[Document]
     """The query and then the examples, which count as relevant."""
-    presumed: list[str]
+    presumed: list[Document]
     """Counterexamples, and random documents without a verdict."""
-    texts: list[str]
+    labelled: list[Document]
     """Those with a verdict, oldest first."""
     relevant: list[bool]
 
-    def fit(self, idf: NDArray[np.float32]) -> LinearModel:
-        rows = weigh(count_words(self.seeds + self.presumed + self.texts), idf)
+    def fit(self, ranker: Ranker) -> LinearModel:
+        rows = ranker.rows(self.seeds + self.presumed + self.labelled)
         relevant = np.array([True] * len(self.seeds) + [False] * len(self.presumed) + self.relevant)
-        costs = np.append(np.ones(len(relevant) - len(self.texts)), _fading(len(self.texts)))
+        costs = np.append(np.ones(len(relevant) - len(self.labelled)), _fading(len(self.labelled)))
         query = rows[[0]]
         emphasis = _emphasis(rows, relevant)
         rows.data *= emphasis[rows.indices]

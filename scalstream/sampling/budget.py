@@ -23,6 +23,8 @@ class Pace:
 
 @dataclass(slots=True)
 class Account:
+    """The labels that a watch has saved up, and those that it owes."""
+
     balance: float = 0.0
     loan: float = 0.0
     """Labels that could not wait, such as a cold start's, and are paid back from later grants."""

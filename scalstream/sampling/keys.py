@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from scalstream.text.siphash import hash_words
 
-Part = str | int
+KeyPart = str | int
 
 
 class Secret:
@@ -19,11 +19,11 @@ class Secret:
         self._key = hashlib.blake2b(secret, digest_size=32).digest()
         self.fingerprint_key = self._words("fingerprint")
 
-    def name(self, *parts: Part) -> str:
+    def name(self, *parts: KeyPart) -> str:
         """An opaque id."""
         return self._digest(parts).hex()
 
-    def names(self, *parts: Part) -> Callable[[int], str]:
+    def names(self, *parts: KeyPart) -> Callable[[int], str]:
         """`names(*parts)(number)` is `name(*parts, number)`, for many numbers."""
         begun = self._hash(json.dumps([*parts, 0]).removesuffix("0]"))
 
@@ -34,22 +34,22 @@ class Secret:
 
         return name
 
-    def seed(self, *parts: Part) -> int:
+    def seed(self, *parts: KeyPart) -> int:
         return self._words(*parts)[0]
 
-    def fraction(self, *parts: Part) -> float:
+    def fraction(self, *parts: KeyPart) -> float:
         """Uniform on [0, 1)."""
         return (self.seed(*parts) >> 11) * 2.0**-53
 
-    def keys(self, numbers: NDArray[np.uint64], *parts: Part) -> NDArray[np.float64]:
+    def keys(self, numbers: NDArray[np.uint64], *parts: KeyPart) -> NDArray[np.float64]:
         """A key for each number, uniform on [0, 1)."""
         return (hash_words(numbers, self._words(*parts)) >> np.uint64(11)) * 2.0**-53
 
-    def _words(self, *parts: Part) -> tuple[int, int]:
+    def _words(self, *parts: KeyPart) -> tuple[int, int]:
         digest = self._digest(parts)
         return int.from_bytes(digest[:8]), int.from_bytes(digest[8:])
 
-    def _digest(self, parts: tuple[Part, ...]) -> bytes:
+    def _digest(self, parts: tuple[KeyPart, ...]) -> bytes:
         return self._hash(json.dumps(parts)).digest()
 
     def _hash(self, text: str) -> hashlib.blake2b:

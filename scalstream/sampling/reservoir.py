@@ -8,23 +8,39 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from scalstream.sampling.window import SLICES, Slice
+from scalstream.text.document import Document
 
 _CELL_BITS = 16
 
 
-class Held(NamedTuple):
+StoredRow = tuple[int, int, float, int, str, str, dict[str, Any] | None, tuple[int, ...], int]
+
+
+class SampledDocument(NamedTuple):
     """An arrival in the reservoir. There may be a million, so it is kept small."""
 
     number: int
     slice: int
     key: float
     fingerprint: int
-    id: str
-    text: str
-    fields: dict[str, Any] | None
+    document: Document
     watches: tuple[int, ...]
     cells: int
     """Where each of `watches` put it on arrival: its rank, score and alert decision. Packed."""
+
+    @classmethod
+    def from_row(cls, row: StoredRow, seen: dict[object, Any]) -> "SampledDocument":
+        """`seen` lets documents share one copy of the values that most have in common."""
+        number, its_slice, key, fingerprint, name, text, fields, watches, cells = row
+        its_slice, watches = (
+            seen.setdefault(its_slice, its_slice),
+            seen.setdefault(watches, watches),
+        )
+        document = Document._make((name, text, fields))
+        return cls._make((number, its_slice, key, fingerprint, document, watches, cells))
+
+    def row(self) -> StoredRow:
+        return self[:4] + self.document + self[5:]
 
     def cell_for(self, watch: int) -> int | None:
         if watch not in self.watches:
@@ -34,7 +50,7 @@ class Held(NamedTuple):
 
 def packed(cells: Sequence[int]) -> int:
     """
-    >>> Held(1, 1, 0.5, 1, "", "", None, watches=(7, 9), cells=packed((3001, 12))).cell_for(9)
+    >>> SampledDocument(1, 1, 0.5, 1, None, (7, 9), cells=packed((3001, 12))).cell_for(9)
     12
     """
     if len(cells) == 1:
@@ -43,50 +59,52 @@ def packed(cells: Sequence[int]) -> int:
 
 
 class Reservoir:
+    """Owns which documents each slice keeps, and so the slices' cut-offs."""
+
     def __init__(self, size: int) -> None:
         self.slice_capacity = size // SLICES
-        self._heaps: dict[int, list[tuple[float, int, Held]]] = defaultdict(list)
-        self._copies: dict[int, Held | dict[int, Held]] = {}
+        self._heaps: dict[int, list[tuple[float, int, SampledDocument]]] = defaultdict(list)
+        self._copies: dict[int, SampledDocument | dict[int, SampledDocument]] = {}
         """By fingerprint. Most texts come once, and are spared a dict."""
 
     def __len__(self) -> int:
         return sum(map(len, self._heaps.values()))
 
-    def add(self, document: Held, piece: Slice) -> Held | None:
-        """Take a document whose key is under the slice's cut-off. Return the one that makes way."""
+    def add(self, document: SampledDocument, time_slice: Slice) -> SampledDocument | None:
+        """Its key must be under the slice's cut-off. Returns the document that it pushes out."""
         copies = self._copies.setdefault(document.fingerprint, document)
         if isinstance(copies, dict):
             copies[document.number] = document
         elif copies is not document:
             self._copies[document.fingerprint] = {copies.number: copies, document.number: document}
-        heap, entry = self._heaps[piece.number], (-document.key, document.number, document)
+        heap, entry = self._heaps[time_slice.number], (-document.key, document.number, document)
         if len(heap) < self.slice_capacity:
             heapq.heappush(heap, entry)
             return None
         evicted = heapq.heappushpop(heap, entry)[-1]
-        piece.cutoff = evicted.key
+        time_slice.cutoff = evicted.key
         self._forget(evicted)
         return evicted
 
-    def drop(self, piece: Slice) -> list[Held]:
+    def drop(self, time_slice: Slice) -> list[SampledDocument]:
         # Oldest first, which is their order in memory and in the state file.
-        entries = sorted(self._heaps.pop(piece.number, []), key=itemgetter(1))
+        entries = sorted(self._heaps.pop(time_slice.number, []), key=itemgetter(1))
         dropped = [entry[-1] for entry in entries]
         for document in dropped:
             self._forget(document)
         return dropped
 
-    def copies_of(self, fingerprint: int) -> list[Held]:
+    def copies_of(self, fingerprint: int) -> list[SampledDocument]:
         copies = self._copies.get(fingerprint, {})
         return list(copies.values()) if isinstance(copies, dict) else [copies]
 
-    def uniform_sample(self, slices: Iterable[Slice]) -> list[Held]:
+    def uniform_sample(self, slices: Iterable[Slice]) -> list[SampledDocument]:
         """The documents under the smallest cut-off of these slices."""
-        cutoffs = {piece.number: piece.cutoff for piece in slices}
+        cutoffs = {time_slice.number: time_slice.cutoff for time_slice in slices}
         cutoff = min(cutoffs.values(), default=1.0)
         return [e[-1] for number in cutoffs for e in self._heaps[number] if -e[0] < cutoff]
 
-    def _forget(self, document: Held) -> None:
+    def _forget(self, document: SampledDocument) -> None:
         copies = self._copies.pop(document.fingerprint)
         if isinstance(copies, dict) and len(copies) > 1:
             del copies[document.number]

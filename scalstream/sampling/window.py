@@ -27,20 +27,28 @@ class Slice:
 
 
 class Window:
+    """The live slices, and the rule by which they expire."""
+
     def __init__(self, span: int | timedelta, slices: Sequence[Slice] = ()) -> None:
         self.span = span
-        self.slices = {piece.number: piece for piece in sorted(slices, key=lambda s: s.number)}
+        self.slices = {
+            time_slice.number: time_slice for time_slice in sorted(slices, key=lambda s: s.number)
+        }
         self._oldest_period = -np.inf
 
     @property
     def documents(self) -> int:
-        return sum(piece.documents for piece in self.slices.values())
+        return sum(time_slice.documents for time_slice in self.slices.values())
 
     @property
     def seconds(self) -> float:
         """From the earliest live arrival to the latest."""
-        pieces = self.slices.values()
-        return max(s.latest for s in pieces) - min(s.earliest for s in pieces) if pieces else 0.0
+        time_slices = self.slices.values()
+        return (
+            max(s.latest for s in time_slices) - min(s.earliest for s in time_slices)
+            if time_slices
+            else 0.0
+        )
 
     @property
     def documents_per_day(self) -> float:
@@ -62,11 +70,14 @@ class Window:
         """Earlier ones have expired."""
         return int(max(self._oldest_period, 0))
 
-    def period_of(self, piece: Slice) -> int:
+    def period_of(self, time_slice: Slice) -> int:
         """Derived, not stored, so that slices outlive a change of the window's length."""
+        return self.period_at(time_slice.latest, time_slice.last_position)
+
+    def period_at(self, time: float, position: int) -> int:
         if isinstance(self.span, int):
-            return piece.last_position * SLICES // self.span
-        return int(piece.latest * SLICES // self.span.total_seconds())
+            return position * SLICES // self.span
+        return int(time * SLICES // self.span.total_seconds())
 
     def split(
         self, times: NDArray[np.float64], documents_seen: int
@@ -93,10 +104,9 @@ class Window:
         return period < self._oldest_period
 
     def is_stale(self, period: int, now: float) -> bool:
-        """Whether the period would have expired, were the daemon not behind."""
-        if isinstance(self.span, int):
-            return False
-        return period <= now * SLICES // self.span.total_seconds() - SLICES
+        """Whether the period has expired, or would have if the daemon were not behind."""
+        by_clock = not isinstance(self.span, int) and period <= self.period_at(now, 0) - SLICES
+        return by_clock or self.has_expired(period)
 
     def expire(self, watermark: float | None = None) -> list[Slice]:
         """Drop and return the slices that have left the window."""
@@ -108,4 +118,4 @@ class Window:
                 reached = max(reached, int(watermark * SLICES // self.span.total_seconds()))
         self._oldest_period = max(self._oldest_period, reached - SLICES + 1)
         gone = [s for s in self.slices.values() if self.has_expired(self.period_of(s))]
-        return [self.slices.pop(piece.number) for piece in gone]
+        return [self.slices.pop(time_slice.number) for time_slice in gone]

@@ -91,7 +91,7 @@ def conclude(
         details=_details(state, sample, answers, target, figures.prevalence),
         warnings=_warnings(sample),
         withheld=withheld,
-        classifier=Classifier(model, corpus.idf, figures.threshold),
+        classifier=Classifier(model, corpus.ranker, figures.threshold),
     )
 
 

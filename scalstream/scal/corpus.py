@@ -6,13 +6,12 @@ from copy import copy
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scalstream.text.counts import Counts, count_words
-from scalstream.text.rows import Rows
-from scalstream.text.weights import inverse_frequency, weigh
+from scalstream.learning.ranker import DocumentFeatures, Ranker, features_of
+from scalstream.text.document import as_documents
 
 
 class AuditCorpus:
-    """N documents, tokenised and weighed once.
+    """N documents, with their features extracted once.
 
     An audit ranks and labels distinct texts, so that a flood of copies costs one label and moves
     no other text's rank. The copy with the smallest key stands for its text.
@@ -22,17 +21,17 @@ class AuditCorpus:
     """
 
     def __init__(
-        self, texts: Sequence[str] | Counts, keys: ArrayLike, seeds: Sequence[str]
+        self, texts: Sequence[str] | DocumentFeatures, keys: ArrayLike, seeds: Sequence[str]
     ) -> None:
         given_keys = np.asarray(keys, np.float64)
         if given_keys.shape != (len(texts),):
             raise ValueError(f"{len(texts)} documents need as many keys, not {given_keys.size}")
         if not len(texts):
             raise ValueError("an audit needs at least one document")
-        counts = texts if isinstance(texts, Counts) else count_words(texts)
+        features = features_of(as_documents(texts)) if isinstance(texts, Sequence) else texts
         by_key = np.argsort(given_keys, kind="stable")
         _, first_copies, groups = np.unique(
-            counts.fingerprints[by_key], return_index=True, return_inverse=True
+            features.fingerprints[by_key], return_index=True, return_inverse=True
         )
         # Texts are numbered in the order of their keys, so a sub-sample is a batch's first texts.
         order = np.argsort(first_copies)
@@ -47,8 +46,8 @@ class AuditCorpus:
         self.copies = np.bincount(self.text_of)
         """For each text, its number of documents."""
 
-        self.idf = inverse_frequency(counts, np.sort(self.positions))
-        self.rows = Rows(counts, self.positions, self.idf)
+        self.ranker = Ranker.of(features, np.sort(self.positions))
+        self.rows = self.ranker.lazy_rows(features, self.positions)
         self._seed(seeds)
 
     def __len__(self) -> int:
@@ -63,4 +62,4 @@ class AuditCorpus:
     def _seed(self, seeds: Sequence[str]) -> None:
         if isinstance(seeds, str) or not seeds:
             raise ValueError("an audit needs a list of seed texts: the query, and any examples")
-        self.seed_rows = weigh(count_words(seeds), self.idf)
+        self.seed_rows = self.ranker.rows(as_documents(seeds))

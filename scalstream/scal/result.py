@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from scalstream.learning.ranker import Ranker
 from scalstream.learning.solver import LinearModel
 from scalstream.messages import AuditDetails, Interval
-from scalstream.text.counts import count_words
-from scalstream.text.weights import weigh
+from scalstream.text.document import as_documents
 
 
 @dataclass(frozen=True)
@@ -17,12 +17,12 @@ class Classifier:
     """Section 4's C(d): relevant if the final model's score reaches the threshold."""
 
     model: LinearModel
-    idf: NDArray[np.float32]
+    ranker: Ranker
     threshold: float
     """A logit. It is infinite if nothing relevant was found."""
 
     def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self.model.score(weigh(count_words(texts), self.idf))
+        return self.model.score(self.ranker.rows(as_documents(texts)))
 
     def classify(self, texts: Sequence[str]) -> NDArray[np.bool_]:
         return self.score(texts) >= self.threshold

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from scalstream.engine.label_records import label_id
-from scalstream.engine.watcher import Definition
-from scalstream.review.cases import Case
+from scalstream.engine.labelling.cases import Case
+from scalstream.engine.labelling.imports import label_id
+from scalstream.engine.watches.registry import Definition
 from scalstream.store.database import format_of, read_only
 from scalstream.store.reader import must_exist
 from scalstream.store.rows import LabelOrigin, LabelRow

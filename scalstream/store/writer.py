@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from scalstream.engine.changes import Changes, Record
+from scalstream.engine.state.records import Changes, Record
 from scalstream.messages import Alert, DeadLetter, Estimate, LabelRequest, Message
 from scalstream.store import dead_letters
 from scalstream.store.database import explained, hold_lock, open_for_writing
@@ -31,14 +31,14 @@ MOST_STREAM_ESTIMATES = 10_000
 """For each watch. A short window on a fast stream would otherwise fill the disk."""
 RECENT_ALERTS = 200
 """For each watch."""
-_LOT_ROWS = 2000
-_LOT_BYTES = 8 << 20
+_CHUNK_ROWS = 2000
+_CHUNK_BYTES = 8 << 20
 
 Row = TypeVar("Row")
 
 
 @dataclass
-class Progress:
+class DaemonChanges:
     """The daemon's own part of a commit."""
 
     cursors: dict[Input, Cursor] = field(default_factory=dict)
@@ -76,14 +76,14 @@ def _with_bodies(messages: Sequence[Message]) -> list[tuple[Message, bytes]]:
     return [(message, message.__pydantic_serializer__.to_json(message)) for message in messages]
 
 
-def _a_lot(rows: Iterable[Row], body: Callable[[Row], bytes]) -> list[Row]:
-    lot, size = [], 0
-    for row in islice(rows, _LOT_ROWS):
-        lot.append(row)
+def _chunk(rows: Iterable[Row], body: Callable[[Row], bytes]) -> list[Row]:
+    chunk, size = [], 0
+    for row in islice(rows, _CHUNK_ROWS):
+        chunk.append(row)
         size += len(body(row))
-        if size >= _LOT_BYTES:
+        if size >= _CHUNK_BYTES:
             break
-    return lot
+    return chunk
 
 
 class Store:
@@ -145,7 +145,7 @@ class Store:
         with explained(self.path), self._db as db:
             yield db
 
-    def commit(self, changes: Changes, progress: Progress) -> None:
+    def commit(self, changes: Changes, progress: DaemonChanges) -> None:
         """Store offsets, the state they produced and the messages to send: all, or nothing."""
         with self.transaction() as db:
             if changes.removed:
@@ -182,10 +182,10 @@ class Store:
                 db.execute("DELETE FROM outbox WHERE number <= ?", (progress.delivered,))
 
     def unsent(self, after: int = 0) -> list[Outgoing]:
-        """The next lot of the outbox's messages."""
+        """The next chunk of the outbox's messages."""
         query = "SELECT number, output, key, body FROM outbox WHERE number > ? ORDER BY number"
         with explained(self.path), closing(self._db.execute(query, (after,))) as rows:
-            return _a_lot(map(Outgoing._make, rows), lambda message: message.body)
+            return _chunk(map(Outgoing._make, rows), lambda message: message.body)
 
     def unsent_up_to(self, number: int) -> list[Outgoing]:
         query = "SELECT number, output, key, body FROM outbox WHERE number <= ?"
@@ -193,9 +193,9 @@ class Store:
             return list(map(Outgoing._make, self._db.execute(query, (number,))))
 
     def dead_letters(self, after: int) -> list[tuple[int, Rejected]]:
-        """The next lot of the kept ones, each with its place."""
+        """The next chunk of the kept ones, each with its place."""
         with explained(self.path):
-            return _a_lot(dead_letters.oldest_first(self._db, after), lambda kept: kept[1].value)
+            return _chunk(dead_letters.oldest_first(self._db, after), lambda kept: kept[1].value)
 
     def unsent_count(self) -> int:
         # Numbers have no gaps, and this spares counting a long outbox row by row.

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple, get_args
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from scalstream.engine.budget.labels import Purpose
 from scalstream.messages import Estimate
-from scalstream.review.cases import Purpose
 from scalstream.store.rows import Snapshot
 
 Rows = Iterable[tuple[Any, ...]]

@@ -9,8 +9,9 @@ from fastapi import HTTPException
 from pydantic_core import to_json
 
 from scalstream.config.engine import Watch
-from scalstream.engine.explanation import Explainer
+from scalstream.learning.explanation import Explainer
 from scalstream.messages import Model
+from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.status import WatchStatus
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
 from scalstream.web.routes.queue import ReviewQueue
@@ -43,15 +44,15 @@ class Daemon(ReviewQueue, Protocol):
     def explainers(self) -> dict[str, Explainer]: ...
 
     def start_audit(self, watch: str) -> None:
-        """Raises KeyError for an unknown watch, and ValueError if an audit cannot start."""
+        """Refused if the watch is unknown, or an audit cannot start."""
 
     def watch_settings(self) -> list[WatchSettings]: ...
 
     def change_watch(self, name: str, change: WatchChange) -> WatchSettings | None:
-        """Raises what `change` does, and ValueError if there is no room for another watch."""
+        """Refused if `change` refuses, or there is no room for another watch."""
 
     def import_labels(self, rows: Sequence[LabelRow]) -> int:
-        """Returns how many were new. Raises ValueError, and then none is stored."""
+        """Returns how many were new. If it is refused, none is stored."""
 
     def replay_dead_letters(self, after: int) -> Replayed: ...
 
@@ -63,7 +64,7 @@ def check_encodable(given: object) -> None:
     try:
         to_json(given)
     except ValueError:
-        raise ValueError("half a surrogate pair is not text") from None
+        raise RefusedError("half a surrogate pair is not text") from None
 
 
 def watch_statuses(daemon: Daemon, name: str | None) -> list[WatchStatus]:
@@ -79,9 +80,7 @@ def refusals() -> Iterator[None]:
     """The daemon's refusals as HTTP's."""
     try:
         yield
-    except KeyError as error:
-        raise HTTPException(404, f"there is no watch named {error}") from None
-    except ValueError as error:
-        raise HTTPException(409, str(error)) from None
+    except RefusedError as error:
+        raise HTTPException(404 if isinstance(error, NotFoundError) else 409, str(error)) from None
     except TimeoutError:
         raise HTTPException(503, "the daemon is too busy to answer; try again") from None

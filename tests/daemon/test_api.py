@@ -155,7 +155,7 @@ def test_an_overridden_change_does_not_come_back_with_the_old_config():
     watchlist = Watchlist([old], {})
     watchlist.put("w", edited)
     watchlist.configure([new])
-    assert Watchlist([old], watchlist.take_changed_edits()).watches == [old]
+    assert Watchlist([old], watchlist.changed_edits()).watches == [old]
 
 
 def test_there_is_a_limit_to_watches():

@@ -1,10 +1,11 @@
 """An engine with two watches, a store in a dict and a faultless reviewer."""
 
 from scalstream.config.engine import Settings, Watch
-from scalstream.engine.arrivals import Arrival
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
+from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Alert, Label, LabelRequest
+from scalstream.text.document import Document
 from tests.daemon.synthetic import QUERIES, documents
 
 CARDS, MALWARE = (Watch(name=name, query=query) for name, query in QUERIES.items())
@@ -56,7 +57,9 @@ class Rig:
 
     def send(self, made):
         self.topics |= {each.id: each.topics for each in made}
-        arrivals = [Arrival(d.id, d.text, self.now, at) for at, d in enumerate(made, self.sent)]
+        arrivals = [
+            Arrival(Document(d.id, d.text), self.now, at) for at, d in enumerate(made, self.sent)
+        ]
         self.sent += len(made)
         self.engine.ingest(arrivals, self.now)
         self.settle()

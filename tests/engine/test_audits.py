@@ -6,10 +6,12 @@ import random
 import pytest
 
 from scalstream.config.engine import Settings, Watch
-from scalstream.engine.arrivals import Arrival
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
+from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Alert, Estimate, Label, LabelRequest
+from scalstream.refusals import NotFoundError
+from scalstream.text.document import Document
 from tests.daemon.synthetic import QUERIES, documents
 from tests.engine.rig import Rig
 
@@ -64,7 +66,9 @@ class Bench:
     def stream(self, count, answering=True):
         for _ in range(count // 250):
             batch = enumerate(STREAM[self.sent : self.sent + 250], self.sent)
-            self.engine.ingest([Arrival(d.id, d.text, self.now, at) for at, d in batch], self.now)
+            self.engine.ingest(
+                [Arrival(Document(d.id, d.text), self.now, at) for at, d in batch], self.now
+            )
             self.sent += 250
             self.answer_all() if answering else self.settle()
 
@@ -124,7 +128,7 @@ def test_audits_whose_documents_reach_the_worker_in_lots_end_the_same(monkeypatc
             rig.engine.request_audit(name, rig.now)
             rig.send(STREAM[rig.sent : rig.sent + 100])  # so that their samples differ
         rig.engine.tick(rig.now)
-        while jobs := rig.engine.take_jobs():
+        while jobs := rig.engine.new_jobs():
             for job in jobs:
                 jobs_run += 1
                 cache = {} if jobs_run == losing_cache_at else cache
@@ -133,7 +137,7 @@ def test_audits_whose_documents_reach_the_worker_in_lots_end_the_same(monkeypatc
         return [m for m in rig.messages if isinstance(m, Estimate) and m.kind == "audit"]
 
     whole = estimates()
-    monkeypatch.setattr("scalstream.engine.audit_run.LOT", 200)
+    monkeypatch.setattr("scalstream.engine.audits.run.CHUNK", 200)
     assert [audit.documents for audit in whole] == [750, 850]
     assert [audit.recall for audit in estimates(6)] == [audit.recall for audit in whole]
 
@@ -158,7 +162,7 @@ def test_it_disagrees_with_a_stream_whose_labels_hid_the_misses():
 
 def test_live_recall_is_withheld_over_documents_that_the_watch_never_screened():
     bench = Bench()
-    history = [Arrival(d.id, d.text, bench.now, at) for at, d in enumerate(STREAM[:500])]
+    history = [Arrival(Document(d.id, d.text), bench.now, at) for at, d in enumerate(STREAM[:500])]
     bench.engine.ingest(history, bench.now, history=True)
     bench.sent = len(history)
     audit = audited(bench, 500)
@@ -219,7 +223,7 @@ def test_restarts_in_an_audit_change_nothing_and_ask_nothing_twice():
         label = Label(request_id=request.id, verdict=broken.judge(request.document_id))
         broken.engine.label(label, broken.now)
     broken.engine.tick(broken.now)
-    assert broken.engine.take_jobs()
+    assert broken.engine.new_jobs()
     broken.keep(broken.engine.drain())
     broken.restart()
     broken.answer_all()
@@ -312,5 +316,5 @@ def test_an_audit_is_refused_without_documents_or_a_watch():
     bench = Bench()
     with pytest.raises(ValueError, match="needs 100 documents"):
         bench.engine.request_audit("cards", bench.now)
-    with pytest.raises(KeyError):
+    with pytest.raises(NotFoundError):
         bench.engine.request_audit("other", bench.now)

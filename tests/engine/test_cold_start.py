@@ -1,8 +1,9 @@
 import numpy as np
 
 from scalstream.config.engine import Watch
-from scalstream.engine.arrivals import Arrival
+from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Alert, LabelRequest
+from scalstream.text.document import Document
 from tests.engine.rig import CARDS, STREAM, Rig, of
 
 UNHEARD_OF = "plastic money"
@@ -12,7 +13,7 @@ def first_round(watch):
     """The share of the first search's documents that are about cards, and about malware."""
     rig = Rig([watch])
     rig.topics = {each.id: each.topics for each in STREAM}
-    history = [Arrival(d.id, d.text, rig.now, at) for at, d in enumerate(STREAM[:1000])]
+    history = [Arrival(Document(d.id, d.text), rig.now, at) for at, d in enumerate(STREAM[:1000])]
     rig.engine.ingest(history, rig.now, history=True)
     rig.now += 60
     rig.settle()

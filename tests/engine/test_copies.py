@@ -1,8 +1,9 @@
 import pytest
 
-from scalstream.engine.arrivals import Arrival
+from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Alert, Label, LabelRequest
 from scalstream.offline.simulation.corpus import LabelledDocument
+from scalstream.text.document import Document
 from tests.engine.rig import CARDS, STREAM, Rig, of
 
 TEXT = "Stolen card dumps and cvv fullz for sale"
@@ -83,7 +84,7 @@ def test_a_text_asked_about_again_is_shown_as_its_new_copy_spells_it():
     """One copy's padding and another's fields could make a request too large for Kafka."""
     rig = Rig([CARDS], budget={"label_share": 1})
     for at, text in enumerate(["stolen" + " " * 1000 + "cards", "Stolen cards"]):
-        rig.engine.ingest([Arrival(str(at), text, rig.now, at)], rig.now)
+        rig.engine.ingest([Arrival(Document(str(at), text), rig.now, at)], rig.now)
         rig.settle()
         assert (rig.unanswered[-1].document_id, rig.unanswered[-1].text) == (str(at), text)
         rig.now += 5 * 86400

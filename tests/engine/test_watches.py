@@ -110,9 +110,11 @@ def test_when_labels_run_dry_the_share_alerted_on_stays_where_they_left_it():
     rig = Rig([CARDS], window=500, budget={"label_share": 0.3, "second_opinions": False})
     rig.stream(1000)
     rig.stream(750, answering=False)
-    (watcher,) = rig.engine._roster.live.values()
-    share = watcher.ledger.outlook.rank
+    parts = rig.engine._parts
+    (watch,) = parts.watches.live.values()
+    share = parts.thresholds.alert_share(watch)
     rig.stream(2000, answering=False)
     rig.estimate("cards")
-    assert watcher.ledger.outlook.rank == share
-    assert watcher.learner.threshold == watcher.learner.table.score_at(share)
+    assert parts.thresholds.alert_share(watch) == share > 0
+    model = parts.trainer.model(watch)
+    assert model.threshold == model.table.score_at(share)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from scalstream.daemon.threads.pumps import Part
+from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.store.reader import past_estimates
 from scalstream.transport.files.streams import FileSink
 from tests.daemon.served import served
@@ -69,7 +69,7 @@ def test_a_stuck_thread_fails_healthz_and_a_dead_one_ends_the_daemon(tmp_path, m
     with pytest.raises(RuntimeError, match="a fault in the sink"), served(tmp_path) as daemon:  # noqa: PT012
         daemon.send(documents(500))
         assert failing("/healthz") == failing("/readyz") == []
-        monkeypatch.setattr(Part, "patience", 2)
+        monkeypatch.setattr(ServiceThread, "patience", 2)
         daemon.wait_for(lambda: failing("/healthz") == failing("/readyz") == ["output"])
         released.set()
         daemon.running.ended.result(120)

@@ -5,12 +5,12 @@ from contextlib import closing
 import pytest
 
 from scalstream.config.loading import load_config
-from scalstream.daemon.intake import Intake, WrongLayoutError
-from scalstream.daemon.keeper import kept
-from scalstream.engine.changes import Changes
+from scalstream.daemon.intake import RecordIntake, WrongLayoutError
+from scalstream.daemon.stored_engine import open_engine
+from scalstream.engine.state.records import Changes
 from scalstream.store import dead_letters
 from scalstream.store.rows import Cursor, Rejected
-from scalstream.store.writer import Progress, Store
+from scalstream.store.writer import DaemonChanges, Store
 from scalstream.transport.ports import Batch, Received
 from tests.daemon.synthetic import documents, lines
 from tests.daemon.test_on_files import append, output, write_config
@@ -30,14 +30,14 @@ def test_only_a_stream_that_is_nearly_all_unusable_is_stopped(
     tmp_path, unusable, one_usable_in, stops
 ):
     values = [unusable if at % one_usable_in else b'{"text": "a"}' for at in range(3000)]
-    with kept(load_config(write_config(tmp_path))) as keeper:
+    with open_engine(load_config(write_config(tmp_path))) as stored:
         if stops:
             with pytest.raises(WrongLayoutError, match="no text at text"):
-                Intake(keeper).take("documents", batch(values), 0.0)
+                RecordIntake(stored).add("documents", batch(values), 0.0)
         else:
-            Intake(keeper).take("documents", batch(values), 0.0)
-        seen = keeper.engine.status(0.0).documents_seen
-        assert seen + len(keeper.progress.dead_letters) == (0 if stops else 3000)
+            RecordIntake(stored).add("documents", batch(values), 0.0)
+        seen = stored.engine.status(0.0).documents_seen
+        assert seen + len(stored.progress.dead_letters) == (0 if stops else 3000)
 
 
 def test_dead_letters_are_listed_and_count_once_after_a_fix(tmp_path):
@@ -78,5 +78,5 @@ def test_the_oldest_make_way(tmp_path, monkeypatch):
     with closing(Store(tmp_path / "state.db")) as store:
         for offset in range(10):
             row = Rejected("labels", "", "", 0, "", 0, 0, offset, 0, False, None, bytes(1000))
-            store.commit(Changes(), Progress(rejected=[row]))
+            store.commit(Changes(), DaemonChanges(rejected=[row]))
         assert [row.offset for _, row in store.dead_letters(0)] == [7, 8, 9]

@@ -7,10 +7,10 @@ import time
 import pytest
 
 from scalstream.config.loading import load_config
-from scalstream.daemon.intake import Intake
-from scalstream.daemon.keeper import kept
+from scalstream.daemon.intake import RecordIntake
 from scalstream.daemon.maintenance.forgetting import expire_text, forget
 from scalstream.daemon.maintenance.imports import import_rows
+from scalstream.daemon.stored_engine import open_engine
 from scalstream.messages import Label
 from scalstream.store.labels import stored_labels
 from scalstream.store.rows import Cursor, LabelRow
@@ -39,25 +39,25 @@ def private_lines():
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def feed(keeper, text, now, first=0):
+def feed(stored, text, now, first=0):
     values = enumerate(text.encode().splitlines(), first)
     records = [Received(value, len(value), now, offset) for offset, value in values]
-    Intake(keeper).take("documents", Batch(records, Cursor(source="posts"), now), now)
-    settle(keeper, now)
+    RecordIntake(stored).add("documents", Batch(records, Cursor(source="posts"), now), now)
+    settle(stored, now)
 
 
-def answer_all(keeper, now):
+def answer_all(stored, now):
     """Returns the texts that were asked about."""
     asked = []
-    while requests := keeper.engine.lease("simulated", 100, now):
+    while requests := stored.engine.lease("simulated", 100, now):
         for request in requests:
             relevant = "relevant" if any(w in request.text for w in ("card", "cvv")) else None
             verdict = "skip" if "erased" in request.text else relevant or "not_relevant"
-            keeper.engine.label(
+            stored.engine.label(
                 Label(request_id=request.id, verdict=verdict, reviewer="simulated"), now
             )
             asked.append(request.text)
-        settle(keeper, now)
+        settle(stored, now)
     return asked
 
 
@@ -90,21 +90,21 @@ def test_the_running_daemon_forgets_every_copy_and_goes_on(tmp_path):
 
 def test_forgetting_in_an_audit_with_messages_unsent_lets_both_finish(tmp_path):
     now = time.time()
-    with kept(load_config(write_config(tmp_path, "audit.subsample = 5"))) as keeper:
-        feed(keeper, private_lines() + lines(documents(200)), now)
-        keeper.engine.request_audit("cards", now)
-        settle(keeper, now)
-        unsent = keeper.store.unsent_count()
-        assert forget(keeper, [], [PRIVATE]).messages
+    with open_engine(load_config(write_config(tmp_path, "audit.subsample = 5"))) as stored:
+        feed(stored, private_lines() + lines(documents(200)), now)
+        stored.engine.request_audit("cards", now)
+        settle(stored, now)
+        unsent = stored.store.unsent_count()
+        assert forget(stored, [], [PRIVATE]).messages
         assert b"zebedee" not in stored_bytes(tmp_path)
-        assert len(keeper.store.unsent()) == unsent
-        (letter,) = (m.body for m in keeper.store.unsent() if m.output == "dead_letters")
+        assert len(stored.store.unsent()) == unsent
+        (letter,) = (m.body for m in stored.store.unsent() if m.output == "dead_letters")
         assert json.loads(letter)["value_base64"] == ""
 
-        settle(keeper, now)
-        assert not [text for text in answer_all(keeper, now) if "zebedee" in text.lower()]
-        assert keeper.engine.status(now).watches[0].audits_completed == 1
-        feed(keeper, private_lines(), now, first=1000)
+        settle(stored, now)
+        assert not [text for text in answer_all(stored, now) if "zebedee" in text.lower()]
+        assert stored.engine.status(now).watches[0].audits_completed == 1
+        feed(stored, private_lines(), now, first=1000)
         assert b"zebedee" in stored_bytes(tmp_path), "a later arrival is a new document"
 
 
@@ -135,13 +135,13 @@ def test_an_imported_label_is_found_by_its_own_document_id(tmp_path):
         LabelRow(watch="cards", document_id=name, text=PRIVATE, verdict="relevant", id=name)
         for name in ("first", "second")
     ]
-    with kept(load_config(write_config(tmp_path))) as keeper:
-        import_rows(keeper, rows, time.time())
-        assert forget(keeper, ["second"], []).labels == 2
+    with open_engine(load_config(write_config(tmp_path))) as stored:
+        import_rows(stored, rows, time.time())
+        assert forget(stored, ["second"], []).labels == 2
 
 
 def test_a_clean_stop_leaves_no_text_that_has_left_the_window(tmp_path, monkeypatch):
-    monkeypatch.setattr("scalstream.engine.journal._DISCARDS_AT_ONCE", 0)
+    monkeypatch.setattr("scalstream.engine.state.records._DELETIONS_AT_ONCE", 0)
     real, later = time.time, [0]
     monkeypatch.setattr(time, "time", lambda: real() + later[0])
     watch = {"name": "cards", "query": "cards", "paused": True}
@@ -157,21 +157,21 @@ def test_old_text_expires_once_it_has_left_the_window(tmp_path):
     then = time.time() - 40 * DAY
     config = write_config(tmp_path, 'keep_text = "30d"')
     config.write_text(config.read_text().replace("window = 2000", "window = 300"))
-    with kept(load_config(config)) as keeper:
-        feed(keeper, private_lines() + lines(documents(200)), then)
-        old = answer_all(keeper, then)
+    with open_engine(load_config(config)) as stored:
+        feed(stored, private_lines() + lines(documents(200)), then)
+        old = answer_all(stored, then)
         assert PRIVATE in map(str.lower, old), "either copy may be the one drawn"
-        expire_text(keeper, then + 35 * DAY)
-        assert {row.text for row in stored_labels(keeper.store.path, None, False)} == set(old)
+        expire_text(stored, then + 35 * DAY)
+        assert {row.text for row in stored_labels(stored.store.path, None, False)} == set(old)
 
-        feed(keeper, lines(documents(400, seed=1)), then + 20 * DAY, first=1000)
-        recent = answer_all(keeper, then + 20 * DAY)
-        keeper.progress.delivered = keeper.store.unsent()[-1].number
-        expire_text(keeper, then + 29 * DAY)
+        feed(stored, lines(documents(400, seed=1)), then + 20 * DAY, first=1000)
+        recent = answer_all(stored, then + 20 * DAY)
+        stored.progress.delivered = stored.store.unsent()[-1].number
+        expire_text(stored, then + 29 * DAY)
         assert b"zebedee" in stored_bytes(tmp_path)
-        expire_text(keeper, then + 35 * DAY)
+        expire_text(stored, then + 35 * DAY)
         assert b"zebedee" not in stored_bytes(tmp_path)
-        assert {row.text for row in stored_labels(keeper.store.path, None, False)} == set(recent)
-        keeper.engine.publish_estimates(then + 35 * DAY)
-        settle(keeper, then + 35 * DAY)
-        assert keeper.engine.status(then).watches[0].stream_estimate.prevalence
+        assert {row.text for row in stored_labels(stored.store.path, None, False)} == set(recent)
+        stored.engine.publish_estimates(then + 35 * DAY)
+        settle(stored, then + 35 * DAY)
+        assert stored.engine.status(then).watches[0].stream_estimate.prevalence

@@ -16,7 +16,7 @@ BLANK = OnlineModel(np.zeros(FEATURES, np.float32), intercept=-1.0)
 
 
 def test_it_learns_to_rank_unseen_texts():
-    scores = BLANK.taught(ROWS[:500], RELEVANT[:500]).score(ROWS[500:])
+    scores = BLANK.updated(ROWS[:500], RELEVANT[:500]).score(ROWS[500:])
     relevant = np.array(RELEVANT[500:])
     assert relevant[np.argsort(-scores)[: relevant.sum()]].mean() > 0.9
 
@@ -32,7 +32,7 @@ def test_in_any_batches_it_equals_river_holding_every_weight():
     for size in (1, 20, 60):
         model = BLANK
         for at in range(0, 60, size):
-            model = model.taught(ROWS[at : at + size], RELEVANT[at : at + size])
+            model = model.updated(ROWS[at : at + size], RELEVANT[at : at + size])
         learned = model.sparse()
         assert np.count_nonzero(model.weights) == len(reference.weights)
         assert learned.dense(FEATURES)[list(reference.weights)] == pytest.approx(
@@ -42,24 +42,24 @@ def test_in_any_batches_it_equals_river_holding_every_weight():
 
 @pytest.mark.parametrize("relevant", [True, False])
 def test_a_label_moves_its_own_words_its_way_and_leaves_the_old_model_alone(relevant):
-    taught = BLANK.taught(ROWS[:1], [relevant])
-    assert (taught.score(ROWS[:1])[0] > BLANK.intercept) == relevant
-    assert set(np.flatnonzero(taught.weights)) == set(ROWS[:1].indices)
+    updated = BLANK.updated(ROWS[:1], [relevant])
+    assert (updated.score(ROWS[:1])[0] > BLANK.intercept) == relevant
+    assert set(np.flatnonzero(updated.weights)) == set(ROWS[:1].indices)
     assert not BLANK.weights.any()
 
 
 def test_a_label_that_surprises_is_learned_however_sure_the_model_was():
     sure = OnlineModel(BLANK.weights, intercept=-12.0)
-    assert sure.taught(ROWS[:1], [True]).score(ROWS[:1])[0] > -11.9
-    assert sure.taught(ROWS[:1], [False]).score(ROWS[:1])[0] == pytest.approx(-12, abs=0.01)
+    assert sure.updated(ROWS[:1], [True]).score(ROWS[:1])[0] > -11.9
+    assert sure.updated(ROWS[:1], [False]).score(ROWS[:1])[0] == pytest.approx(-12, abs=0.01)
 
 
 def test_no_labels_or_no_words_change_nothing():
     wordless = weigh(count_words(["", "…"]), inverse_frequency(COUNTS))
-    assert not BLANK.taught(ROWS[:0], []).taught(wordless, [True, False]).weights.any()
+    assert not BLANK.updated(ROWS[:0], []).updated(wordless, [True, False]).weights.any()
 
 
 def test_the_sparse_form_scores_the_same():
-    model = BLANK.taught(ROWS[:100], RELEVANT[:100])
+    model = BLANK.updated(ROWS[:100], RELEVANT[:100])
     assert model.sparse().score(ROWS) == pytest.approx(model.score(ROWS), abs=1e-5)
     assert (OnlineModel.of(model.sparse()).weights == model.weights).all()

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.desk.commands import serving
+from tests.file_review.commands import serving
 
 
 def test_the_served_demo_comes_alive_lets_the_user_label_and_leaves_nothing(tmp_path, page):

@@ -10,7 +10,7 @@ from scalstream.offline.file_review.plan import prepare
 from scalstream.offline.file_review.review import FileReview
 from scalstream.offline.local_review.serving import link, review_app, serving
 from scalstream.offline.local_review.store import ReviewStore
-from tests.desk import commands
+from tests.file_review import commands
 from tests.pages.checks import HOSTILE, assert_accessible, assert_markup_stayed_text, tab_to
 from tests.study.designs import plain_design
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from scalstream.sampling.reservoir import Held, Reservoir
+from scalstream.sampling.reservoir import Reservoir, SampledDocument
 from scalstream.sampling.window import SLICES, Slice
 
 TEXTS = 7
@@ -17,7 +17,9 @@ def filled(size, keys_by_slice):
         slices.append(piece := Slice(place, 0, 0, 0))
         for key, number in zip(keys, numbers, strict=False):
             if key < piece.cutoff:
-                reservoir.add(Held(number, place, key, number % TEXTS, "", "", None, (), 0), piece)
+                reservoir.add(
+                    SampledDocument(number, place, key, number % TEXTS, "", "", None, (), 0), piece
+                )
     return reservoir, slices
 
 

@@ -4,7 +4,7 @@ from itertools import islice
 import pytest
 
 from scalstream.offline.simulation.synthetic import WATCHES, synthetic_posts
-from tests.desk.commands import scalstream
+from tests.file_review.commands import scalstream
 
 ROW = re.compile(r"(prevalence|recall|precision) +([\d.]+)% +([\d.]+) to ([\d.]+) +([\d.]+)%")
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from scalstream.cli import app
 from scripts.reference import ROOT
 from tests.daemon.synthetic import QUERIES, documents
-from tests.desk.commands import COMMAND
+from tests.file_review.commands import COMMAND
 
 STREAM = documents(1500)
 SCHEMAS = {"alerts": "alert", "label-requests": "label-request", "estimates": "estimate"}

@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 
 from scalstream.config.daemon import Http
 from scalstream.config.loading import load_config
-from scalstream.daemon.keeper import kept
+from scalstream.daemon.stored_engine import open_engine
 from scalstream.store.secret import existing_secret
 from scalstream.web.guard import Guard
 from scalstream.web.screener import ScreenerStatus, create_screener_app
@@ -24,8 +24,8 @@ def test_an_exported_secret_is_the_states_own(tmp_path):
     config.write_text(CONFIG)
     with pytest.raises(ValueError, match="no `secret` setting"):
         command(config, "export-secret", file)
-    with kept(load_config(config)) as keeper:
-        secret = keeper.secret
+    with open_engine(load_config(config)) as stored:
+        secret = stored.secret
         said = command(config, "export-secret", file)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert file.read_text().strip() not in said
@@ -34,8 +34,8 @@ def test_an_exported_secret_is_the_states_own(tmp_path):
 
     config.write_text('secret = {file = "secret"}\n' + CONFIG)
     assert existing_secret(load_config(config).secret.reveal(), tmp_path / "absent.db") == secret
-    with kept(load_config(config)) as keeper:
-        assert keeper.secret == secret
+    with open_engine(load_config(config)) as stored:
+        assert stored.secret == secret
 
 
 @pytest.mark.parametrize("name", ["screen", "coordinate"])

@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 
 from scalstream.config.daemon import Documents
-from scalstream.engine.arrivals import Arrival
-from scalstream.engine.policy import KnownTexts
-from scalstream.engine.screener import Screener
+from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.policy import KnownTexts
+from scalstream.engine.split.screener import Screener
 from scalstream.learning.online import OnlineModel
 from scalstream.sampling.keys import Secret
 from scalstream.store.rows import Cursor, Relay
 from scalstream.text.counts import FEATURES
+from scalstream.text.document import Document
 from scalstream.transport.kafka.split.chain import Chain
-from scalstream.transport.kafka.split.envelope import MOST_PIECE_BYTES, Envelope, UnreadableError
+from scalstream.transport.kafka.split.envelope import MOST_CHUNK_BYTES, Envelope, UnreadableError
 from scalstream.transport.kafka.split.notices import MANIFEST, Notice, NoticeDecoder, NoticeEncoder
 from scalstream.transport.kafka.split.reports import Report, Span, records_of
 from scalstream.transport.ports import Batch, Received
@@ -30,7 +31,7 @@ START = Cursor(source="documents", offsets={0: 0}, relay=Relay(era="era"))
 def policy():
     rig = Rig()
     rig.stream(500)
-    return rig.engine.shared_policy("era", rig.now)
+    return rig.engine.screener_policy("era", rig.now)
 
 
 def batch_of(pieces, first=0, **changes):
@@ -56,29 +57,35 @@ def test_a_policy_screens_the_same_after_its_journey_however_large(policy):
     layout = Documents(format="text", stop_after_rejects=5)
     sent = Notice(START, layout, replace(policy, watches=(first, second)))
     records = NoticeEncoder(ENVELOPE).records(sent)
-    assert max(map(len, records.values())) == MOST_PIECE_BYTES
+    assert max(map(len, records.values())) == MOST_CHUNK_BYTES
     assert list(records)[-1] == MANIFEST
 
     got = NoticeDecoder(ENVELOPE).notice(records)
     assert (got.cursor, got.layout) == (START, layout)
     assert got.policy.watches[0].policy.known.fingerprints.tolist() == [3, 2**64 - 1]
-    arrivals = [Arrival(each.id, each.text, 0, at) for at, each in enumerate(STREAM[:600])]
+    arrivals = [
+        Arrival(Document(each.id, each.text), 0, at) for at, each in enumerate(STREAM[:600])
+    ]
     here, there = (Screener(SECRET, 1, {}).screen(arrivals, n.policy, 0) for n in (sent, got))
     assert here[1] == there[1] != []
-    assert [each.digest.kept for each in here[0]] == [each.digest.kept for each in there[0]]
+    assert [each.digest.candidates for each in here[0]] == [
+        each.digest.candidates for each in there[0]
+    ]
 
-    del records[f"weights/{first.byline.number}/1"]
+    del records[f"weights/{first.header.number}/1"]
     with pytest.raises(UnreadableError):
         NoticeDecoder(ENVELOPE).notice(records)
 
 
 def test_a_digest_keeps_text_and_fields_as_they_were(policy):
     fields = {"deep": [{"n": 2**70, "x": 0.1, "none": None}]}
-    arrival = Arrival("\0é", 'stolen "card" \\ 卡\n😀', 1.25, 2**40, 3, "documents#0", fields)
+    arrival = Arrival(
+        Document("\0é", 'stolen "card" \\ 卡\n😀'), 1.25, 2**40, 3, "documents#0", fields
+    )
     screened, _ = Screener(SECRET, 4, {}).screen([arrival], policy, 0)
     (got,) = Chain(START, ENVELOPE).follow(batch_of(pieces(Report("era", screened=screened))))
-    assert got.screened[0].digest.kept == screened[0].digest.kept
-    assert got.screened[0].digest.kept[0].arrival == arrival
+    assert got.screened[0].digest.candidates == screened[0].digest.candidates
+    assert got.screened[0].digest.candidates[0].arrival == arrival
 
 
 @pytest.mark.parametrize("stop", range(1, 7))

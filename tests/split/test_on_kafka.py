@@ -8,10 +8,9 @@ from contextlib import closing
 import pytest
 from kafka import KafkaConsumer, TopicPartition
 
+from scalstream.engine.state.records import Record, Records
 from scalstream.messages import Label
-from scalstream.sampling.reservoir import Held
 from scalstream.sampling.window import Slice
-from scalstream.store import records
 from scalstream.store.backups import back_up, restore
 from scalstream.store.database import read_only
 from scalstream.transport.kafka.split.digests import end_offsets
@@ -25,9 +24,9 @@ pytestmark = pytest.mark.kafka
 
 def sample_in(state):
     with read_only(state) as db:
-        slices = [(s.documents, s.cutoff) for _, s in records.each(db, "slice", Slice)]
-        held = [(each.id, each.key) for _, each in records.each(db, "document", Held)]
-    return sorted(slices), sorted(held)
+        records = Records(map(Record._make, db.execute("SELECT * FROM records")), keep_state=False)
+    slices = [(each.documents, each.cutoff) for each in records.table("slice", Slice).values()]
+    return sorted(slices), sorted((s.document.id, s.key) for s in records.documents.values())
 
 
 def wait_for_even_shares(screeners, partitions):

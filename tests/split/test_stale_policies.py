@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from benchmarks.stale_policies import PARTITIONS, Fleet
-from scalstream.engine.arrivals import Arrival
-from scalstream.engine.screener import Screener
+from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.split.screener import Screener
 from scalstream.estimation.cells import was_alerted
 from scalstream.messages import Alert, LabelRequest
 from scalstream.sampling.keys import Secret
-from scalstream.sampling.reservoir import Held
+from scalstream.sampling.reservoir import SampledDocument
+from scalstream.text.document import Document
 from tests.daemon.synthetic import documents
 from tests.engine.rig import CARDS, MALWARE, STREAM, Rig, of
 
@@ -32,7 +33,7 @@ class SplitRig(Rig):
     def send(self, made):
         self.topics |= {each.id: each.topics for each in made}
         arrivals = [
-            Arrival(each.id, each.text, self.now - at % 7, at, self.partition_of(at))
+            Arrival(Document(each.id, each.text), self.now - at % 7, at, self.partition_of(at))
             for at, each in enumerate(made, self.sent)
         ]
         self.sent += len(made)
@@ -50,7 +51,9 @@ class SplitRig(Rig):
         return [json.loads(record.body) for record in self.records.values() if record.kind == kind]
 
     def reservoir(self):
-        held = sorted((each.key, each.id) for each in map(Held._make, self.stored("document")))
+        held = sorted(
+            (each.key, each.id) for each in map(SampledDocument._make, self.stored("document"))
+        )
         slices = sorted((s["latest"], s["documents"], s["cutoff"]) for s in self.stored("slice"))
         return held, slices
 
@@ -88,8 +91,10 @@ def test_digests_stay_small_while_the_coordinator_is_away():
     screener, kept = rig.fleet.screeners[0], 0
     for start in range(0, 4000, 250):
         some = enumerate(STREAM[start : start + 250], start)
-        arrivals = [Arrival(each.id, each.text, rig.now, at) for at, each in some]
-        kept += sum(len(s.digest.kept) for s in screener.screen(arrivals, rig.fleet.policy, 0)[0])
+        arrivals = [Arrival(Document(each.id, each.text), rig.now, at) for at, each in some]
+        kept += sum(
+            len(s.digest.candidates) for s in screener.screen(arrivals, rig.fleet.policy, 0)[0]
+        )
     assert 10 < kept < 60
 
 
@@ -139,7 +144,7 @@ def test_the_cap_holds_across_screeners_restarts_and_an_absent_coordinator(skewe
     assert len(rig.alerts()) - before == (25 if skewed else 40)
     assert rig.alerts_by_the_tallies() == len({alert.id for alert in rig.alerts()})
     alerted = {alert.document_id for alert in rig.alerts()}
-    for held in map(Held._make, rig.stored("document")):
+    for held in map(SampledDocument._make, rig.stored("document")):
         assert was_alerted(held.cell_for(held.watches[0])) == (held.id in alerted)
 
 

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from scalstream.engine.changes import Changes, Record
+from scalstream.engine.state.records import Changes, Record
 from scalstream.messages import Estimate
 from scalstream.store.reader import is_in_use, past_estimates
 from scalstream.store.rows import Count, Cursor
-from scalstream.store.writer import Progress, Store
+from scalstream.store.writer import DaemonChanges, Store
 
 CURSOR = Cursor(source="posts", offsets={0: 7})
 
@@ -30,9 +30,9 @@ def path(tmp_path):
 def test_a_commit_survives_reopening(path):
     counts = Counter({Count("skipped", "documents"): 2})
     with closing(Store(path)) as store:
-        store.commit(Changes(saved=[Record("a", 1, b"1"), Record("a", 2, b"2")]), Progress())
+        store.commit(Changes(saved=[Record("a", 1, b"1"), Record("a", 2, b"2")]), DaemonChanges())
         changes = Changes([estimate(1)], [Record("a", 2**63 - 1, b"3")], [("a", 1), ("b", 9)])
-        store.commit(changes, Progress({"documents": CURSOR}, counts=counts))
+        store.commit(changes, DaemonChanges({"documents": CURSOR}, counts=counts))
     with closing(Store(path)) as store:
         assert sorted(store.records()) == [("a", 2, b"2"), ("a", 2**63 - 1, b"3")]
         assert (store.cursor("documents", "posts"), store.counts()) == (CURSOR, counts)
@@ -41,7 +41,7 @@ def test_a_commit_survives_reopening(path):
             estimate(1),
             1,
         )
-        store.commit(Changes(), Progress(delivered=message.number))
+        store.commit(Changes(), DaemonChanges(delivered=message.number))
         assert (store.unsent(), store.unsent_count()) == ([], 0)
     assert path.stat().st_mode & 0o777 == 0o600
 
@@ -51,7 +51,7 @@ def test_a_full_disk_commits_nothing_and_says_so(path):
         store._db.execute("PRAGMA max_page_count = 30")
         records = [Record("a", 1, b"small"), Record("a", 2, bytes(1 << 20))]
         with pytest.raises(OSError, match="free some space"):
-            store.commit(Changes([estimate(1)], records), Progress({"documents": CURSOR}))
+            store.commit(Changes([estimate(1)], records), DaemonChanges({"documents": CURSOR}))
         assert not [*store.records(), *store.unsent()]
         assert store.cursor("documents", "posts") is None
 
@@ -99,6 +99,6 @@ def test_the_secret_is_kept_and_cannot_be_swapped(path, tmp_path):
 
 def test_old_estimates_are_pruned(path):
     with closing(Store(path)) as store:
-        store.commit(Changes([estimate(10), estimate(20), estimate(30)]), Progress())
+        store.commit(Changes([estimate(10), estimate(20), estimate(30)]), DaemonChanges())
         store.prune(before=15)
         assert past_estimates(path, "w", None, 10) == [estimate(30), estimate(20)]

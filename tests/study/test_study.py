@@ -15,7 +15,7 @@ from scalstream.offline.context_study.team import TeamStudy
 from scalstream.offline.local_review.store import ReviewStore
 from scalstream.offline.simulation.reviewers import PAPER_STRICTNESS, Habits
 from scalstream.offline.simulation.synthetic import WATCHES, synthetic_posts
-from tests.desk.commands import read_table, scalstream, serving
+from tests.file_review.commands import read_table, scalstream, serving
 from tests.study.designs import plain_design
 
 POSTS = list(islice(synthetic_posts(), 5000))

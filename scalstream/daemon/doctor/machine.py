@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from scalstream.config.daemon import Config, is_loopback
-from scalstream.config.values import Secret
+from scalstream.config.values import SecretSetting
 from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
 from scalstream.daemon.threads.http import listen
 from scalstream.store.database import check_intact, format_of, read_only, side_files
@@ -23,7 +23,7 @@ def check_config(config: Config, path: Path) -> Findings:
     secrets = [config.secret, *(entry.token for entry in config.http.tokens)]
     if kafka := config.kafka:
         secrets += [*kafka.client.values(), *kafka.consumer.values(), *kafka.producer.values()]
-    written = [s for s in secrets if isinstance(s, Secret) and s.value is not None]
+    written = [s for s in secrets if isinstance(s, SecretSetting) and s.value is not None]
     if path.is_file() and path.stat().st_mode & _OTHERS_READ:
         content = path.read_bytes()
         if any(secret.reveal().encode() in content for secret in written):

@@ -48,7 +48,7 @@ def check_records(records: Sequence[Received], layout: Documents) -> Findings:
         with suppress(UnusableRecordError):
             bodies.append(json_object(record))
         try:
-            names.append(decode_document(record, _CURSOR, layout).id)
+            names.append(decode_document(record, _CURSOR, layout).document.id)
         except UnusableRecordError as error:
             failures[error.reason] += 1
             details[error.reason] = str(error)

@@ -1,25 +1,25 @@
 """Erases text from the state file, in the running daemon or straight from a command."""
 
 import logging
-import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 
-from scalstream.daemon.keeper import Keeper
+from scalstream.daemon.stored_engine import StoredEngine
+from scalstream.refusals import RefusedError
 from scalstream.sampling.keys import Secret
 from scalstream.store import erasure
 from scalstream.store.rows import Forgotten, Rejected
-from scalstream.text.counts import count_words
+from scalstream.text.counts import fingerprints_of
 from scalstream.transport.decoding.records import UnusableRecordError, find, json_object
 from scalstream.transport.ports import Received
 
 log = logging.getLogger(__name__)
 
 
-def forget(keeper: Keeper, ids: Sequence[str], texts: Sequence[str]) -> Forgotten:
-    """Raises ValueError if the old bytes could not be wiped; asking again then finishes that."""
-    key, layout = Secret(keeper.secret).fingerprint_key, keeper.config.documents
-    names, fingerprints = set(ids), set(count_words(texts, key).fingerprints.tolist())
+def forget(stored: StoredEngine, ids: Sequence[str], texts: Sequence[str]) -> Forgotten:
+    """Call `wipe` after it."""
+    key, layout = Secret(stored.secret).fingerprint_key, stored.config.documents
+    names, fingerprints = set(ids), set(fingerprints_of(texts, key).tolist())
 
     def is_meant(row: Rejected) -> bool:
         own, strings = {f"{row.source}:{row.partition}:{row.offset}"}, []
@@ -33,34 +33,49 @@ def forget(keeper: Keeper, ids: Sequence[str], texts: Sequence[str]) -> Forgotte
             strings = _strings(body)
         if own & names or not fingerprints:
             return bool(own & names)
-        counts = count_words(strings or [row.value.decode(errors="replace")], key)
-        return not fingerprints.isdisjoint(counts.fingerprints.tolist())
+        found = fingerprints_of(strings or [row.value.decode(errors="replace")], key)
+        return not fingerprints.isdisjoint(found.tolist())
 
-    def erase(db: sqlite3.Connection) -> Forgotten:
-        fingerprints.update(erasure.fingerprints_named(db, names))
-        return erasure.forget(db, fingerprints, is_meant)
-
-    forgotten = keeper.revise(erase)
+    stored.commit(whole=True)  # so that every message is in the store
+    # One transaction: the engine's commit ends it.
+    with stored.store.transaction() as db:
+        fingerprints |= erasure.alerted_texts(db, names)
+        fingerprints |= stored.engine.texts_named(names, erasure.imported_cases(db, names))
+        erased = stored.engine.erase(fingerprints)
+        erasure.erase_origins(db, erased.cases)
+        forgotten = Forgotten(
+            sampled=erased.sampled,
+            asked=len(erased.cases),
+            labels=erased.labels,
+            messages=erasure.erase_messages(db, erased),
+            dead_letters=erasure.erase_dead_letters(db, is_meant),
+        )
+        stored.commit(whole=True)
     log.info("forgot documents", extra=dict(forgotten))
-    try:
-        keeper.store.wipe()
-    except OSError as error:
-        raise ValueError(f"erased, but old bytes may remain; run this again. {error}") from None
     return forgotten
 
 
-def expire_text(keeper: Keeper, now: float) -> None:
+def wipe(stored: StoredEngine) -> None:
+    try:
+        stored.store.wipe()
+    except OSError as error:
+        raise RefusedError(f"erased, but old bytes may remain; run this again. {error}") from None
+
+
+def expire_text(stored: StoredEngine, now: float) -> None:
     """Erase what is older than `keep_text`."""
-    if keeper.config.keep_text is None:
+    if stored.config.keep_text is None:
         return
-    before = now - keeper.config.keep_text.total_seconds()
-    cases = keeper.revise(lambda db: erasure.expire_cases(db, before))
-    with keeper.store.transaction() as db:
+    before = now - stored.config.keep_text.total_seconds()
+    with stored.store.transaction() as db:
+        cases = stored.engine.erase_older(before).cases
+        erasure.erase_origins(db, cases)
         copies = erasure.expire_copies(db, before)
+        stored.commit(whole=True)
     if cases or copies:
-        log.info("erased old text", extra={"asked": cases, "alerts_and_dead_letters": copies})
+        log.info("erased old text", extra={"asked": len(cases), "alerts_and_dead_letters": copies})
         try:
-            keeper.store.wipe()
+            stored.store.wipe()
         except OSError as error:
             log.warning("old bytes may remain in the state file", extra={"problem": error})
 

@@ -4,11 +4,12 @@ import time
 from contextlib import closing
 from functools import partial
 
-from scalstream.daemon.intake import Intake
-from scalstream.daemon.keeper import Keeper
+from scalstream.daemon.intake import RecordIntake
+from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.daemon.threads.events import Inbox, Trouble, call
-from scalstream.daemon.threads.pumps import Part
+from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.store.policies import note_policy
+from scalstream.text.document import as_documents
 from scalstream.transport.kafka.split.digests import Reported
 from scalstream.transport.kafka.split.notices import Notice
 from scalstream.transport.kafka.split.policies import CoordinatorCluster, PolicyWriter
@@ -17,23 +18,23 @@ from scalstream.transport.ports import UnavailableError
 POLICY_SECONDS = 1
 
 
-def take_reports(keeper: Keeper, batch: Reported, now: float) -> None:
+def absorb_reports(stored: StoredEngine, batch: Reported, now: float) -> None:
     for report in batch.reports:
         if report.preview:
-            keeper.engine.preview(report.preview)
+            stored.engine.preview(as_documents(report.preview))
         for screened in report.screened:
-            keeper.progress.sent_elsewhere += keeper.engine.absorb(screened, report.era, now)
+            stored.progress.sent_elsewhere += stored.engine.absorb(screened, report.era, now)
     # Only the unusable records come here. It is for screeners to judge whether they are too many.
-    layout = keeper.config.documents.model_copy(update={"stop_after_rejects": 0})
-    Intake(keeper, layout).take("documents", batch, now)
+    layout = stored.config.documents.model_copy(update={"stop_after_rejects": 0})
+    RecordIntake(stored, layout).add("documents", batch, now)
 
 
-class Publisher(Part):
+class Publisher(ServiceThread):
     """Publishes a policy even if nothing has changed, so that its age shows that we are alive."""
 
-    def __init__(self, cluster: CoordinatorCluster, keeper: Keeper, inbox: Inbox) -> None:
+    def __init__(self, cluster: CoordinatorCluster, stored: StoredEngine, inbox: Inbox) -> None:
         super().__init__("policies", inbox)
-        self._cluster, self._keeper = cluster, keeper
+        self._cluster, self._stored = cluster, stored
 
     def work(self) -> None:
         while not self.stopping.is_set():
@@ -59,11 +60,11 @@ class Publisher(Part):
 
     def _notice(self, number: int, now: float) -> Notice | None:
         """On the main thread. None until the state holds an era."""
-        keeper = self._keeper
-        cursor = keeper.store.cursor("documents", self._cluster.config.topics.documents)
+        stored = self._stored
+        cursor = stored.store.cursor("documents", self._cluster.config.topics.documents)
         if cursor is None or cursor.relay is None:
             return None
-        with keeper.store.transaction() as db:
+        with stored.store.transaction() as db:
             note_policy(db, number)
-        policy = keeper.engine.shared_policy(cursor.relay.era, now)
-        return Notice(cursor, keeper.config.documents, policy)
+        policy = stored.engine.screener_policy(cursor.relay.era, now)
+        return Notice(cursor, stored.config.documents, policy)

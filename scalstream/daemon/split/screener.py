@@ -11,10 +11,10 @@ from typing import Any
 from kafka import KafkaAdminClient, errors
 
 from scalstream.config.daemon import Documents
-from scalstream.daemon.intake import Sorter, WrongLayoutError
+from scalstream.daemon.intake import DocumentSorter, WrongLayoutError
 from scalstream.daemon.threads.events import Inbox
-from scalstream.daemon.threads.pumps import Part
-from scalstream.engine.screener import Screener
+from scalstream.daemon.threads.pumps import ServiceThread
+from scalstream.engine.split.screener import Screener
 from scalstream.sampling.keys import Secret
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
@@ -42,7 +42,7 @@ _LOAD_OF_AN_ALERT = 1000
 _NO_POLICY = "there is no policy yet; start `scalstream coordinate`"
 
 
-class Screening(Part):
+class Screening(ServiceThread):
     def __init__(self, cluster: Cluster, secret: Secret, inbox: Inbox) -> None:
         super().__init__("screening", inbox)
         self._cluster, self._topics = cluster, cluster.config.topics
@@ -122,7 +122,7 @@ class Screening(Part):
     def _serve(self, admin: Any, feed: PolicyFeed, member: Member) -> None:
         """Until the era or the layout changes."""
         first = self._latest(feed)
-        sorter, screener, probed = Sorter(first.layout), None, 0.0
+        sorter, screener, probed = DocumentSorter(first.layout), None, 0.0
         while not self.stopping.is_set():
             began = self.busy_since = time.monotonic()
             polled = member.poll() if member.is_placed else None
@@ -148,7 +148,12 @@ class Screening(Part):
                 self.stopping.wait(began + _SHORTEST_STEP_SECONDS - time.monotonic())
 
     def _screen(
-        self, polled: Polled, notice: Notice, member: Member, sorter: Sorter, screener: Screener
+        self,
+        polled: Polled,
+        notice: Notice,
+        member: Member,
+        sorter: DocumentSorter,
+        screener: Screener,
     ) -> Callable[[Notice], bool] | None:
         """If only the coordinator can help, returns a test of whether it has."""
         if polled.rewound:
@@ -159,10 +164,10 @@ class Screening(Part):
         except WrongLayoutError as error:
             self._refusal = notice.layout, str(error)
             raise _StandByError(error) from None
-        if live and notice.policy.idf is None:
-            texts = [arrival.text for arrival in (history + live)[:_PREVIEW_TEXTS]]
+        if live and notice.policy.ranker is None:
+            texts = [arrival.document.text for arrival in (history + live)[:_PREVIEW_TEXTS]]
             self._commit(member, Report(notice.era, preview=texts), [])
-            return lambda later: later.policy.idf is not None
+            return lambda later: later.policy.ranker is not None
         now = time.time()
         past, _ = screener.screen(history, notice.policy, now, history=True)
         present, alerts = screener.screen(live, notice.policy, now)
@@ -180,7 +185,7 @@ class Screening(Part):
         ]
         if self._commit(member, report, records):
             counts = self._status.alerts + Counter(alert.watch for alert in alerts)
-            names = [watch.byline.name for watch in notice.policy.watches]
+            names = [watch.header.name for watch in notice.policy.watches]
             self._update(
                 documents=self._status.documents + len(history) + len(live),
                 alerts=Counter({name: counts[name] for name in names}),
@@ -188,10 +193,10 @@ class Screening(Part):
         return None
 
     def _commit(self, member: Member, report: Report, alerts: list[ProducerRecord]) -> bool:
-        pieces = records_of(report, self._envelope)
-        digests = [ProducerRecord(self._topics.digests, key, value, 0) for key, value in pieces]
+        chunks = records_of(report, self._envelope)
+        digests = [ProducerRecord(self._topics.digests, key, value, 0) for key, value in chunks]
         if committed := member.commit(alerts + digests, report.spans):
-            size = sum(len(value) for _, value in pieces)
+            size = sum(len(value) for _, value in chunks)
             self._update(digest_bytes=self._status.digest_bytes + size)
         else:
             log.info("gave up a batch, since its partitions have changed hands")

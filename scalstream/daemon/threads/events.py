@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
-from scalstream.engine.changes import Job
+from scalstream.engine.state.jobs import Job
 from scalstream.store.rows import Input
 from scalstream.transport.ports import Batch
 
@@ -15,20 +15,27 @@ Result = TypeVar("Result")
 
 
 class Read(NamedTuple):
+    """A batch has been read."""
+
     input: Input
     batch: Batch
 
 
 class Ended(NamedTuple):
+    """An input has no more."""
+
     input: Input
 
 
 class Delivered(NamedTuple):
-    number: int
     """The outbox's messages up to this one have been sent."""
+
+    number: int
 
 
 class Finished(NamedTuple):
+    """The worker has run a job."""
+
     job: Job
     result: Any
 
@@ -51,12 +58,14 @@ class Call(NamedTuple):
     """Work for the main thread. The answer is given once what it did is stored."""
 
     action: Callable[[float], Any]
-    """Takes the time. It refuses with KeyError or ValueError, before it changes anything."""
+    """Takes the time. It refuses with RefusedError, before it changes anything."""
     answer: Future[Any]
     shows_in_status: bool
 
 
 class Signalled(NamedTuple):
+    """The process got a signal."""
+
     number: int
 
 

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from scalstream.config.daemon import Http
 from scalstream.daemon.threads.events import Inbox
-from scalstream.daemon.threads.pumps import Part
+from scalstream.daemon.threads.pumps import ServiceThread
 
 
 def listen(http: Http) -> socket.socket:
@@ -27,7 +27,7 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-class HttpServer(Part):
+class HttpServer(ServiceThread):
     def __init__(self, app: FastAPI, listener: socket.socket, inbox: Inbox) -> None:
         super().__init__("http", inbox)
         self._listener = listener

@@ -14,7 +14,7 @@ STUCK_SECONDS = 300
 _RETRY_SECONDS = 1
 
 
-class Part(threading.Thread):
+class ServiceThread(threading.Thread):
     """A thread that reports its own failure, and shows when it is stuck."""
 
     patience: float = STUCK_SECONDS
@@ -51,7 +51,7 @@ class Part(threading.Thread):
         self.stopping.wait(_RETRY_SECONDS)
 
 
-class Reader(Part):
+class InputReader(ServiceThread):
     """Hands over a batch once the one before it is stored. On a backlog it reads one ahead."""
 
     def __init__(self, input: Input, source: Source, cursor: Cursor | None, inbox: Inbox) -> None:
@@ -95,13 +95,13 @@ class Reader(Part):
                 self.busy_since = time.monotonic()
 
 
-class Sender(Part):
-    """Sends lots of outbox messages in order, and keeps trying each until it is delivered."""
+class Sender(ServiceThread):
+    """Sends chunks of outbox messages in order, and keeps trying each until it is delivered."""
 
     def __init__(self, sink: Sink, inbox: Inbox) -> None:
         super().__init__("output", inbox)
         self._sink = sink
-        self._lots: SimpleQueue[Sequence[Outgoing]] = SimpleQueue()
+        self._chunks: SimpleQueue[Sequence[Outgoing]] = SimpleQueue()
         self._retrying = False
         self._replacements: dict[int, Outgoing] = {}
         self.taken = 0
@@ -109,12 +109,12 @@ class Sender(Part):
 
     @property
     def has_room(self) -> bool:
-        """One lot may wait behind the one being sent, unless that is in trouble."""
-        return self._lots.empty() and not self._retrying
+        """One chunk may wait behind the one being sent, unless that is in trouble."""
+        return self._chunks.empty() and not self._retrying
 
     def send(self, messages: Sequence[Outgoing]) -> None:
         self.taken = messages[-1].number
-        self._lots.put(messages)
+        self._chunks.put(messages)
 
     def replace(self, messages: Sequence[Outgoing]) -> None:
         """From the next try on, these go out for the ones of the same numbers."""
@@ -122,11 +122,11 @@ class Sender(Part):
 
     def stop(self) -> None:
         super().stop()
-        self._lots.put([])
+        self._chunks.put([])
 
     def work(self) -> None:
         with closing(self._sink):
-            while messages := self._lots.get():
+            while messages := self._chunks.get():
                 self._deliver(messages)
                 self.busy_since = None
 

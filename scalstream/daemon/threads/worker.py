@@ -17,15 +17,15 @@ from threadpoolctl import threadpool_limits
 
 from scalstream.daemon.logs import summarise
 from scalstream.daemon.threads.events import Finished, Inbox
-from scalstream.daemon.threads.pumps import Part
-from scalstream.engine.changes import Job, Lacking
+from scalstream.daemon.threads.pumps import ServiceThread
+from scalstream.engine.state.jobs import DocumentsNeeded, Job
 
 log = logging.getLogger(__name__)
 
 MOST_DEATHS_ON_ONE_JOB = 5
 
 
-class Worker(Part):
+class Worker(ServiceThread):
     """Runs jobs in order. If the process dies, another takes up the same job."""
 
     patience = 3600.0  # a refit of hundreds of watches is one job
@@ -36,7 +36,7 @@ class Worker(Part):
         self.process: BaseProcess | None = None
         self._jobs: SimpleQueue[tuple[Job, bytes] | None] = SimpleQueue()
         self._deaths = Counter[type]()
-        """By kind of job, since one last succeeded. `Lacking` only leads to the same job again."""
+        """By kind of job, since one last succeeded. `DocumentsNeeded` is no success."""
 
     def submit(self, job: Job) -> None:
         # Pickled here, on the engine's thread, before the engine can change what the job refers to.
@@ -74,7 +74,7 @@ class Worker(Part):
                 continue
             if failure:
                 raise RuntimeError(f"{type(job).__name__} failed in the worker: {failure}")
-            if not isinstance(result, Lacking):
+            if not isinstance(result, DocumentsNeeded):
                 del self._deaths[type(job)]
             self.inbox.put(Finished(job, result))
             return

@@ -7,6 +7,7 @@ from scalstream.offline.context_study.analysis import Verdicts
 from scalstream.offline.context_study.design import Design
 from scalstream.offline.local_review.queue import Item, LocalQueue
 from scalstream.offline.local_review.store import ReviewStore
+from scalstream.refusals import RefusedError
 from scalstream.web.routes.queue import Progress
 
 
@@ -51,7 +52,7 @@ class TeamStudy(LocalQueue):
 
     def submit(self, labels: Sequence[Label]) -> None:
         if any(label.request_id not in self._seat(label.reviewer) for label in labels):
-            raise ValueError("in a study, a reviewer answers only their own requests")
+            raise RefusedError("in a study, a reviewer answers only their own requests")
         super().submit(labels)
 
     def _next_for(self, reviewer: str, count: int) -> list[str]:
@@ -62,7 +63,7 @@ class TeamStudy(LocalQueue):
 
     def _seat(self, reviewer: str | None) -> list[str]:
         if reviewer not in self.seats:
-            raise ValueError("this study has no reviewer of that name; open your own link again")
+            raise RefusedError("this study has no reviewer of that name; open your own link again")
         return self.seats[reviewer]
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from scalstream.messages import Label, LabelRequest
 from scalstream.offline.local_review.store import ReviewStore
+from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.web.routes.queue import Progress
 
 # A job waits for as long as it takes, but the message must name a date.
@@ -68,7 +69,7 @@ class LocalQueue(ABC):
 
     def lease(self, reviewer: str, count: int, watch: str | None) -> list[LabelRequest]:
         if watch is not None:
-            raise ValueError("this review is not divided by watch")
+            raise RefusedError("this review is not divided by watch")
         now = datetime.now(UTC)
         with self._lock:
             return [
@@ -87,8 +88,9 @@ class LocalQueue(ABC):
             known, fresh = {label.id for label in self._labels}, []
             for label in labels:
                 if label.request_id is None:
-                    raise ValueError("here a label needs a request_id")
-                item = self._items[label.request_id]
+                    raise RefusedError("here a label needs a request_id")
+                if (item := self._items.get(label.request_id)) is None:
+                    raise NotFoundError(repr(label.request_id), "unknown_request")
                 if label.id is None or label.id not in known:
                     known.add(label.id)
                     # With its text, a verdict is of use even when the documents' file is gone.

@@ -58,7 +58,7 @@ def baseline_classifier(
     verdicts = {int(corpus.text_of[position]): verdict for position, verdict in answers.items()}
     model = train(corpus, verdicts)
     if not any(verdicts.values()):
-        return Classifier(model, corpus.idf, float("inf"))
+        return Classifier(model, corpus.ranker, float("inf"))
     scores = held_out_scores(corpus, verdicts, model, random)[list(verdicts)]
     order = np.argsort(-scores)
     caught = np.array(list(verdicts.values()))[order].cumsum()
@@ -66,4 +66,4 @@ def baseline_classifier(
         last = (caught / (caught[-1] + np.arange(1, len(caught) + 1))).argmax()
     else:
         last = (caught >= target * caught[-1]).argmax()
-    return Classifier(model, corpus.idf, float(scores[order[last]]))
+    return Classifier(model, corpus.ranker, float(scores[order[last]]))

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from scalstream.config.engine import Budget, Watch
+from scalstream.learning.ranker import features_of
 from scalstream.messages import Alert, Estimate, LabelRequest, Message, Model
 from scalstream.offline.simulation.baselines import Baseline, baseline_classifier, baseline_rounds
 from scalstream.offline.simulation.corpus import LabelledDocument
@@ -22,8 +23,7 @@ from scalstream.scal.paper import Target
 from scalstream.scal.result import Classifier
 from scalstream.scal.run import audit_states, random_keys
 from scalstream.scal.schedule import label_count
-from scalstream.text.counts import count_words
-from scalstream.text.weights import weigh
+from scalstream.text.document import as_documents
 
 Method = Literal["scal"] | Baseline
 
@@ -143,8 +143,11 @@ class _BatchRun:
         self._corpus = AuditCorpus([document.text for document in documents], keys, [any_query])
         self._planned_labels = label_count(len(self._corpus.copies), options.subsample)
         self._applied = documents if apply_to is None else apply_to
-        counts = count_words([document.text for document in self._applied])
-        self._applied_rows, self._groups = weigh(counts, self._corpus.idf), counts.fingerprints
+        features = features_of(as_documents(document.text for document in self._applied))
+        self._applied_rows, self._groups = (
+            self._corpus.ranker.weigh(features),
+            features.fingerprints,
+        )
         times = [document.time for document in documents if document.time is not None] or [0.0]
         self._start = datetime.fromtimestamp(min(times), UTC)
         self._end = datetime.fromtimestamp(max(times), UTC)

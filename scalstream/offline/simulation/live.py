@@ -14,6 +14,7 @@ from scalstream.daemon.embedded import Running, embedded
 from scalstream.messages import Label
 from scalstream.offline.simulation.replay import faultless
 from scalstream.offline.simulation.synthetic import WATCHES, synthetic_posts
+from scalstream.refusals import NotFoundError
 
 _WINDOW = 25_000
 _SETTINGS = Settings(
@@ -56,7 +57,7 @@ class LiveDemo:
             for watch in running.view.snapshot().engine.watches:
                 if watch.name in known and watch.labels_pending > _LEFT_FOR_THE_USER:
                     # The user may have removed the watch meanwhile.
-                    with suppress(KeyError, TimeoutError):
+                    with suppress(NotFoundError, TimeoutError):
                         self._answer(running, watch.name, watch.labels_pending - _LEFT_FOR_THE_USER)
 
     def _answer(self, running: Running, watch: str, count: int) -> None:

@@ -6,11 +6,12 @@ from datetime import timedelta
 from itertools import count, islice, repeat
 
 from scalstream.config.engine import AuditSettings, Budget, ReviewSettings, Settings, Watch
-from scalstream.engine.arrivals import Arrival, many
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
+from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Label, LabelRequest, Message, Verdict
 from scalstream.offline.simulation.corpus import LabelledDocument
+from scalstream.text.document import Document, from_columns
 
 Judge = Callable[[bool], Verdict | None]
 """From the truth to a reviewer's verdict; None if the request is never answered."""
@@ -93,7 +94,8 @@ class StreamReplay:
             times.append(now)
         self.now, self.documents_seen = now, first + len(batch)
         names, texts, _, _ = zip(*batch, strict=True)
-        return many(Arrival, names, texts, times, count(first), repeat(0), repeat(""), repeat(None))
+        documents = from_columns(Document, names, texts, repeat(None))
+        return from_columns(Arrival, documents, times, count(first), repeat(0), repeat(""))
 
     def _settle(self) -> list[Message]:
         messages = self._host.settle(self.now).messages

@@ -17,9 +17,10 @@ from pydantic_core import from_json, to_json
 
 from scalstream.config.daemon import Documents
 from scalstream.config.problems import describe
-from scalstream.engine.arrivals import Arrival
+from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import DeadLetter, Label, Origin
 from scalstream.store.rows import Cursor
+from scalstream.text.document import Document
 from scalstream.text.surrogates import whole_characters
 from scalstream.transport.ports import MOST_RECORD_BYTES, Received
 
@@ -80,7 +81,8 @@ def document_decoder(cursor: Cursor, layout: Documents) -> Callable[[Received], 
         name = name or f"{cursor.source}:{partition}:{offset}"
         if fields or len(text) + len(name) > MOST_DOCUMENT_BYTES // _LONGEST_ESCAPE:
             _check_size(name, text, fields)
-        return tuple.__new__(Arrival, (name, text, time, offset, partition, source, fields))
+        document = tuple.__new__(Document, (name, text, fields or None))
+        return tuple.__new__(Arrival, (document, time, offset, partition, source))
 
     return decode
 

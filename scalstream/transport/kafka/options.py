@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from scalstream.config.daemon import Kafka
 from scalstream.config.problems import describe, suggestion
-from scalstream.config.values import Secret
+from scalstream.config.values import SecretSetting
 
 _DEFAULTS = {
     "client_id": "scalstream",
@@ -88,7 +88,7 @@ def _checked(table: str, given: Mapping[str, Any], known: Mapping[str, Any]) -> 
             raise ValueError(
                 f"unknown setting {setting}{suggestion(name.replace('.', '_'), known)}"
             )
-        if isinstance(value, Secret):
+        if isinstance(value, SecretSetting):
             value = value.reveal()
         if isinstance(known[name], int | float):
             # The environment gives only strings.

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from kafka import KafkaConsumer, TopicPartition, errors
 
-from scalstream.engine.arrivals import many
 from scalstream.store.rows import Cursor
+from scalstream.text.document import from_columns
 from scalstream.transport.kafka.cluster import Cluster, TopicMetadata
 from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.kafka.group import OffsetMirror
@@ -203,7 +203,7 @@ def _numbered(by_partition: dict[Any, Any]) -> dict[int, Any]:
 def all_received(records: Sequence[Any], now: float) -> list[Received]:
     values = [record.value for record in records]
     stamps = np.array([record.timestamp or 0 for record in records])
-    return many(
+    return from_columns(
         Received,
         values,
         [len(value) if value else 0 for value in values],

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import Field, StringConstraints
 
 from scalstream.messages import Label, LabelRequest, Model
+from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.web.guard import Guard
 
 MOST_LEASED = 50
@@ -42,14 +43,14 @@ class ReviewQueue(Protocol):
         """Up to `count` unanswered requests, which nobody else gets for a while.
 
         Those that the reviewer holds already come first, in the same order, and are renewed.
-        Raises KeyError for an unknown watch.
+        Raises NotFoundError for an unknown watch.
         """
 
     def submit(self, labels: Sequence[Label]) -> None:
         """Store all the labels, in order, or none. Returns once they would survive a crash.
 
         A label whose id is on record is ignored. A retracted request may be answered again.
-        Raises KeyError for an unknown request, and ValueError for a label that cannot be taken.
+        Raises NotFoundError for an unknown request, and RefusedError for any other bad label.
         """
 
     def progress(self, reviewer: str) -> Progress: ...
@@ -115,9 +116,9 @@ def review_routes(queue: ReviewQueue, guard: Guard) -> APIRouter:
 def _as_http_errors() -> Iterator[None]:
     try:
         yield
-    except KeyError as error:
+    except NotFoundError as error:
         raise HTTPException(404, f"not known here: {error}") from None
-    except ValueError as error:
+    except RefusedError as error:
         raise HTTPException(409, str(error)) from None
     except TimeoutError:
         raise HTTPException(503, "too busy to answer; try again") from None

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from scalstream.config.daemon import check_limits
 from scalstream.config.engine import Watch
 from scalstream.messages import Model
+from scalstream.refusals import RefusedError, no_such_watch
 from scalstream.status import Status
 from scalstream.web.guard import Guard
 from scalstream.web.ports import Daemon, WatchSettings, check_encodable, refusals, watch_statuses
@@ -45,7 +46,7 @@ def watch_routes(daemon: Daemon, guard: Guard) -> APIRouter:
 
         def added(existing: Watch | None) -> Watch:
             if existing:
-                raise ValueError(f"there is a watch named {watch.name!r} already")
+                raise RefusedError(f"there is a watch named {watch.name!r} already")
             return watch
 
         with refusals():
@@ -60,8 +61,11 @@ def watch_routes(daemon: Daemon, guard: Guard) -> APIRouter:
 
         def edited(existing: Watch | None) -> Watch:
             if existing is None:
-                raise KeyError(watch)
-            changed = Watch.model_validate(dict(existing) | changes)
+                raise no_such_watch(watch)
+            try:
+                changed = Watch.model_validate(dict(existing) | changes)
+            except ValidationError as error:
+                raise RefusedError("the changes are invalid") from error
             _check(changed)
             return changed
 
@@ -70,7 +74,9 @@ def watch_routes(daemon: Daemon, guard: Guard) -> APIRouter:
         with refusals():
             try:
                 return daemon.change_watch(watch, edited)
-            except ValidationError as error:
+            except RefusedError as refusal:
+                if not isinstance(error := refusal.__cause__, ValidationError):
+                    raise
                 faults = [fault | {"loc": ("body", *fault["loc"])} for fault in error.errors()]
                 raise RequestValidationError(faults) from None
 
@@ -80,7 +86,7 @@ def watch_routes(daemon: Daemon, guard: Guard) -> APIRouter:
 
         def removed(existing: Watch | None) -> None:
             if existing is None:
-                raise KeyError(watch)
+                raise no_such_watch(watch)
 
         with refusals():
             daemon.change_watch(watch, removed)

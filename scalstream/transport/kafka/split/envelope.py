@@ -6,9 +6,9 @@ import zlib
 
 from scalstream.sampling.keys import Secret
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when a notice, a report or the tokeniser changes."""
-MOST_PIECE_BYTES = 900_000
+MOST_CHUNK_BYTES = 900_000
 _SIGNATURE_BYTES = 16
 
 
@@ -45,5 +45,5 @@ def label_of(sealed: bytes) -> str:
     return sealed[: 1 + _SIGNATURE_BYTES].hex()
 
 
-def pieces_of(sealed: bytes) -> list[bytes]:
-    return [sealed[at : at + MOST_PIECE_BYTES] for at in range(0, len(sealed), MOST_PIECE_BYTES)]
+def chunks_of(sealed: bytes) -> list[bytes]:
+    return [sealed[at : at + MOST_CHUNK_BYTES] for at in range(0, len(sealed), MOST_CHUNK_BYTES)]

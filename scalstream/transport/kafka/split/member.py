@@ -16,7 +16,7 @@ from kafka import (
     errors,
 )
 
-from scalstream.engine.screener import Spent
+from scalstream.engine.watches.quota import PartitionAlerts
 from scalstream.store.rows import Cursor
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
@@ -75,7 +75,7 @@ class Member:
         self.era, self._topic = notice.era, notice.cursor.source
         self.offsets: dict[int, int] = {}
         """Where each of our partitions has been committed."""
-        self.spent: dict[int, Spent] = {}
+        self.spent: dict[int, PartitionAlerts] = {}
         self._most_records = _MOST_RECORDS
         self._placed: tuple[Any, list[Any]] | None = None
         # Only under read_committed does Kafka make us wait for a predecessor's open transaction.
@@ -185,11 +185,11 @@ class Member:
         return TopicPartition(self._topic, number)
 
     def _metadata(self, number: int) -> str:
-        spent = self.spent.get(number, Spent())
+        spent = self.spent.get(number, PartitionAlerts())
         packed = b"".join(_SPENT.pack(*entry) for entry in spent.alerts.items())
         return f"{self.era} {spent.day} {base64.b85encode(packed).decode()}"
 
 
-def _spent_of(metadata: str) -> Spent:
+def _spent_of(metadata: str) -> PartitionAlerts:
     _, day, packed = metadata.split(" ")
-    return Spent(int(day), Counter(dict(_SPENT.iter_unpack(base64.b85decode(packed)))))
+    return PartitionAlerts(int(day), Counter(dict(_SPENT.iter_unpack(base64.b85decode(packed)))))

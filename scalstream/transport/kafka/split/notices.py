@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
 from scalstream.config.daemon import Documents
-from scalstream.engine.alerts import Byline
-from scalstream.engine.policy import KnownTexts, WatchPolicy
-from scalstream.engine.shared import Cap, SharedPolicy, SharedWatch
+from scalstream.engine.screening.alerts import AlertHeader
+from scalstream.engine.screening.policy import KnownTexts, WatchPolicy
+from scalstream.engine.split.exchange import ScreenerPolicy, ScreenerWatch
+from scalstream.engine.watches.quota import ScreenerCap
 from scalstream.learning.online import OnlineModel
+from scalstream.learning.ranker import Ranker
 from scalstream.sampling.inclusion import Inclusion
 from scalstream.store.rows import Cursor
 from scalstream.text.counts import FEATURES
-from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError, label_of, pieces_of
+from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError, chunks_of, label_of
 
 MANIFEST = "manifest"
 
@@ -29,7 +31,7 @@ class Notice:
     cursor: Cursor
     """How far the documents have been counted."""
     layout: Documents
-    policy: SharedPolicy
+    policy: ScreenerPolicy
 
     @property
     def era(self) -> str:
@@ -38,6 +40,8 @@ class Notice:
 
 
 class NoticeEncoder:
+    """Packs notices, and remembers the parts that have not changed."""
+
     def __init__(self, envelope: Envelope) -> None:
         self._envelope = envelope
         self._sealed: dict[str, tuple[object, bytes]] = {}
@@ -55,9 +59,9 @@ class NoticeEncoder:
 
         manifest = self._envelope.seal(to_json(notice and _manifest(notice, part)))
         return {
-            f"{name}/{place}": piece
+            f"{name}/{place}": chunk
             for name, (_, sealed) in self._sealed.items()
-            for place, piece in enumerate(pieces_of(sealed))
+            for place, chunk in enumerate(chunks_of(sealed))
         } | {MANIFEST: manifest}
 
 
@@ -65,7 +69,7 @@ def _manifest(notice: Notice, part: Callable[..., tuple[str, str]]) -> dict[str,
     policy = notice.policy
     watches = [
         {
-            "byline": watch.byline,
+            "header": watch.header,
             "cap": watch.cap,
             "weights": part(f"weights/{own.number}", own.model.weights, _pack_weights),
             "intercept": float(own.model.intercept),
@@ -78,8 +82,8 @@ def _manifest(notice: Notice, part: Callable[..., tuple[str, str]]) -> dict[str,
         for watch in policy.watches
         for own in [watch.policy]
     ]
-    idf = None if policy.idf is None else part("idf", policy.idf, _pack_idf)
-    large = {"idf": idf, "watches": watches, "cutoffs": list(policy.cutoffs.items())}
+    ranker = policy.ranker and part("ranker", policy.ranker, Ranker.packed)
+    large = {"ranker": ranker, "watches": watches, "cutoffs": list(policy.cutoffs.items())}
     return {
         "cursor": notice.cursor.model_dump(),
         "layout": notice.layout.model_dump(exclude_unset=True),
@@ -88,6 +92,8 @@ def _manifest(notice: Notice, part: Callable[..., tuple[str, str]]) -> dict[str,
 
 
 class NoticeDecoder:
+    """Unpacks notices, and remembers the parts that have not changed."""
+
     def __init__(self, envelope: Envelope) -> None:
         self._envelope = envelope
         self._unpacked: dict[str, Any] = {}
@@ -101,15 +107,15 @@ class NoticeDecoder:
 
         def part(name: str, label: str, unpack: Callable[[bytes], Any]) -> Any:
             if label not in self._unpacked:
-                pieces = takewhile(bool, (records.get(f"{name}/{at}", b"") for at in count()))
-                if label_of(sealed := b"".join(pieces)) != label:
+                chunks = takewhile(bool, (records.get(f"{name}/{at}", b"") for at in count()))
+                if label_of(sealed := b"".join(chunks)) != label:
                     raise UnreadableError("a part of it is missing")
                 self._unpacked[label] = unpack(self._envelope.open(sealed))
             return unpacked.setdefault(label, self._unpacked[label])
 
         given = manifest["policy"]
         large = {
-            "idf": given["idf"] and part(given["idf"][0], given["idf"][1], _unpack_idf),
+            "ranker": (ranker := given["ranker"]) and part(ranker[0], ranker[1], Ranker.unpacked),
             "watches": tuple(_watch(each, part) for each in given["watches"]),
             "cutoffs": dict(given["cutoffs"]),
         }
@@ -117,14 +123,14 @@ class NoticeDecoder:
         return Notice(
             Cursor.model_validate(manifest["cursor"]),
             Documents.model_validate(manifest["layout"]),
-            SharedPolicy(**given | large),
+            ScreenerPolicy(**given | large),
         )
 
 
-def _watch(given: dict[str, Any], part: Callable[..., Any]) -> SharedWatch:
-    byline = Byline(*given["byline"])
+def _watch(given: dict[str, Any], part: Callable[..., Any]) -> ScreenerWatch:
+    header = AlertHeader(*given["header"])
     policy = WatchPolicy(
-        number=byline.number,
+        number=header.number,
         model=OnlineModel(part(*given["weights"], _unpack_weights), given["intercept"]),
         edge_scores=np.array(given["edge_scores"], np.float64),
         threshold=given["threshold"],
@@ -133,15 +139,7 @@ def _watch(given: dict[str, Any], part: Callable[..., Any]) -> SharedWatch:
         alerts_allowed=given["allowed"][1],
         known=part(*given["known"], _unpack_known),
     )
-    return SharedWatch(policy, byline, given["cap"] and Cap(*given["cap"]))
-
-
-def _pack_idf(idf: NDArray[np.float32]) -> bytes:
-    return idf.astype("<f4").tobytes()
-
-
-def _unpack_idf(packed: bytes) -> NDArray[np.float32]:
-    return np.frombuffer(packed, "<f4").astype(np.float32)
+    return ScreenerWatch(policy, header, given["cap"] and ScreenerCap(*given["cap"]))
 
 
 def _pack_weights(weights: NDArray[np.float32]) -> bytes:

@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from scalstream.engine.alerts import Byline
-from scalstream.engine.arrivals import Arrival
-from scalstream.engine.screening import Digest, Kept, Pick, WatchDigest
-from scalstream.engine.shared import Dispatch, Screened
-from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError, pieces_of
+from scalstream.engine.screening.alerts import AlertHeader
+from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.digest import Candidate, Digest, Pick, WatchDigest
+from scalstream.engine.split.exchange import ScreenedBatch, SentAlerts
+from scalstream.text.document import Document
+from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError, chunks_of
 from scalstream.transport.ports import Received
 
-# A record's key: the report's name, this piece's place, and the number of pieces.
+# A record's key: the report's name, this chunk's place, and the number of chunks.
 _KEY = struct.Struct(">8sII")
-_UNTOLD = Arrival("", "", 0.0, 0)
+_LEFT_OUT = Arrival(Document("", ""), 0.0, 0)
 
 
 class Span(NamedTuple):
@@ -35,9 +36,11 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
+    """All that one transaction of a screener tells the coordinator."""
+
     era: str
     spans: dict[int, Span] = field(default_factory=dict)
-    screened: list[Screened] = field(default_factory=list)
+    screened: list[ScreenedBatch] = field(default_factory=list)
     unusable: list[Received] = field(default_factory=list)
     preview: list[str] = field(default_factory=list)
     """Texts that wait for a first model."""
@@ -47,12 +50,12 @@ class Report:
 
 def records_of(report: Report, envelope: Envelope) -> list[tuple[bytes, bytes]]:
     """Keys and values."""
-    name, pieces = os.urandom(8), pieces_of(envelope.seal(_encode(report)))
-    return [(_KEY.pack(name, at, len(pieces)), piece) for at, piece in enumerate(pieces)]
+    name, chunks = os.urandom(8), chunks_of(envelope.seal(_encode(report)))
+    return [(_KEY.pack(name, at, len(chunks)), chunk) for at, chunk in enumerate(chunks)]
 
 
 class Assembler:
-    """Puts reports together again. Several screeners' pieces may lie among each other."""
+    """Puts reports together again. Several screeners' chunks may lie among each other."""
 
     def __init__(self, envelope: Envelope) -> None:
         self._envelope = envelope
@@ -111,10 +114,10 @@ def _bytes_of(text: Any) -> bytes | None:
     return None if text is None else base64.b64decode(text)
 
 
-def _encode_screened(screened: Screened) -> list[Any]:
+def _encode_screened(screened: ScreenedBatch) -> list[Any]:
     """An arrival goes once, however many watches pick it."""
-    digest, arrivals = screened.digest, [_UNTOLD]
-    places = {id(_UNTOLD): 0}
+    digest, arrivals = screened.digest, [_LEFT_OUT]
+    places = {id(_LEFT_OUT): 0}
 
     def place_of(arrival: Arrival) -> int:
         place = places.setdefault(id(arrival), len(arrivals))
@@ -122,51 +125,50 @@ def _encode_screened(screened: Screened) -> list[Any]:
             arrivals.append(arrival)
         return place
 
-    def rows(entries: Iterable[Pick | Kept]) -> list[tuple[Any, ...]]:
+    def rows(entries: Iterable[Pick | Candidate]) -> list[tuple[Any, ...]]:
         return [(place_of(entry[0]), *entry[1:]) for entry in entries]
 
     watches = []
     for number, own in digest.watches.items():
-        dispatch, bins = screened.dispatches[number], np.flatnonzero(own.histogram)
+        sent, bins = screened.sent[number], np.flatnonzero(own.histogram)
         # The coordinator has a known text. If it has lost it since, only a drawn copy matters.
-        copies = [p if p.key < p.chance else p._replace(arrival=_UNTOLD) for p in own.copies]
+        copies = [p if p.key < p.chance else p._replace(arrival=_LEFT_OUT) for p in own.copies]
         watches.append(
             [
-                (dispatch.byline, dispatch.intercept, dispatch.capped, dispatch.sent),
+                (sent.header, sent.capped, sent.total),
                 (list(own.cells), list(own.cells.values())),
                 (len(own.histogram), bins.tolist(), own.histogram[bins].tolist()),
-                own.by_rank.tolist(),
-                own.floor,
-                list(map(rows, (own.alerts, own.drawn, copies, dispatch.unsent))),
+                (own.by_rank.tolist(), own.floor, own.intercept),
+                list(map(rows, (sent.latest, own.alerts, own.drawn, copies))),
             ]
         )
-    head = screened.time, screened.cutoff, screened.history
-    return [head, (digest.documents, digest.earliest, digest.latest), rows(digest.kept), watches,
-            arrivals]  # fmt: skip
+    totals = digest.documents, digest.earliest, digest.latest, digest.cutoff
+    return [(screened.time, screened.history), totals, rows(digest.candidates), watches, arrivals]
 
 
 def _decode_screened(
-    head: list[Any], totals: list[Any], kept: list[Any], watches: list[Any], told: list[Any]
-) -> Screened:
-    arrivals, digests, dispatches = list(map(Arrival._make, told)), {}, {}
-    for (byline, intercept, capped, sent), cells, counted, by_rank, floor, picks in watches:
-        alerts, drawn, copies, unsent = (
+    head: list[Any], totals: list[Any], kept: list[Any], watches: list[Any], given: list[Any]
+) -> ScreenedBatch:
+    arrivals = [Arrival(Document(*document), *place) for document, *place in given]
+    digests, sent = {}, {}
+    for (header, capped, total), cells, counted, (by_rank, floor, intercept), picks in watches:
+        latest, alerts, drawn, copies = (
             [Pick(arrivals[place], *rest) for place, *rest in rows] for rows in picks
         )
-        histogram, number = np.zeros(counted[0], np.intp), Byline(*byline).number
+        histogram, header = np.zeros(counted[0], np.intp), AlertHeader(*header)
         histogram[counted[1]] = counted[2]
-        dispatches[number] = Dispatch(Byline(*byline), intercept, capped, sent, unsent)
-        digests[number] = WatchDigest(
+        sent[header.number] = SentAlerts(header, capped, total, latest)
+        digests[header.number] = WatchDigest(
             cells=dict(zip(*cells, strict=True)),
             histogram=histogram,
             by_rank=np.array(by_rank, np.float64),
             floor=floor,
+            intercept=intercept,
             alerts=alerts,
             drawn=drawn,
             copies=copies,
         )
-    held = [Kept(arrivals[at], key, text, tuple(cells)) for at, key, text, cells in kept]
-    documents, earliest, latest = totals
-    time, cutoff, history = head
-    digest = Digest(documents, earliest, latest, held, digests)
-    return Screened(digest, time, cutoff, history, dispatches)
+    candidates = [Candidate(arrivals[at], key, text, tuple(cells)) for at, key, text, cells in kept]
+    documents, earliest, latest, cutoff = totals
+    digest = Digest(documents, earliest, latest, cutoff, candidates, digests)
+    return ScreenedBatch(digest, head[0], head[1], sent)

@@ -1,0 +1,1 @@
+"""Runs S-CAL over the reservoir, a round at a time."""

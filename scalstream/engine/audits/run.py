@@ -1,0 +1,97 @@
+"""One running audit: its frozen documents, and what it waits for."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from scalstream.engine.audits.jobs import Conclusion, DocumentChunk, NextRound
+from scalstream.engine.labelling.cases import Case
+from scalstream.engine.labelling.watch_cases import WatchCases
+from scalstream.engine.watches.registry import RegisteredWatch
+from scalstream.estimation.cells import unpack
+from scalstream.estimation.threshold import Goal
+from scalstream.sampling.keys import Secret
+from scalstream.sampling.reservoir import SampledDocument
+from scalstream.scal.state import Answer, AuditState
+from scalstream.text.document import DocumentList
+
+Cause = Literal["schedule", "demand", "drift"]
+
+CHUNK = 30_000
+"""The documents that go to the worker with one job."""
+
+
+@dataclass(slots=True)
+class AuditRecord:
+    """What is stored of a running audit, apart from its documents' numbers."""
+
+    id: str
+    cause: Cause
+    started: float
+    documents_seen: int
+    window: tuple[float, float]
+    sample: str
+    seeds: list[str]
+    state: AuditState
+    warnings: list[str]
+    asked: bool = False
+    """The present round's requests have been made."""
+    in_hand: list[int] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class AuditRun:
+    """A running audit with its documents, in the order of their keys. The scheduler changes it."""
+
+    watch: RegisteredWatch
+    cases: WatchCases
+    record: AuditRecord
+    documents: list[SampledDocument]
+    busy: bool = False
+
+    def case_at(self, position: int) -> Case | None:
+        return self.cases.by_fingerprint.get(self.documents[position].fingerprint)
+
+    def open_cases(self) -> list[Case]:
+        """Those of this round or, at the end, all whose verdict may still change."""
+        state = self.record.state
+        positions = list(state.answers) if state.finished else state.wanted
+        cases = [case for position in positions if (case := self.case_at(position))]
+        return [c for c in cases if c.pending and (state.finished or c.verdict is None)]
+
+    def chunk(self, first: int, secret: Secret) -> DocumentChunk:
+        chunk = self.documents[first : first + CHUNK]
+        keys = np.array([sampled.key for sampled in chunk])
+        if self.record.cause == "drift":
+            # The old keys would pick the labels that raised the signal, which are no fair sample.
+            numbers = np.array([sampled.number for sampled in chunk], np.uint64)
+            keys = secret.keys(numbers, self.record.sample)
+        documents = DocumentList([sampled.document for sampled in chunk])
+        return DocumentChunk(first, documents, keys, secret.fingerprint_key)
+
+    def step(self) -> NextRound | Conclusion:
+        state = self.record.state
+        if not state.finished:
+            in_hand = set(self.record.in_hand)
+            return NextRound({at: Answer(self._verdict(at), at in in_hand) for at in state.wanted})
+        cells = [sampled.cell_for(self.watch.number) for sampled in self.documents]
+        return Conclusion(
+            goal=Goal(self.watch.settings.target, self.watch.settings.confident),
+            verdicts={at: v for at in state.answers if (v := self._verdict(at)) is not None},
+            alerted=None if None in cells else unpack(np.array(cells))[2],
+            stream_weights=self._stream_weights(),
+        )
+
+    def _verdict(self, position: int) -> bool | None:
+        case = self.case_at(position)
+        return case.verdict if case else None
+
+    def _stream_weights(self) -> dict[int, float]:
+        cutoff = self.documents[-1].key
+        chances = {c.fingerprint: c.chance for c in self.cases.labelled[True] if c.verdict}
+        return {
+            position: max(cutoff / chance, 1.0)
+            for position, sampled in enumerate(self.documents)
+            if (chance := chances.get(sampled.fingerprint)) and sampled.key < chance
+        }

@@ -1,0 +1,216 @@
+"""Starts audits, and moves each on whenever people have answered its round."""
+
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from scalstream.engine.audits import plan
+from scalstream.engine.audits.jobs import AuditJob
+from scalstream.engine.audits.run import AuditRecord, AuditRun, Cause
+from scalstream.engine.budget.labels import LabelBudget
+from scalstream.engine.estimates.estimator import StreamEstimator
+from scalstream.engine.labelling.requests import LabelRequests
+from scalstream.engine.labelling.watch_cases import AllCases
+from scalstream.engine.models.trainer import Trainer
+from scalstream.engine.state.context import Context, moment
+from scalstream.engine.state.jobs import DocumentsNeeded
+from scalstream.engine.stream.rate import ArrivalRate
+from scalstream.engine.stream.sample import WindowSample
+from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
+from scalstream.messages import Estimate
+from scalstream.refusals import RefusedError
+from scalstream.scal.state import AuditState
+
+
+@dataclass(slots=True)
+class AuditHistory:
+    """A watch's past audits, and what decides when the next is due."""
+
+    drift_wants_audit: bool = False
+    audits_completed: int = 0
+    audited_at: tuple[float, int] | None = None
+    """The time and the documents seen from which the next audit's wait is counted."""
+    audit_estimate: Estimate | None = None
+
+
+def audited_documents(context: Context) -> set[int]:
+    """The numbers of the documents that running audits need."""
+    return set(chain(*context.records.table("sample", list[int]).values()))
+
+
+@dataclass
+class AuditScheduler:
+    """Owns the running audits, at most one for each watch, and each watch's history of them."""
+
+    _context: Context
+    _watches: WatchRegistry
+    _sample: WindowSample
+    _rate: ArrivalRate
+    _budget: LabelBudget
+    _cases: AllCases
+    _requests: LabelRequests
+    _trainer: Trainer
+    _estimator: StreamEstimator
+
+    def __post_init__(self) -> None:
+        self.history = self._context.records.part("ledger", AuditHistory)
+        self._records = self._context.records.table("audit", AuditRecord)
+        self._numbers = self._context.records.table("sample", list[int])
+        self.running = {number: self._run_of(number) for number in self._records}
+        self._uploads: deque[AuditRun] = deque()
+        """The audits whose documents the worker needs. It is sent those of one at a time."""
+
+    def start(self, watch: RegisteredWatch, cause: Cause, now: float) -> AuditRun:
+        if watch.number in self.running:
+            raise RefusedError("an audit of this watch is running already")
+        if watch.settings.paused:
+            raise RefusedError("this watch is paused")
+        context, slices = self._context, list(self._sample.window.slices.values())
+        uniform, settings = self._sample.reservoir.uniform_sample(slices), context.settings.audit
+        if len(uniform) < plan.FEWEST_DOCUMENTS:
+            raise RefusedError(
+                f"an audit needs {plan.FEWEST_DOCUMENTS} documents,"
+                f" and the reservoir has {len(uniform)}"
+            )
+        labels = self._budget.for_audit(plan.days_allowed(settings.every, self._rate.per_day(now)))
+        size, subsample = plan.audit_size(settings, len(uniform), labels)
+        by_key = np.argsort([sampled.key for sampled in uniform], kind="stable")
+        numbers = [uniform[at].number for at in by_key[:size].tolist()]
+        name = context.secret.name("audit", watch.number, context.number())
+        record = AuditRecord(
+            id=name,
+            cause=cause,
+            started=now,
+            documents_seen=self._sample.documents_seen,
+            window=(min(s.earliest for s in slices), max(s.latest for s in slices)),
+            sample=name if cause == "drift" else context.secret.name(size, sum(numbers)),
+            seeds=[watch.settings.query, *watch.settings.examples],
+            state=AuditState.begin(size, subsample, context.secret.seed(name)),
+            warnings=plan.warnings(self._estimator.latest(watch), size),
+        )
+        self._records.save(watch.number, record)
+        self._numbers.save(watch.number, numbers)
+        self._sample.pin(numbers)
+        history = self.history[watch.number]
+        history.audited_at, history.drift_wants_audit = (now, record.documents_seen), False
+        return self.running.setdefault(watch.number, self._run_of(watch.number))
+
+    def end(self, watch: RegisteredWatch) -> None:
+        if self.running.pop(watch.number, None):
+            self._records.remove(watch.number)
+            self._numbers.remove(watch.number)
+            samples = {run.record.sample: self._numbers[n] for n, run in self.running.items()}
+            self._sample.pin_only(chain(*samples.values()))
+
+    def note_drift(self, watch: RegisteredWatch) -> None:
+        self.history[watch.number].drift_wants_audit = self._context.settings.audit.on_drift
+
+    def schedule(self, watch: RegisteredWatch, now: float) -> None:
+        history, seen = self.history[watch.number], self._sample.documents_seen
+        history.audited_at = history.audited_at or (now, seen)
+        run = self.running.get(watch.number)
+        if not run and len(self._sample.reservoir) >= plan.FEWEST_DOCUMENTS:
+            due = plan.is_due(self._context.settings.audit.every, history.audited_at, now, seen)
+            if due or history.drift_wants_audit:
+                with suppress(RefusedError):  # too few documents as yet
+                    run = self.start(
+                        watch, "drift" if history.drift_wants_audit else "schedule", now
+                    )
+        if run:
+            self._advance(run, now)
+
+    def stop_waiting(self) -> bool:
+        """Give up on the requests that hold a round back. False if there are none."""
+        cases = [c for run in self.running.values() if run.record.asked for c in run.open_cases()]
+        awaited = list(filter(self._requests.is_awaited, cases))
+        for case in awaited:
+            self._requests.give_up_on(case)
+        return bool(awaited)
+
+    def turn_back(self, now: float) -> None:
+        for history in self.history.values():
+            if history.audited_at:
+                history.audited_at = min(history.audited_at[0], now), history.audited_at[1]
+
+    def _run_of(self, watch: int) -> AuditRun:
+        documents = list(map(self._sample.by_number.__getitem__, self._numbers[watch]))
+        return AuditRun(
+            self._watches.all[watch], self._cases[watch], self._records[watch], documents
+        )
+
+    def _advance(self, run: AuditRun, now: float) -> None:
+        if run.busy or (not run.record.asked and not self._ask(run, now)):
+            return
+        if not any(map(self._requests.is_awaited, run.open_cases())):
+            self._submit(run)
+
+    def _ask(self, run: AuditRun, now: float) -> bool:
+        """False if the budget holds the round back. It never does for an audit on demand."""
+        record, watch = run.record, run.watch
+        if record.cause != "demand" and record.state.wanted and self._budget.audit_must_wait(watch):
+            return False
+        cases = {position: run.case_at(position) for position in record.state.wanted}
+        record.in_hand = [at for at, case in cases.items() if case and case.verdict is not None]
+        # A request that reviewers passed over is closed, and so asked again below. The stream asks
+        # mostly about high scores, so leaving these unanswered would bias the round downwards.
+        for case in cases.values():
+            if case and not case.opinions and not self._requests.is_awaited(case):
+                self._requests.give_up_on(case)
+        new = [run.documents[at] for at, case in cases.items() if not (case and case.tracked)]
+        scores = self._trainer.scores(watch, [sampled.document for sampled in new])
+        for sampled, score in zip(new, scores, strict=True):
+            self._requests.ask_about(watch.number, sampled, score, "audit", now)
+        record.asked = True
+        self._records.save(watch.number, record)
+        return True
+
+    def _submit(self, run: AuditRun, first: int | None = None) -> None:
+        """With the chunk of documents that starts at `first`, if that is given."""
+        record = run.record
+        chunk = None if first is None else run.chunk(first, self._context.secret)
+        job = AuditJob(record.sample, chunk, record.seeds, record.state, run.step())
+        run.busy = True
+        self._context.jobs.submit(job, partial(self._finish, run))
+
+    def _finish(
+        self, run: AuditRun, result: AuditState | dict[str, Any] | DocumentsNeeded, now: float
+    ) -> None:
+        watch, record = run.watch, run.record
+        ended = self.running.get(watch.number) is not run
+        if isinstance(result, DocumentsNeeded) and not ended:
+            if run not in self._uploads:
+                self._uploads.append(run)
+            if run is self._uploads[0]:
+                self._submit(run, result.first)
+            return
+        run.busy = False
+        if run in self._uploads:
+            self._uploads.remove(run)
+            if self._uploads:
+                self._submit(self._uploads[0])  # it may share the documents just sent
+        if ended or isinstance(result, DocumentsNeeded):
+            return
+        if isinstance(result, AuditState):
+            record.state, record.asked = result, False
+            self._records.save(watch.number, record)
+            if watch.is_active:
+                self._advance(run, now)
+            return
+        history = self.history[watch.number]
+        history.audits_completed += 1
+        history.audit_estimate = Estimate(
+            **watch.heading(now, record.id),
+            kind="audit",
+            documents_seen=record.documents_seen,
+            documents=record.state.documents,
+            window_start=moment(record.window[0]),
+            window_end=moment(record.window[1]),
+            **result,
+        )
+        self._context.send(history.audit_estimate)
+        self.end(watch)

@@ -1,0 +1,1 @@
+"""How many labels may be asked for."""

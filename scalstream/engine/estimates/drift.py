@@ -1,0 +1,35 @@
+"""Each watch's drift signal."""
+
+from dataclasses import dataclass, field
+
+from scalstream.engine.state.context import Context
+from scalstream.engine.watches.registry import RegisteredWatch
+from scalstream.estimation.drift import DriftDetector, surprise
+
+
+@dataclass(slots=True)
+class DriftHistory:
+    """The surprises since a watch's last drift signal, and the signals so far."""
+
+    surprises: list[float] = field(default_factory=list)
+    drift_signals: int = 0
+    drifted_at: float | None = None
+
+
+class DriftSignals:
+    """Owns each watch's drift detector and its history."""
+
+    def __init__(self, context: Context) -> None:
+        self.history = context.records.part("ledger", DriftHistory)
+        self._detectors: dict[int, DriftDetector] = {}
+
+    def add_relevant(self, watch: RegisteredWatch, score: float, now: float) -> bool:
+        """Note the score that a relevant document had on arrival. True if the signal fires."""
+        history = self.history[watch.number]
+        if watch.number not in self._detectors:
+            self._detectors[watch.number] = DriftDetector(history.surprises)
+        if fired := self._detectors[watch.number].update(surprise(score)):
+            history.drift_signals += 1
+            history.drifted_at = now
+        history.surprises = self._detectors[watch.number].history
+        return fired

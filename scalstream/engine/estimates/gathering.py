@@ -1,0 +1,56 @@
+"""Gathers a watch's tallies and cases into the evidence for an estimate."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from scalstream.engine.labelling.cases import Case
+from scalstream.engine.labelling.checks import beliefs, oversights
+from scalstream.engine.labelling.watch_cases import WatchCases
+from scalstream.engine.stream.tallies import Tally
+from scalstream.estimation.bound import most_missed
+from scalstream.estimation.evidence import Evidence, Sightings
+
+
+def gather_evidence(
+    tallies: Sequence[tuple[int, Tally]], cases: Sequence[Case], checking: bool
+) -> Evidence:
+    """`tallies` come with their ages, and `cases` are those sighted in them."""
+    rows: dict[tuple[int, int], int] = {}
+    counted: list[tuple[int, int, int]] = []
+    for age, tally in tallies:
+        for cell, count in sorted(tally.cells.items()):
+            rows[tally.slice, cell] = len(counted)
+            counted.append((age, cell, count))
+    sighted = [
+        (rows[seen.slice, seen.cell], text, seen.copies, seen.variance, seen.drawn)
+        for text, case in enumerate(cases)
+        for seen in case.sightings
+        if (seen.slice, seen.cell) in rows
+    ]
+    ages, cells, documents = np.array(counted, np.intp).reshape(-1, 3).T
+    places, texts, copies, variances, drawn = np.array(sighted, np.float64).reshape(-1, 5).T
+    return Evidence(
+        ages=ages,
+        cells=cells,
+        documents=documents.astype(np.float64),
+        sightings=Sightings(
+            places.astype(np.intp), texts.astype(np.intp), copies, variances, drawn > 0
+        ),
+        verdicts=beliefs(cases, checking),
+        chances=np.array([case.chance or 1.0 for case in cases]),
+        rechecks=oversights(cases),
+    )
+
+
+def missed_at_most(tallies: Sequence[Tally], cases: WatchCases) -> int:
+    """A sampled arrival counts as relevant unless people have said that it is not."""
+    sampled = [tally for tally in tallies if tally.floor > 0]
+    unsampled = sum(tally.unalerted for tally in tallies if tally.floor <= 0)
+    floor = min((tally.floor for tally in sampled), default=0.0)
+    misses = sum(
+        key < floor and cases.by_number[case].verdict is not False
+        for tally in sampled
+        for key, case in tally.under_floor
+    )
+    return unsampled + most_missed(misses, floor, sum(tally.unalerted for tally in sampled))

@@ -1,0 +1,62 @@
+"""The score from which a watch alerts."""
+
+from dataclasses import dataclass
+
+from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT, AllCases
+from scalstream.engine.models.watch_model import WatchModel
+from scalstream.engine.screening.alerts import AlertHeader
+from scalstream.engine.state.context import Context
+from scalstream.engine.watches.registry import RegisteredWatch
+from scalstream.estimation.threshold import Outlook
+from scalstream.sampling.inclusion import scale_for
+
+_MOST_PROVISIONAL_SHARE = 0.01
+_PROVISIONAL_PATIENCE = 100
+
+
+@dataclass(slots=True)
+class _Aim:
+    """What a watch's last fit with enough relevant draws said of its threshold."""
+
+    outlook: Outlook | None = None
+
+
+class Thresholds:
+    """Owns the share of the stream that each watch aims to alert on."""
+
+    def __init__(self, context: Context, cases: AllCases) -> None:
+        self._cases, self._aims = cases, context.records.part("ledger", _Aim)
+
+    def outlook(self, watch: RegisteredWatch) -> Outlook | None:
+        return self._aims[watch.number].outlook
+
+    def set_outlook(self, watch: RegisteredWatch, outlook: Outlook) -> None:
+        self._aims[watch.number].outlook = outlook
+
+    def alert_share(self, watch: RegisteredWatch) -> float:
+        return outlook.rank if (outlook := self.outlook(watch)) else 0
+
+    def is_provisional(self, watch: RegisteredWatch) -> bool:
+        found = len(self._cases[watch.number].labelled[True])
+        return self.outlook(watch) is None or found < FEWEST_RELEVANT
+
+    def header(self, watch: RegisteredWatch) -> AlertHeader:
+        name, provisional = watch.settings.name, self.is_provisional(watch)
+        return AlertHeader(watch.number, name, watch.revision, provisional)
+
+    def score(self, watch: RegisteredWatch, model: WatchModel, label_share: float) -> float:
+        settings, threshold = watch.settings, model.threshold
+        found, dismissed = map(len, self._cases[watch.number].labelled.values())
+        if self.is_provisional(watch):
+            # No more alerts than people label at the top, and ever fewer while they find nothing.
+            hope = min((1 + found) * _PROVISIONAL_PATIENCE / (_PROVISIONAL_PATIENCE + dismissed), 1)
+            share = hope * min(scale_for(label_share), _MOST_PROVISIONAL_SHARE)
+            threshold = float(model.table.score_at(share))
+        fewest = min(found + len(settings.examples), dismissed + len(settings.counterexamples))
+        if (
+            fewest >= FEWEST_RELEVANT
+            and settings.target != "f1"
+            and not settings.max_alerts_per_day
+        ):
+            return min(threshold, 0.0)  # whatever is likelier relevant than not
+        return threshold

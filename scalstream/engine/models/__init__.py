@@ -1,0 +1,1 @@
+"""Training each watch's model, and its cold start."""

@@ -1,0 +1,139 @@
+"""Cold start: rounds of relevance feedback over the reservoir, until enough is found."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalstream.engine.budget.labels import LabelBudget
+from scalstream.engine.labelling.requests import LabelRequests
+from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT, AllCases
+from scalstream.engine.models.trainer import Trainer
+from scalstream.engine.state.context import Context
+from scalstream.engine.stream.sample import WindowSample
+from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
+from scalstream.learning.online import OnlineModel
+from scalstream.learning.ranker import Ranker, features_of
+from scalstream.learning.solver import LinearModel
+from scalstream.sampling.reservoir import SampledDocument
+from scalstream.sampling.window import SLICES
+from scalstream.text.document import DocumentList
+
+_ROUNDS = 10
+_ROUND_SIZE = 10
+_ENOUGH_RELEVANT = 30
+_LARGE_RESERVOIR = 5000
+_MOST_SEARCHED = 200_000
+
+
+@dataclass(frozen=True)
+class SearchJob:
+    """Finds, for each model, the best texts that nobody was asked about."""
+
+    documents: DocumentList
+    fingerprints: NDArray[np.uint64]
+    ranker: Ranker
+    models: list[LinearModel]
+    asked: list[NDArray[np.uint64]]
+
+    def run(self, cache: dict[str, Any]) -> list[list[tuple[int, float]]]:
+        """Their places and scores."""
+        distinct = np.sort(np.unique(self.fingerprints, return_index=True)[1])
+        features = features_of([self.documents[at] for at in distinct.tolist()])
+        found = []
+        for model, asked in zip(self.models, self.asked, strict=True):
+            scores = self.ranker.scores(features, [OnlineModel.of(model)])[0]
+            fresh = np.flatnonzero(~np.isin(self.fingerprints[distinct], asked))
+            best = fresh[np.argsort(-scores[fresh], kind="stable")[:_ROUND_SIZE]]
+            found.append(list(zip(distinct[best].tolist(), scores[best].tolist(), strict=True)))
+        return found
+
+
+@dataclass(slots=True)
+class _LastRound:
+    """A watch's latest round of search: its number, when it began, and what it asked about."""
+
+    rounds: int = 0
+    documents_seen: int = 0
+    cases: list[int] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Search:
+    """That round, as it is stored."""
+
+    search: _LastRound = field(default_factory=_LastRound)
+
+
+@dataclass
+class ColdStart:
+    """Owns each watch's rounds of search."""
+
+    _context: Context
+    _watches: WatchRegistry
+    _sample: WindowSample
+    _budget: LabelBudget
+    _cases: AllCases
+    _requests: LabelRequests
+    _trainer: Trainer
+
+    def __post_init__(self) -> None:
+        self._stored, self._running = self._context.records.part("ledger", _Search), False
+
+    def restart(self, watch: RegisteredWatch) -> None:
+        self._stored[watch.number].search = _LastRound()
+
+    def schedule(self, now: float, stream_is_quiet: bool) -> None:
+        if self._running or not len(self._sample.reservoir):
+            return
+        due = [watch for watch in self._watches.active if self._is_due(watch, now, stream_is_quiet)]
+        if due and (ranker := self._trainer.ranker()):
+            searched = self._sample.newest(_MOST_SEARCHED)
+            job = SearchJob(
+                documents=DocumentList([sampled.document for sampled in searched]),
+                fingerprints=np.array([sampled.fingerprint for sampled in searched], np.uint64),
+                ranker=ranker,
+                models=[self._trainer.model(watch).online.sparse() for watch in due],
+                asked=[np.fromiter(self._cases[w.number].by_fingerprint, np.uint64) for w in due],
+            )
+            self._running = True
+            self._context.jobs.submit(job, partial(self._ask, due, searched))
+
+    def _is_due(self, watch: RegisteredWatch, now: float, stream_is_quiet: bool) -> bool:
+        last, cases = self._stored[watch.number].search, self._cases[watch.number]
+        enough = _ENOUGH_RELEVANT if last.rounds < _ROUNDS else FEWEST_RELEVANT
+        if len(cases.labelled[True]) >= enough:
+            return False
+        asked = [cases.by_number[number] for number in last.cases]
+        if any(map(self._requests.is_awaited, asked)) or self._budget.for_search(watch, now) < 1:
+            return False
+        arrived = self._sample.documents_seen - last.documents_seen
+        if last.rounds >= _ROUNDS:
+            return arrived >= max(self._sample.window.full_size / SLICES, _LARGE_RESERVOIR / 5)
+        # While a small reservoir is still filling, its few documents are not worth ten rounds.
+        settled = stream_is_quiet or len(self._sample.reservoir) >= _LARGE_RESERVOIR
+        promising = any(case.verdict for case in asked) or (settled and bool(asked))
+        return promising or arrived >= max(last.documents_seen / 2, 1) or not last.rounds
+
+    def _ask(
+        self,
+        due: list[RegisteredWatch],
+        searched: list[SampledDocument],
+        found: list[list[tuple[int, float]]],
+        now: float,
+    ) -> None:
+        self._running = False
+        for watch, best in zip(due, found, strict=True):
+            if watch.is_active:
+                stored, known = self._stored[watch.number], self._cases[watch.number].by_fingerprint
+                asked = [
+                    self._requests.ask_about(
+                        watch.number, searched[at], score, "search", now
+                    ).number
+                    for at, score in best[: max(self._budget.for_search(watch, now), 0)]
+                    if searched[at].fingerprint not in known
+                ]
+                seen = self._sample.documents_seen
+                stored.search = _LastRound(stored.search.rounds + 1, seen, asked)

@@ -1,0 +1,211 @@
+"""Keeps the models current: a step for each label as it lands, and a full refit now and then."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from scalstream.engine.labelling.cases import Case
+from scalstream.engine.labelling.verdicts import VerdictEffect
+from scalstream.engine.labelling.watch_cases import AllCases
+from scalstream.engine.models.watch_model import Background, WatchModel
+from scalstream.engine.screening.digest import WatchDigest
+from scalstream.engine.state.context import Context
+from scalstream.engine.stream.sample import WindowSample
+from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
+from scalstream.learning.online import OnlineModel
+from scalstream.learning.ranker import Ranker, features_of
+from scalstream.learning.solver import LinearModel
+from scalstream.learning.training import PRESUMED, TrainingSet
+from scalstream.sampling.window import SLICES
+from scalstream.text.counts import fingerprints_of
+from scalstream.text.document import Document, DocumentList, as_documents
+
+_BACKGROUND = 10_000
+_GROWTH_BETWEEN_REFITS = 1.1
+_MOST_LABELS_OF_EACH_KIND = 20_000
+_MOST_STEPS_AT_ONCE = 500
+_SHORTEST_RANK_MEMORY = 2000
+_ADOPTED_AT_ONCE = 8
+"""Scored together for speed. Each is in memory twice meanwhile."""
+
+
+@dataclass(frozen=True)
+class RefitJob:
+    """Fits some watches' models from scratch."""
+
+    ranker: Ranker
+    sets: list[TrainingSet]
+
+    def run(self, cache: dict[str, Any]) -> list[LinearModel]:
+        return [training.fit(self.ranker) for training in self.sets]
+
+
+@dataclass
+class _Training:
+    """How far one watch's model has come."""
+
+    model: WatchModel | None = None
+    unlearned: list[Case] = field(default_factory=list)
+    since_refit_began: list[Case] = field(default_factory=list)
+    fitted_labels: int = 0
+    refit_wanted: bool = False
+
+
+class Trainer:
+    """Owns the ranker and each watch's model. A model is brought up to date whenever it is read."""
+
+    def __init__(
+        self,
+        context: Context,
+        watches: WatchRegistry,
+        sample: WindowSample,
+        cases: AllCases,
+        alert_share: Callable[[RegisteredWatch], float],
+    ) -> None:
+        self._context, self._watches, self._sample = context, watches, sample
+        self._cases, self._alert_share = cases, alert_share
+        self._training: dict[RegisteredWatch, _Training] = defaultdict(_Training)
+        self._background: Background | None = None
+        self._background_position = 0
+        self._refitting = False
+
+    def ranker(self, arriving: Sequence[Document] = ()) -> Ranker | None:
+        """The first is made from the reservoir and what is `arriving`, once there is a text."""
+        if self._background is None and (arriving or len(self._sample.reservoir)):
+            self._background = self._fresh_background(arriving)
+        return self._background.ranker if self._background else None
+
+    def model(self, watch: RegisteredWatch) -> WatchModel:
+        """It knows every label so far. There must be a ranker."""
+        training, background = self._training[watch], self._background
+        assert background
+        if training.model is None:
+            fitted = OnlineModel.of(self._training_set(watch, background).fit(background.ranker))
+            training.model = WatchModel(fitted, background, self._alert_share(watch))
+        elif training.unlearned:
+            self._step(watch, training.model, training.unlearned)
+            training.since_refit_began += training.unlearned if self._refitting else []
+        training.unlearned = []
+        return training.model
+
+    def scores(self, watch: RegisteredWatch, documents: Sequence[Document]) -> list[float]:
+        if not documents or not (ranker := self.ranker(documents)):
+            return []
+        scores = ranker.scores(features_of(documents), [self.model(watch).online])
+        return list(scores[0].tolist())
+
+    def learn(self, effect: VerdictEffect) -> None:
+        training, label = self._training[effect.watch], effect.case.training_label
+        if label != effect.trained_as:
+            # A step of gradient descent cannot be taken back.
+            training.refit_wanted |= effect.trained_as is not None
+            training.unlearned += [] if label is None else [effect.case]
+
+    def add_ranks(self, watch: RegisteredWatch, digest: WatchDigest) -> None:
+        """Scores from before the last refit are on another scale, and are left out."""
+        if self.ranker() and (model := self.model(watch)).online.intercept == digest.intercept:
+            memory = max(self._sample.window.documents / 3, _SHORTEST_RANK_MEMORY)
+            model.table = model.table.updated(digest.histogram, memory)
+
+    def aim(self, watch: RegisteredWatch, alert_share: float) -> None:
+        self.model(watch).aim_at(alert_share)
+
+    def reseed(self, watch: RegisteredWatch) -> None:
+        self._training[watch].refit_wanted = True
+
+    def retire(self, watch: RegisteredWatch) -> None:
+        self._training.pop(watch, None)
+
+    def schedule(self) -> None:
+        """Refit the watches whose labels have grown, or all of them if the ranker is stale."""
+        due = list(self._watches.live.values())
+        if not self.ranker():
+            return
+        for watch in due:
+            self.model(watch)
+        if self._refitting or not (background := self._background):
+            return
+        if self._background_is_stale():
+            background = self._fresh_background()
+        else:
+            due = list(filter(self._has_outgrown_its_fit, due))
+        if due:
+            self._refitting = True
+            job = RefitJob(background.ranker, [self._training_set(w, background) for w in due])
+            self._context.jobs.submit(job, lambda fits, _: self._adopt(due, fits, background))
+
+    def _adopt(self, due: list[RegisteredWatch], fits: list[LinearModel], new: Background) -> None:
+        old, self._background, self._refitting = self._background, new, False
+        assert old
+        models = ((w, self._training[w].model, fit) for w, fit in zip(due, fits, strict=True))
+        changes = [(watch, model, fit) for watch, model, fit in models if model]
+        for at in range(0, len(changes), _ADOPTED_AT_ONCE):
+            watches, present, fitted = zip(*changes[at : at + _ADOPTED_AT_ONCE], strict=True)
+            refits = list(map(OnlineModel.of, fitted))
+            before = old.ranker.scores(new.features, [model.online for model in present])
+            after = new.ranker.scores(new.features, refits)
+            for watch, model, *adopted in zip(watches, present, refits, before, after, strict=True):
+                model.adopt(*adopted)
+                self._step(watch, model, self._training[watch].since_refit_began)
+        for watch, training in self._training.items():
+            training.since_refit_began = []
+            if new is not old and watch not in due:  # it was added while the job ran
+                training.model = None
+
+    def _step(self, watch: RegisteredWatch, model: WatchModel, new: list[Case]) -> None:
+        """Each new label is followed by a past one of each kind, picked at random."""
+        cases, steps = self._cases[watch.number], []
+        random = self._context.random("replay", watch.number, cases.label_count)
+        # More than that, as from an import, is left to the refit that it brings on.
+        for case in [each for each in new if each.training_label is not None][
+            -_MOST_STEPS_AT_ONCE:
+        ]:
+            kinds = zip(cases.labelled.values(), random.random(2).tolist(), strict=True)
+            steps += [case, *(past[int(place * len(past))] for past, place in kinds if past)]
+        if steps and (ranker := self.ranker()):
+            rows = ranker.rows([case.document for case in steps])
+            model.online = model.online.updated(rows, [bool(c.training_label) for c in steps])
+
+    def _has_outgrown_its_fit(self, watch: RegisteredWatch) -> bool:
+        training, labels = self._training[watch], self._cases[watch.number].label_count
+        return training.refit_wanted or labels > _GROWTH_BETWEEN_REFITS * training.fitted_labels
+
+    def _background_is_stale(self) -> bool:
+        since = self._sample.documents_seen - self._background_position
+        a_slice = max(self._sample.window.full_size / SLICES, _BACKGROUND / SLICES)
+        due = since >= max(min(self._background_position, a_slice), 1)
+        return due and len(self._sample.reservoir) > 0
+
+    def _fresh_background(self, arriving: Sequence[Document] = ()) -> Background:
+        self._background_position = self._sample.documents_seen + len(arriving)
+        documents = list(arriving[:_BACKGROUND])
+        newest = self._sample.newest(_BACKGROUND - len(documents))
+        fingerprints = np.append(
+            fingerprints_of(
+                [each.text for each in documents], self._context.secret.fingerprint_key
+            ),
+            np.fromiter([sampled.fingerprint for sampled in newest], np.uint64, len(newest)),
+        )
+        documents += [sampled.document for sampled in newest]
+        return Background.of(documents, fingerprints, self._background)
+
+    def _training_set(self, watch: RegisteredWatch, background: Background) -> TrainingSet:
+        training, cases, settings = self._training[watch], self._cases[watch.number], watch.settings
+        training.fitted_labels, training.refit_wanted = cases.label_count, False
+        latest = [c for kind in cases.labelled.values() for c in kind[-_MOST_LABELS_OF_EACH_KIND:]]
+        latest.sort(key=lambda case: case.number)
+        random = self._context.random("presumed", watch.number, self._background_position)
+        presumed = [
+            background.documents[at]
+            for at in random.permutation(len(background.documents))[:PRESUMED].tolist()
+            if int(background.features.fingerprints[at]) not in cases.by_fingerprint
+        ]
+        return TrainingSet(
+            seeds=as_documents([settings.query, *settings.examples]),
+            presumed=as_documents(settings.counterexamples) + presumed,
+            labelled=DocumentList(case.document for case in latest),
+            relevant=[bool(case.training_label) for case in latest],
+        )

@@ -1,0 +1,52 @@
+"""Builds the engine's parts, each from the records and the parts before it."""
+
+from scalstream.engine.audits.scheduler import AuditScheduler, audited_documents
+from scalstream.engine.budget.labels import LabelBudget
+from scalstream.engine.estimates.drift import DriftSignals
+from scalstream.engine.estimates.estimator import StreamEstimator
+from scalstream.engine.estimates.thresholds import Thresholds
+from scalstream.engine.labelling.draws import StreamDraws
+from scalstream.engine.labelling.probe_schedule import ProbeSchedule
+from scalstream.engine.labelling.requests import LabelRequests
+from scalstream.engine.labelling.reviewer_stats import ReviewerStats
+from scalstream.engine.labelling.top_up import TopUp
+from scalstream.engine.labelling.verdicts import Verdicts
+from scalstream.engine.labelling.watch_cases import AllCases
+from scalstream.engine.models.cold_start import ColdStart
+from scalstream.engine.models.trainer import Trainer
+from scalstream.engine.state.context import Context
+from scalstream.engine.stream.rate import ArrivalRate
+from scalstream.engine.stream.sample import WindowSample
+from scalstream.engine.stream.tallies import Tallies
+from scalstream.engine.watches.quota import AlertQuota
+from scalstream.engine.watches.registry import WatchRegistry
+
+
+class Parts:
+    """Every part, by name. Building them again from one context is a restart without the disk."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        sample = self.sample = WindowSample(context, audited_documents(context))
+        rate = self.rate = ArrivalRate(context, sample.window)
+        tallies = self.tallies = Tallies(context)
+        watches = self.watches = WatchRegistry(context)
+        quota = self.quota = AlertQuota(context)
+        budget = self.budget = LabelBudget(context, watches, sample.window, rate)
+        cases = self.cases = AllCases(context)
+        stats = self.stats = ReviewerStats(context, cases)
+        probes = self.probes = ProbeSchedule(context, watches, cases, stats)
+        requests = self.requests = LabelRequests(context, watches, budget, cases, probes)
+        self.verdicts = Verdicts(context, watches, sample, cases, requests, stats)
+        self.draws = StreamDraws(sample, tallies, cases, requests)
+        self.top_up = TopUp(watches, sample, tallies, budget, cases, requests)
+        thresholds = self.thresholds = Thresholds(context, cases)
+        trainer = self.trainer = Trainer(context, watches, sample, cases, thresholds.alert_share)
+        self.cold_start = ColdStart(context, watches, sample, budget, cases, requests, trainer)
+        self.drift = DriftSignals(context)
+        estimator = self.estimator = StreamEstimator(
+            context, watches, sample, tallies, quota, cases, stats, trainer, thresholds
+        )
+        self.audits = AuditScheduler(
+            context, watches, sample, rate, budget, cases, requests, trainer, estimator
+        )

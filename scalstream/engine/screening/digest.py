@@ -1,0 +1,93 @@
+"""What screening makes of a batch: counts, and the few arrivals that matter one by one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalstream.engine.screening.arrivals import Arrival
+from scalstream.estimation.cells import Integers
+
+
+class Pick(NamedTuple):
+    """An arrival that a watch alerts on, draws for a label, or knows the text of."""
+
+    arrival: Arrival
+    key: float
+    fingerprint: int
+    score: float
+    cell: int
+    chance: float
+    """π."""
+
+
+class Candidate(NamedTuple):
+    """An arrival whose key is small enough for the reservoir."""
+
+    arrival: Arrival
+    key: float
+    fingerprint: int
+    cells: tuple[int, ...]
+    """One for each watch of the digest."""
+
+
+@dataclass(frozen=True)
+class WatchDigest:
+    """What one watch made of a batch."""
+
+    cells: dict[int, int]
+    """The number of arrivals in each."""
+    histogram: Integers
+    """The scores of texts that are new to the watch, for its rank table."""
+    by_rank: NDArray[np.float64]
+    """How many of those texts each rank bin has."""
+    floor: float
+    intercept: float
+    """Of the model. Only a refit changes it, so it tells which scale the scores are on."""
+    alerts: list[Pick]
+    """Those that have yet to be sent. `cells` counts them as alerted."""
+    drawn: list[Pick]
+    """New texts whose key is under their π."""
+    copies: list[Pick]
+    """Arrivals of known texts."""
+
+
+@dataclass(frozen=True)
+class Digest:
+    """All that the engine needs of a screened batch."""
+
+    documents: int
+    earliest: float
+    latest: float
+    cutoff: float
+    candidates: list[Candidate]
+    """Every arrival whose key is under `cutoff`."""
+    watches: dict[int, WatchDigest]
+
+    @cached_property
+    def fingerprints(self) -> set[int]:
+        return {candidate.fingerprint for candidate in self.candidates}
+
+    def without_alerts(self, watch: int, withheld: Sequence[Pick]) -> "Digest":
+        """As if these had not alerted. A cell's last bit says that there was an alert."""
+        own, place = self.watches[watch], list(self.watches).index(watch)
+        keys, cells = {pick.key for pick in withheld}, dict(own.cells)
+        for pick in withheld:
+            cells[pick.cell] -= 1
+            cells[pick.cell - 1] = cells.get(pick.cell - 1, 0) + 1
+
+        def mended(picks: list[Pick]) -> list[Pick]:
+            return [p._replace(cell=p.cell - 1) if p.key in keys else p for p in picks]
+
+        candidates = [
+            each._replace(cells=tuple(c - (at == place) for at, c in enumerate(each.cells)))
+            if each.key in keys
+            else each
+            for each in self.candidates
+        ]
+        filled = {cell: count for cell, count in cells.items() if count}
+        own = replace(own, cells=filled, drawn=mended(own.drawn), copies=mended(own.copies))
+        return replace(self, candidates=candidates, watches=self.watches | {watch: own})

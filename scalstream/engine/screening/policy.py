@@ -1,0 +1,70 @@
+"""All that screening needs, as an immutable snapshot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalstream.learning.online import OnlineModel
+from scalstream.learning.ranker import Ranker
+from scalstream.sampling.inclusion import Inclusion
+
+
+@dataclass(frozen=True)
+class KnownTexts:
+    """The texts that people were asked about."""
+
+    fingerprints: NDArray[np.uint64]
+    """Sorted."""
+    verdicts: NDArray[np.int8]
+    """1 for relevant, -1 for not relevant and 0 without a verdict."""
+
+    @classmethod
+    def none(cls) -> "KnownTexts":
+        return cls(np.zeros(0, np.uint64), np.zeros(0, np.int8))
+
+    def look_up(self, texts: NDArray[np.uint64]) -> tuple[NDArray[np.bool_], NDArray[np.int8]]:
+        """Whether each is known, and its verdict."""
+        if not len(self.fingerprints):
+            return np.zeros(len(texts), bool), np.zeros(len(texts), np.int8)
+        places = np.searchsorted(self.fingerprints, texts).clip(max=len(self.fingerprints) - 1)
+        known = self.fingerprints[places] == texts
+        return known, self.verdicts[places] * known
+
+    def changed(self, verdicts: dict[int, int | None]) -> "KnownTexts":
+        """None forgets a text."""
+        touched = np.array(sorted(verdicts), np.uint64)
+        stale = np.searchsorted(self.fingerprints, touched[self.look_up(touched)[0]])
+        fingerprints, kept = np.delete(self.fingerprints, stale), np.delete(self.verdicts, stale)
+        fresh = {text: v for text, v in sorted(verdicts.items()) if v is not None}
+        added = np.fromiter(fresh, np.uint64, len(fresh))
+        places = np.searchsorted(fingerprints, added)
+        return KnownTexts(
+            np.insert(fingerprints, places, added), np.insert(kept, places, list(fresh.values()))
+        )
+
+
+@dataclass(frozen=True)
+class WatchPolicy:
+    """How one watch scores, alerts and draws."""
+
+    number: int
+    model: OnlineModel
+    edge_scores: NDArray[np.float64]
+    """Where one rank bin ends and the next begins."""
+    threshold: float
+    inclusion: Inclusion
+    labels_allowed: float
+    alerts_allowed: int | None
+    known: KnownTexts
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How to screen one batch."""
+
+    ranker: Ranker | None
+    """It may be None if there are no watches."""
+    cutoff: float
+    """The reservoir wants the arrivals whose key is under this."""
+    watches: tuple[WatchPolicy, ...]

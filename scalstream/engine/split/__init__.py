@@ -1,0 +1,1 @@
+"""The screener's and the coordinator's halves of the split form."""

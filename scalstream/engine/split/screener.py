@@ -1,0 +1,93 @@
+"""The screener's half: screen any batch, under a policy of any age."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scalstream.engine.screening.alerts import alerts_for
+from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.digest import Digest, Pick
+from scalstream.engine.screening.policy import Policy
+from scalstream.engine.screening.screen import screen
+from scalstream.engine.split.exchange import ScreenedBatch, ScreenerPolicy, SentAlerts
+from scalstream.engine.watches.quota import PartitionAlerts
+from scalstream.messages import Alert
+from scalstream.sampling.keys import Secret
+from scalstream.sampling.window import SLICES
+
+_ALERTS_DESCRIBED = 5
+"""For each watch and digest."""
+_PERIODS_REMEMBERED = 3 * SLICES
+
+
+class Screener:
+    """It counts all that it returns as delivered. If delivery fails, start with a new one."""
+
+    def __init__(self, secret: Secret, partitions: int, spent: dict[int, PartitionAlerts]) -> None:
+        """`partitions` is how many the topic has. `spent` is by partition, and is kept current."""
+        self._secret, self._partitions, self._spent = secret, partitions, spent
+        self._smallest_keys: dict[int, NDArray[np.float64]] = {}
+
+    def screen(
+        self, arrivals: Sequence[Arrival], policy: ScreenerPolicy, now: float, history: bool = False
+    ) -> tuple[list[ScreenedBatch], list[Alert]]:
+        """Without a ranker, the policy serves only for `history`."""
+        watches = () if history else policy.watches
+        screened, alerts = [], []
+        for period, batch in _split(arrivals, policy):
+            rules = Policy(
+                policy.ranker, self._cutoff(period, policy), tuple(w[0] for w in watches)
+            )
+            digest, sent = screen(batch, rules, self._secret), {}
+            if period is not None:
+                digest = self._trimmed(digest, period, policy.slice_capacity)
+            for _, header, cap in watches:
+                own = digest.watches[header.number]
+                picks, unsent = own.alerts, list[Pick]()
+                if cap:
+                    picks, unsent = cap.spend(picks, self._spent, self._partitions, now)
+                alerts += alerts_for(picks, header, self._secret, now)
+                digest.watches[header.number] = replace(own, alerts=unsent)
+                latest = picks[-_ALERTS_DESCRIBED:]
+                sent[header.number] = SentAlerts(header, bool(cap), len(picks), latest)
+            screened.append(ScreenedBatch(digest, now, history, sent))
+        return screened, alerts
+
+    def _cutoff(self, period: int | None, policy: ScreenerPolicy) -> float:
+        if period is None:
+            return policy.other_cutoff
+        if period < policy.oldest_period:
+            return 0.0
+        cutoff = policy.cutoffs.get(period, policy.other_cutoff)
+        sent = self._smallest_keys.get(period, np.zeros(0))
+        return min(cutoff, float(sent[-1])) if len(sent) > policy.slice_capacity else cutoff
+
+    def _trimmed(self, digest: Digest, period: int, capacity: int) -> Digest:
+        """Leave out what our own smaller keys would push out of the reservoir in any case.
+
+        So digests stay small while the coordinator is away, and the reservoir is still the same.
+        """
+        keys = [candidate.key for candidate in digest.candidates]
+        smallest = np.sort(np.append(self._smallest_keys.pop(period, ()), keys))[: capacity + 1]
+        self._smallest_keys[period] = smallest
+        if len(self._smallest_keys) > _PERIODS_REMEMBERED:
+            del self._smallest_keys[next(iter(self._smallest_keys))]
+        cutoff = min(digest.cutoff, float(smallest[-1]) if len(smallest) > capacity else 1)
+        candidates = [candidate for candidate in digest.candidates if candidate.key < cutoff]
+        return replace(digest, cutoff=cutoff, candidates=candidates)
+
+
+def _split(
+    arrivals: Sequence[Arrival], policy: ScreenerPolicy
+) -> Iterator[tuple[int | None, Sequence[Arrival]]]:
+    """Batches that each lie in one period, oldest first."""
+    by_period: dict[int, list[Arrival]] = defaultdict(list)
+    if seconds := policy.window_seconds:
+        for arrival in arrivals:
+            by_period[int(arrival.time * SLICES // seconds)].append(arrival)
+    for period, own in sorted(by_period.items()) if seconds else [(None, arrivals)]:
+        for start in range(0, len(own), policy.most_documents):
+            yield period, own[start : start + policy.most_documents]

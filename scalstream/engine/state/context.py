@@ -1,0 +1,56 @@
+"""What every part of the engine is given."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+
+from scalstream.config.engine import Settings
+from scalstream.engine.state.jobs import Jobs
+from scalstream.engine.state.records import Changes, Record, Records
+from scalstream.messages import Message
+from scalstream.sampling.keys import KeyPart, Secret
+
+DAY = 86400
+
+
+@dataclass(slots=True)
+class _Numbering:
+    """How many record numbers have been given out."""
+
+    numbers_used: int = 0
+
+
+class Context:
+    """Holds the settings, the secret, records and jobs. Owns the numbering and unsent messages."""
+
+    def __init__(
+        self, settings: Settings, secret: bytes, saved: Iterable[Record], keep_state: bool
+    ) -> None:
+        self.settings, self.secret = settings, Secret(secret)
+        self.records, self.jobs = Records(saved, keep_state), Jobs()
+        self._numbering = self.records.part("totals", _Numbering)[0]
+        self._messages: list[Message] = []
+
+    def number(self) -> int:
+        """A new record's key. Later ones are larger."""
+        self._numbering.numbers_used += 1
+        return self._numbering.numbers_used
+
+    def number_from(self, number: int) -> None:
+        self._numbering.numbers_used = max(self._numbering.numbers_used, number)
+
+    def random(self, *parts: KeyPart) -> np.random.Generator:
+        return np.random.default_rng(self.secret.seed(*parts))
+
+    def send(self, *messages: Message) -> None:
+        self._messages += messages
+
+    def drain(self, whole: bool) -> Changes:
+        messages, self._messages = self._messages, []
+        return self.records.drain(messages, whole)
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

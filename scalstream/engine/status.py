@@ -1,0 +1,138 @@
+"""The engine's status, with sentences on what each watch waits for or falls short of."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from scalstream.config.engine import Watch
+from scalstream.engine.audits.run import AuditRun
+from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT
+from scalstream.engine.parts import Parts
+from scalstream.engine.state.context import DAY, moment
+from scalstream.engine.watches.registry import RegisteredWatch
+from scalstream.scal.schedule import label_count
+from scalstream.status import AuditProgress, Status, WatchStatus
+
+_MANY_DISMISSED = 100
+_HEAVY_ALERT_SHARE = 0.3
+
+
+def status_of(parts: Parts, now: float) -> Status:
+    budget = parts.context.settings.budget
+    return Status(
+        time=moment(now),
+        documents_seen=parts.sample.documents_seen,
+        window_documents=parts.sample.window.documents,
+        reservoir_documents=len(parts.sample.reservoir),
+        labels_allowed=parts.budget.granted,
+        labels_per_week=None if budget.label_share else budget.daily_labels * budget.days_a_week,
+        watches=[_watch_status(parts, watch, now) for watch in parts.watches.live.values()],
+    )
+
+
+def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStatus:
+    settings, number = watch.settings, watch.number
+    cases, reliability = parts.cases[number], parts.stats.reliability(number)
+    drift, audits = parts.drift.history[number], parts.audits.history[number]
+    phase: Literal["waiting", "learning", "active", "paused"]
+    if settings.paused:
+        phase, notes = "paused", ["Paused: what passes meanwhile counts as missed."]
+    elif not parts.sample.window.documents:
+        phase, notes = "waiting", ["Waiting for documents."]
+    else:
+        phase = "learning" if parts.thresholds.is_provisional(watch) else "active"
+        notes = [
+            *_progress_notes(parts, watch),
+            *(_queue_notes(parts, now) if cases.pending else ()),
+        ]
+        if (effect := reliability.context_effect) and effect.low > 0:
+            notes.append(
+                "Reviewers are stricter after a run of relevant documents: they accept the same"
+                f" probes {100 * effect.value:.0f} points less often. Firmer guidance may help."
+            )
+    return WatchStatus(
+        name=settings.name,
+        revision=watch.revision,
+        query=settings.query,
+        target=_target_in_words(settings),
+        phase=phase,
+        notes=notes,
+        alerts=parts.quota.sent(watch),
+        labels_requested=parts.budget.requested(watch),
+        labels_received=parts.stats.received(number),
+        labels_pending=cases.pending,
+        labels_expired=parts.requests.expired(watch),
+        relevant_found=len(cases.labelled[True]),
+        agreement=reliability.agreement,
+        context_effect=reliability.context_effect,
+        drift_signals=drift.drift_signals,
+        drifted_at=None if drift.drifted_at is None else moment(drift.drifted_at),
+        audits_completed=audits.audits_completed,
+        stream_estimate=parts.estimator.latest(watch),
+        audit_estimate=audits.audit_estimate,
+        audit=_audit_progress(run, now) if (run := parts.audits.running.get(number)) else None,
+    )
+
+
+def _target_in_words(watch: Watch) -> str:
+    if watch.target == "f1":
+        return "the best balance of recall and precision"
+    return f"{100 * watch.target:g}% recall" + (", with confidence" if watch.confident else "")
+
+
+def _progress_notes(parts: Parts, watch: RegisteredWatch) -> Iterator[str]:
+    found, dismissed = map(len, parts.cases[watch.number].labelled.values())
+    outlook, cap = parts.thresholds.outlook(watch), watch.settings.max_alerts_per_day
+    if not found and dismissed >= _MANY_DISMISSED:
+        yield (
+            f"Nothing relevant has been found in {dismissed:,} verdicts, and the search goes on."
+            " Another query, or an example, may help."
+        )
+    elif parts.thresholds.is_provisional(watch) or not outlook:
+        yield (
+            f"Alerts are few and provisional until people have judged {FEWEST_RELEVANT}"
+            " new arrivals relevant."
+        )
+    elif cap and outlook.rank < outlook.rank_for_target:
+        yield (
+            f"The target cannot be had under the cap of {cap:,} alerts a day, which allows about"
+            f" {outlook.recall:.0%} recall. The target would take about"
+            f" {outlook.rank_for_target * parts.sample.window.documents_per_day:,.0f} alerts a day."
+        )
+    elif outlook.rank > _HEAVY_ALERT_SHARE:
+        yield f"Meeting the target takes alerts on {outlook.rank:.0%} of all documents."
+    if (drifted_at := parts.drift.history[watch.number].drifted_at) is not None:
+        yield (
+            "Relevant documents last began to turn up in unexpected places on"
+            f" {moment(drifted_at):%Y-%m-%d}."
+        )
+
+
+def _queue_notes(parts: Parts, now: float) -> Iterator[str]:
+    queue = parts.requests.queue
+    if (answered_at := queue.state.answered_at) is None:
+        yield "Waiting for people: no label request has been answered yet."
+    elif now > parts.budget.calendar.after(answered_at, DAY):
+        yield "No label has come for a working day, so the estimates are going stale."
+    if queue.held_back:
+        yield (
+            f"{queue.held_back:,} of the team's requests are not published yet,"
+            " since those before them are unanswered (review.outstanding)."
+        )
+
+
+def _audit_progress(run: AuditRun, now: float) -> AuditProgress:
+    record, state = run.record, run.record.state
+    done = len(state.answers) / label_count(state.documents, state.subsample)
+    expected_end = record.started + (now - record.started) / min(done, 1) if done else None
+    return AuditProgress(
+        id=record.id,
+        cause=record.cause,
+        started_at=moment(record.started),
+        expected_end=moment(min(expected_end, now + 3650 * DAY)) if expected_end else None,
+        documents=state.documents,
+        subsample=state.subsample,
+        rounds_done=state.rounds_done,
+        rounds=state.rounds,
+        labels_pending=len(run.open_cases()),
+        warnings=record.warnings,
+    )

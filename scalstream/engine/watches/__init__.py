@@ -1,0 +1,1 @@
+"""The watches' definitions and revisions, and their alert quotas."""

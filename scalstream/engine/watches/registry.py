@@ -1,0 +1,120 @@
+"""The watches: adding, editing, redefining and removing one leaves the others alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from scalstream.config.engine import Watch
+from scalstream.engine.state.context import Context, moment
+from scalstream.refusals import no_such_watch
+from scalstream.sampling.keys import KeyPart, Secret
+
+
+@dataclass(slots=True)
+class Revision:
+    """The wording of a watch from some time on."""
+
+    since: float | None
+    query: str
+    guidance: str
+
+
+@dataclass(slots=True)
+class Definition:
+    """One meaning of a watch's name, as it is stored."""
+
+    watch: Watch
+    revisions: list[Revision]
+    """Oldest first, back through earlier definitions of the same name."""
+    retired: bool = False
+    """It was removed or redefined. Its labels stay on record."""
+
+
+@dataclass(frozen=True, eq=False)
+class RegisteredWatch:
+    """A definition with its number, under which the other parts keep their state for it."""
+
+    number: int
+    definition: Definition
+    _secret: Secret
+
+    @property
+    def settings(self) -> Watch:
+        return self.definition.watch
+
+    @property
+    def revision(self) -> int:
+        return len(self.definition.revisions)
+
+    @property
+    def is_active(self) -> bool:
+        return not (self.definition.retired or self.settings.paused)
+
+    def heading(self, now: float, *identity: KeyPart) -> dict[str, Any]:
+        """The fields that each of this watch's messages has."""
+        return {
+            "id": self._secret.name(self.number, *identity),
+            "time": moment(now),
+            "watch": self.settings.name,
+            "watch_revision": self.revision,
+        }
+
+
+class WatchChanges(NamedTuple):
+    """What a new list of watches has changed for the other parts."""
+
+    retired: list[RegisteredWatch]
+    reseeded: list[RegisteredWatch]
+    """Their query, examples or counterexamples are new."""
+
+
+class WatchRegistry:
+    """Owns the watches' definitions and revisions."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._stored = context, context.records.table("watch", Definition)
+        self.all = {n: RegisteredWatch(n, each, context.secret) for n, each in self._stored.items()}
+        """By number, the retired ones too."""
+        self.live = {w.settings.name: w for w in self.all.values() if not w.definition.retired}
+
+    @property
+    def active(self) -> list[RegisteredWatch]:
+        return [watch for watch in self.live.values() if watch.is_active]
+
+    def named(self, name: str) -> RegisteredWatch:
+        if name not in self.live:
+            raise no_such_watch(name)
+        return self.live[name]
+
+    def set(self, watches: Sequence[Watch], now: float | None) -> WatchChanges:
+        """A retired watch that comes back resumes with its labels."""
+        seeds = {watch: _seeds(watch.settings) for watch in self.all.values()}
+        before, self.live = self.live, {each.name: self._register(each, now) for each in watches}
+        retired = [watch for name, watch in before.items() if self.live.get(name) is not watch]
+        for watch in retired:
+            watch.definition.retired = True
+            self._stored.save(watch.number, watch.definition)
+        return WatchChanges(retired, [w for w, old in seeds.items() if _seeds(w.settings) != old])
+
+    def _register(self, settings: Watch, now: float | None) -> RegisteredWatch:
+        namesakes = [watch for watch in self.all.values() if watch.settings.name == settings.name]
+        revisions = max((w.definition.revisions for w in namesakes), key=len, default=[])
+        revised = [*revisions, Revision(now, settings.query, settings.guidance)]
+        watch = next((w for w in namesakes if w.settings.definition == settings.definition), None)
+        if watch is None:
+            number, definition = self._context.number(), Definition(settings, revised)
+            watch = self.all[number] = RegisteredWatch(number, definition, self._context.secret)
+        elif watch.settings == settings and not watch.definition.retired:
+            return watch
+        else:
+            old = watch.settings
+            reworded = _seeds(old) != _seeds(settings) or old.guidance != settings.guidance
+            if reworded or watch.revision < len(revisions):
+                watch.definition.revisions = revised
+            watch.definition.watch, watch.definition.retired = settings, False
+        self._stored.save(watch.number, watch.definition)
+        return watch
+
+
+def _seeds(watch: Watch) -> object:
+    return watch.query, watch.examples, watch.counterexamples
