@@ -83,11 +83,11 @@ def play(
     settings = replay_settings([watch], label_share, window, audit_every, second_opinions)
     replay, run = StreamReplay(settings, delay or window // 100, seed, judge), Run(window)
     size = int(windows * window)
-    documents = run.card.reading(stream(size, shares, seed, window / _DAYS_IN_A_WINDOW))
+    documents = run.card.record_documents(stream(size, shares, seed, window / _DAYS_IN_A_WINDOW))
     while run.card.documents < size:
-        list(run.card.hearing(replay.feed(islice(documents, window // _STEPS_IN_A_WINDOW))))
+        list(run.card.record_messages(replay.feed(islice(documents, window // _STEPS_IN_A_WINDOW))))
         run.statuses[run.card.documents] = replay.engine.status(replay.now).watches[0]
-    list(run.card.hearing(replay.finish()))
+    list(run.card.record_messages(replay.finish()))
     return run
 
 

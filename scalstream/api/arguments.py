@@ -33,7 +33,7 @@ def as_integer(value: object, name: str) -> int:
 
 
 def as_verdict(value: object) -> bool | None:
-    """Truthiness would take "no" for relevant."""
+    """Only booleans and the like pass: by truthiness, "no" would count as relevant."""
     if value is not None and not isinstance(value, bool | np.bool_):
         raise TypeError(f"a verdict must be True, False or None, not {type(value).__name__}")
     return None if value is None else bool(value)

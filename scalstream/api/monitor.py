@@ -61,7 +61,7 @@ class Monitor:
         self._engine = Engine(settings, secret, keep_state=False)
         self._host = InlineHost(self._engine)
         self._texts_seen = 0
-        # Only `screen` moves it, so that results do not depend on how long reviewers take.
+        # Only `screen` advances this clock, so results do not depend on how long reviewers take.
         self._now = time.time()
         self._alerts: list[Alert] = []
         self._requests: dict[str, LabelRequest] = {}

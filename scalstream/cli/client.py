@@ -10,7 +10,7 @@ from scalstream.store.reader import is_in_use, last_snapshot
 
 
 class DaemonClient:
-    """Raises KeyError for HTTP's 404, ValueError for another refusal, OSError for no answer."""
+    """An HTTP client. Raises KeyError for a 404, ValueError if refused, OSError for no answer."""
 
     def __init__(self, config: Config, role: Role) -> None:
         self._state, self._headers = config.state, {"Content-Type": "application/json"}
@@ -33,7 +33,7 @@ class DaemonClient:
                 )
             answer = response.json()
         except (httpx.HTTPError, ValueError) as error:
-            # Not the message: that of a refused header would show the token.
+            # The error's own message is left out, since it may quote the header with the token.
             raise OSError(f"no answer from the daemon at {url}: {type(error).__name__}") from None
         if response.is_success:
             return answer

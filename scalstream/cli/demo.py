@@ -65,7 +65,7 @@ def _replay(seed: int) -> None:
     run = StreamReplay(replay_settings(WATCHES, _LABEL_SHARE, _WINDOW), _LABEL_DELAY, seed)
     posts = counting(islice(synthetic_posts(seed), _POSTS), "Watching", _POSTS)
     with threadpool_limits(1):
-        deque(card.hearing(run.run(card.reading(posts))), maxlen=0)
+        deque(card.record_messages(run.run(card.record_documents(posts))), maxlen=0)
     for name, estimate in {e.watch: e for e in card.estimates}.items():
         typer.echo(f"{name}, after {card.requests[name]:,} labels:\n  {headline(estimate)}")
     typer.echo()

@@ -69,7 +69,7 @@ def import_labels(
 
 
 def _chunks(rows: Sequence["LabelRow"]) -> Iterator[list["LabelRow"]]:
-    """Each fits one request."""
+    """The rows in chunks that each fit one HTTP request."""
     from scalstream.transport.files.labels import MOST_ROW_BYTES
 
     chunk: list[LabelRow] = []

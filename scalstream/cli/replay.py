@@ -66,7 +66,7 @@ def replay(
     card, run = Scorecard(), StreamReplay(settings, label_delay, seed)
     documents = counting(read_corpus(corpus), "Replaying", labelled.total())
     with threadpool_limits(1), MessageFiles(out) as files:
-        files.write(card.hearing(run.run(card.reading(documents))))
+        files.write(card.record_messages(run.run(card.record_documents(documents))))
     page = render_report(
         f"Replay of {corpus.name}",
         card.estimates,

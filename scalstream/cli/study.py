@@ -83,7 +83,7 @@ def study(
     out.mkdir(parents=True, exist_ok=True)
     write_verdicts(out / "verdicts.csv", design, verdicts)
     typer.echo(note)
-    # A look at partial results would invite stopping when they please.
+    # No partial results: a team that stops when it likes what it sees would bias the test.
     if len(verdicts) == design.verdicts_planned:
         if (findings := analyse(design, verdicts)) is None:
             raise ValueError("too many of the known documents were skipped for any test")
@@ -101,7 +101,7 @@ def _digest(path: Path) -> str:
 def _ask_people(
     out: Path, settings: str, make_design: Callable[[], "Design"], host: str, port: int
 ) -> tuple["Design", "Verdicts"]:
-    from scalstream.offline.context_study.analysis import FEWEST_TELLING_BLOCKS
+    from scalstream.offline.context_study.analysis import FEWEST_BLOCKS
     from scalstream.offline.context_study.design import Design
     from scalstream.offline.context_study.team import TeamStudy
     from scalstream.offline.local_review.serving import (
@@ -112,7 +112,7 @@ def _ask_people(
     )
     from scalstream.offline.local_review.store import ReviewStore
 
-    # First, so that a corpus that will not do leaves nothing behind.
+    # Before any file is made, so that an unusable corpus leaves nothing behind.
     fresh = None if (out / _STATE_NAME).exists() else make_design()
     out.mkdir(parents=True, exist_ok=True)
     with ReviewStore(out / _STATE_NAME) as store:
@@ -126,7 +126,7 @@ def _ask_people(
         design = Design.model_validate_json(store.entry("design") or "")
         work = TeamStudy(store, design)
         if not work.finished:
-            if len(design.assignments) // 3 < FEWEST_TELLING_BLOCKS:
+            if len(design.assignments) // 3 < FEWEST_BLOCKS:
                 typer.echo("Warning: with so few batches no result can be significant.")
             with serving(review_app(work, work.token), host, port) as address:
                 typer.echo("Give each person one link, and do not say what is being measured.")

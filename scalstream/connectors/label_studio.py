@@ -17,7 +17,7 @@ from scalstream.messages import Label, LabelRequest
 log = logging.getLogger(__name__)
 
 OPEN_TASKS = 50
-"""The most that one lease holds. Few, so that the blend can follow the stream."""
+"""The most that one lease holds. Few, so that the queue can still mix in new requests."""
 _LABELS_AT_ONCE = 500
 _OVERLAP = timedelta(minutes=1)
 """A change may be committed after one that has a later time."""
@@ -32,7 +32,7 @@ class DaemonApi(Protocol):
 
 
 class Connector:
-    """Run one for each project. After any error, `sync` may be called again."""
+    """Keeps one project in step with the queue. After any error, `sync` may be called again."""
 
     def __init__(
         self, daemon: DaemonApi, studio: LabelStudio, title: str, watch: str | None
@@ -55,7 +55,7 @@ class Connector:
         return sent, len(missing)
 
     def _collect(self) -> tuple[set[str], int]:
-        """Returns the requests whose tasks have changed of late, and the labels sent."""
+        """Returns the requests whose tasks have changed recently, and the labels sent."""
         newest = self._collected_until
         since = newest and f"{newest - _OVERLAP:%Y-%m-%dT%H:%M:%S.%fZ}"
         conditions = [where("updated_at", "greater", since, "Datetime")] if since else []

@@ -28,7 +28,7 @@ def where(column: str, operator: str, value: object, kind: str = "Number") -> di
 
 
 class LabelStudio:
-    """Raises OSError where trying again may help, and ValueError where it needs a person."""
+    """An HTTP client. Raises OSError if trying again may help, and otherwise ValueError."""
 
     def __init__(self, url: str, token: str, page_size: int = 100) -> None:
         if not url.startswith(("http://", "https://")):
@@ -36,7 +36,7 @@ class LabelStudio:
         if not (token.isascii() and token.isprintable() and token):
             raise ValueError("Label Studio's token should be one line of ASCII")
         self._client, self._page_size = httpx.Client(base_url=url, timeout=60), page_size
-        # A personal access token is a JWT, which buys short-lived ones. A legacy one is sent as is.
+        # A personal access token is a JWT, traded for short-lived ones. A legacy one is not.
         self._personal_token = token if token.count(".") == 2 else None
         self._authorization = None if self._personal_token else f"Token {token}"
 
@@ -54,7 +54,7 @@ class LabelStudio:
         if len(found) > 1:
             raise ValueError(f"{len(found)} projects in Label Studio are titled {title!r}")
         if not found:
-            # In sequence, since the order of requests is the blend. A skip answers a request.
+            # Tasks are served in order, since the queue has mixed them. A skip answers a request.
             settings = {"sampling": "Sequential sampling", "skip_queue": "IGNORE_SKIPPED"}
             body = {"title": title, "label_config": LABEL_CONFIG, **settings}
             found = [self._call("POST", "projects/", json=body)]

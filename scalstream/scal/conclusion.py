@@ -145,7 +145,7 @@ def _details(
 
 
 def _range_for_unanswered(sample: Sample, prevalence: Interval | None) -> tuple[float, float]:
-    """Skips may not be random. The range is widened to hold the estimate, which assumes so."""
+    """Prevalence if none or all of the unanswered are relevant, widened to hold the estimate."""
     shares = sample.design_weights * sample.copies / sample.copies.sum()
     if_none = float(shares[sample.relevant].sum())
     if_all = if_none + float(shares[sample.asked & ~sample.labelled].sum())

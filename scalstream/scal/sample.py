@@ -13,7 +13,7 @@ from scalstream.scal.state import Answer, AuditState
 
 @dataclass(frozen=True)
 class Sample:
-    """Each array has an entry for each distinct text."""
+    """An audit's labels and their weights. Each array has an entry for each distinct text."""
 
     batches: NDArray[np.int64]
     """The round that consumed it, from 0. Those that none did come last."""

@@ -17,7 +17,7 @@ class Answer(NamedTuple):
     relevant: bool | None
     """None if the request was skipped or expired."""
     in_hand: bool = False
-    """The verdict was stored already, so that nobody had the chance to leave it unanswered."""
+    """The verdict was stored before the audit asked, so it could not go unanswered."""
 
 
 class Round(BaseModel):
@@ -36,7 +36,7 @@ class Round(BaseModel):
 
 
 class AuditState(BaseModel):
-    """An immutable value that survives JSON. `next_round` makes its successor."""
+    """An audit between rounds. It is immutable and stored as JSON; `next_round` makes the next."""
 
     model_config = ConfigDict(frozen=True)
 

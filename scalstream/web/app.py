@@ -11,7 +11,7 @@ from scalstream.web.ports import Daemon
 from scalstream.web.routes.dashboard import dashboard_routes
 from scalstream.web.routes.history import history_routes
 from scalstream.web.routes.imports import import_routes
-from scalstream.web.routes.maintenance import upkeep_routes
+from scalstream.web.routes.maintenance import maintenance_routes
 from scalstream.web.routes.monitoring import monitoring_routes
 from scalstream.web.routes.queue import review_routes
 from scalstream.web.routes.watches import watch_routes
@@ -33,7 +33,7 @@ def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
     app.include_router(watch_routes(daemon, guard))
     app.include_router(history_routes(daemon, guard))
     app.include_router(import_routes(daemon, guard))
-    app.include_router(upkeep_routes(daemon, guard))
+    app.include_router(maintenance_routes(daemon, guard))
 
     collector = SnapshotCollector(daemon.snapshot)
     app.include_router(

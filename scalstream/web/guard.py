@@ -22,7 +22,7 @@ def _digest(token: str) -> bytes:
 
 
 class Guard:
-    """Without tokens, any local program is an admin. With them, each request needs one."""
+    """Checks requests. Without tokens any local program is an admin; with them, each needs one."""
 
     def __init__(self, http: Http) -> None:
         self._roles: dict[bytes, Role] = {}

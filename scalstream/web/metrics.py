@@ -199,7 +199,7 @@ def _number(value: float | datetime | None) -> float:
 
 
 class SnapshotCollector(Collector):
-    """Keeps nothing between scrapes, so a removed watch's series go with it."""
+    """Turns a snapshot into metrics. It keeps nothing, so a removed watch's series go with it."""
 
     def __init__(
         self, snapshot: Callable[[], object], families: Sequence[Family] = FAMILIES

@@ -29,7 +29,7 @@ class WatchSettings(Model):
 
 
 class Daemon(ReviewQueue, Protocol):
-    """Any thread may call. A change is stored before its method returns.
+    """The daemon as routes see it. Any thread may call; a change is stored before it returns.
 
     All but the first two methods wait for the main thread, and may raise TimeoutError.
     """

@@ -125,7 +125,7 @@ class Screening(ServiceThread):
         sorter, screener, probed = DocumentSorter(first.layout), None, 0.0
         while not self.stopping.is_set():
             began = self.busy_since = time.monotonic()
-            polled = member.poll() if member.is_placed else None
+            polled = member.poll() if member.is_positioned else None
             notice = self._latest(feed)
             if notice.era != member.era or notice.layout != first.layout:
                 return
@@ -134,7 +134,7 @@ class Screening(ServiceThread):
                 probed = began
                 self._note(None)
             if polled is None:
-                if member.place(notice.cursor):
+                if member.seek_committed(notice.cursor):
                     # Whoever had these partitions before may have known of a later policy.
                     feed.catch_up()
                     partitions = self._partitions_of(admin, notice)
@@ -174,7 +174,7 @@ class Screening(ServiceThread):
         load = sum(_LOAD_OF_AN_ALERT + len(alert.text) for alert in alerts)
         member.limit_polls(max(len(polled.records), 1) * _USUAL_LOAD // max(load, 1))
         if load > 2 * _USUAL_LOAD and len(polled.records) > 1:
-            member.forget_place()
+            member.reset_position()
             return None
         report = Report(notice.era, polled.spans, past + present, [record for record, _ in refused])
         records = [
@@ -204,7 +204,7 @@ class Screening(ServiceThread):
 
     def _hold(self, feed: PolicyFeed, member: Member, awaited: Callable[[Notice], bool]) -> None:
         """Then the same records come again."""
-        member.forget_place()
+        member.reset_position()
         deadline = time.monotonic() + _HOLD_SECONDS
         while not awaited(self._latest(feed)) and not self.stopping.is_set():
             if time.monotonic() > deadline:

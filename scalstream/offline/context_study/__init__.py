@@ -1,1 +1,1 @@
-"""Roegiest and Cormack's experiment (2016): does a document's company change its verdict?"""
+"""Roegiest and Cormack's experiment (2016): do the documents around one change its verdict?"""

@@ -17,7 +17,7 @@ Verdicts = dict[tuple[int, int], Verdict]
 """By the assignment's number and the place in its batch."""
 Floats = NDArray[np.float64]
 
-FEWEST_TELLING_BLOCKS = 6
+FEWEST_BLOCKS = 6
 """With fewer, no result can reach p < 0.05."""
 _RESAMPLES = 19_999
 _YES = {"relevant": 1.0, "not_relevant": 0.0}
@@ -58,7 +58,7 @@ class Findings:
     """Known documents with a verdict in all three contexts, counted once in each block."""
     contexts: dict[Context, ContextResult]
     effect: Contrast
-    """SPL's, the planned comparison. How rich SAL's batches are depends on the classifier."""
+    """SPL against CAL, the planned comparison. SAL's richness depends on the classifier."""
 
 
 def analyse(design: Design, verdicts: Verdicts) -> Findings | None:

@@ -131,7 +131,7 @@ def _topic(
     others = np.setdiff1d(np.arange(len(distinct)), known)
     batches = {}
     for context in CONTEXTS:
-        company = _company(context, corpus, relevant, others, random)
+        company = _context_documents(context, corpus, relevant, others, random)
         batches[context] = [
             Entry(
                 id=distinct[at].id, text=distinct[at].text, relevant=relevant[at], known=at in known
@@ -157,7 +157,7 @@ def _known(
     return random.permutation(np.concatenate(chosen))
 
 
-def _company(
+def _context_documents(
     context: Context,
     corpus: AuditCorpus,
     relevant: NDArray[np.bool_],

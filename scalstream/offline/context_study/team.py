@@ -12,7 +12,7 @@ from scalstream.web.routes.queue import Progress
 
 
 class TeamStudy(LocalQueue):
-    """Each reviewer has a numbered seat, with batches in a fixed order."""
+    """A study's queue. Each reviewer has a numbered seat, with batches in a fixed order."""
 
     def __init__(self, store: ReviewStore, design: Design) -> None:
         super().__init__(store)

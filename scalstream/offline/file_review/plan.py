@@ -19,7 +19,7 @@ _FIXED = {"query": "--query", "subsample": "--subsample", "seed": "--seed"}
 
 
 class Plan(Model):
-    """Stored with the review, so that resuming needs no option."""
+    """A review's options. They are stored with it, so that resuming needs none."""
 
     model_config = ConfigDict(str_strip_whitespace=True)
 
@@ -35,7 +35,7 @@ class Plan(Model):
     encoding: str = "utf-8"
     sheet: str | None = None
     digest: str = ""
-    """Of the documents, since the audit knows them by position."""
+    """A hash of the documents. They must not change, since the audit knows them by position."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class TableDocuments:
 
     @property
     def digest(self) -> str:
-        """Blind to white space, which saving the file again may change."""
+        """A hash of the texts. It ignores white space, which saving the file again may change."""
         digest = hashlib.sha256()
         for text in self.texts:
             digest.update(" ".join(text.split()).encode() + b"\n")

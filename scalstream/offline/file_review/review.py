@@ -18,7 +18,7 @@ LEASE_SECONDS = 600
 
 
 class FileReview(LocalQueue):
-    """A round begins when nothing is left unanswered.
+    """The queue of an audit of one file. A round begins when nothing is left unanswered.
 
     An undo reopens its request, whatever round that was in. Rounds that were chosen meanwhile
     stay, since any ranking gives a fair sample; later ones and the figures use the new verdict.

@@ -12,7 +12,7 @@ MOST_CHARACTERS = 2000
 
 
 def watch_from_review(path: Path) -> dict[str, Any]:
-    """A watch's settings, but for its name. `path` is a review's folder, or the file reviewed.
+    """A watch's settings, without a name. `path` is a review's folder, or the file reviewed.
 
     The review need not be finished.
     """

@@ -1,4 +1,4 @@
-"""What the jobs share of a review queue: labels on record, and the verdicts that stand."""
+"""The base of both review queues: the labels on record, and the verdicts that stand."""
 
 import hashlib
 import hmac
@@ -14,7 +14,7 @@ from scalstream.offline.local_review.store import ReviewStore
 from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.web.routes.queue import Progress
 
-# A job waits for as long as it takes, but the message must name a date.
+# These requests never expire, but the message must name a date.
 _EXPIRY = timedelta(days=365)
 
 

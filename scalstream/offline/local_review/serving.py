@@ -1,4 +1,4 @@
-"""Serve the review page for one job."""
+"""Serve the review page for one review or study."""
 
 import signal
 import socket

@@ -1,4 +1,4 @@
-"""A job's state file: what it is about, how far it is, and every label that it was given."""
+"""The state file of a review or a study: its settings, its progress, and every label."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ _SCHEMA = f"""
 
 
 class ReviewStore:
-    """One process has it open at a time. A write has reached the disk when it returns."""
+    """Owns the SQLite file, and locks others out. A write has reached the disk when it returns."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

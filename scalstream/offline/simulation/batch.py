@@ -83,7 +83,7 @@ def run_batch(
     """Audit `documents` for each watch in turn, and alert on `apply_to`, or else on them.
 
     Recall and precision describe the documents themselves, or with `apply_to`, new ones like them.
-    `on_progress` hears the share of the work that is done.
+    `on_progress` is given the share of the work that is done.
     """
     if not documents:
         raise ValueError("the corpus holds no documents")

@@ -46,7 +46,7 @@ class LabelledDocument(NamedTuple):
 
 @with_config(ConfigDict(coerce_numbers_to_str=True))
 class _DocumentRow(TypedDict, total=False):
-    """Not a model, which would take twice as long to read."""
+    """One record of a corpus. A pydantic model would take twice as long to read."""
 
     id: str | None
     text: Required[str]
@@ -131,7 +131,7 @@ def _records(path: Path | str) -> Iterator[tuple[int, _DocumentRow]]:
             except ValidationError:
                 if not (raw := raw.removeprefix(codecs.BOM_UTF8).strip()):
                     continue
-                record = _mended(raw, f"{path}, {unit} {number}")
+                record = _repaired(raw, f"{path}, {unit} {number}")
             yield number, record
     if record is None:
         raise ValueError(f"{path} holds no documents")
@@ -154,7 +154,7 @@ def _raw_records(file: BinaryIO, path: Path | str) -> Iterator[tuple[str, bytes]
         raise ValueError(f"{path} cannot be read to its end: {error}") from error
 
 
-def _mended(line: bytes, place: str) -> _DocumentRow:
+def _repaired(line: bytes, place: str) -> _DocumentRow:
     """A post cut off in the middle of an emoji is legal JSON, but no UTF-8 can carry it."""
     try:
         whole = json.dumps(json.loads(line.decode()), ensure_ascii=False).encode(errors="replace")

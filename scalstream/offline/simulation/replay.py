@@ -48,7 +48,7 @@ def faultless(relevant: bool) -> Verdict:
 
 
 class StreamReplay:
-    """A request is answered once `label_delay` more documents have arrived."""
+    """Feeds an engine, and answers each request once `label_delay` more documents have arrived."""
 
     def __init__(
         self, settings: Settings, label_delay: int, seed: int, judge: Judge = faultless
@@ -59,7 +59,7 @@ class StreamReplay:
         self._host = InlineHost(self.engine)
         self._delay, self._judge = label_delay, judge
         window = settings.window if isinstance(settings.window, int) else 10**9
-        # A daemon takes what has come since its last step, which is little.
+        # Small batches, like a daemon's, which hold only what has arrived since its last step.
         batch = max(window // _BATCHES_IN_A_WINDOW, _SMALLEST_BATCH)
         self._batch = min(batch, max(label_delay // 2, _SMALLEST_BATCH), _LARGEST_BATCH)
         self._truth: dict[tuple[str, int], frozenset[str]] = {}

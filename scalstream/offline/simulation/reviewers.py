@@ -18,7 +18,7 @@ which is why strictness scales the chance of a relevant verdict."""
 
 @dataclass(frozen=True)
 class Habits:
-    """The defaults make a faultless reviewer."""
+    """How a simulated reviewer errs and lags. The defaults make a faultless one."""
 
     slip: float = 0.0
     """The chance of giving the opposite verdict by mistake."""

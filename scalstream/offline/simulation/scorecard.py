@@ -13,7 +13,7 @@ from scalstream.report.document import Truth
 
 
 class Scorecard:
-    """Pass the documents through `reading`, and the messages through `hearing`."""
+    """Records a replay's documents and messages as they pass, and works out the true figures."""
 
     def __init__(self) -> None:
         self.documents = 0
@@ -25,7 +25,7 @@ class Scorecard:
         self._alerted_copies: dict[tuple[str, str, str], int] = {}
         self._heard = True
 
-    def reading(self, documents: Iterable[LabelledDocument]) -> Iterator[LabelledDocument]:
+    def record_documents(self, documents: Iterable[LabelledDocument]) -> Iterator[LabelledDocument]:
         recent = self._recent
         for document in documents:
             if self._heard:  # a batch's alerts come before the next batch is read
@@ -39,7 +39,7 @@ class Scorecard:
             self.documents = place + 1
             yield document
 
-    def hearing(self, messages: Iterable[Message]) -> Iterator[Message]:
+    def record_messages(self, messages: Iterable[Message]) -> Iterator[Message]:
         for message in messages:
             self._heard = True
             if isinstance(message, Alert) and message.trigger == "score":

@@ -32,7 +32,7 @@ MOST_NESTING = 32
 _LONGEST_ESCAPE = len(r"\u0000")
 # Confluent's schema registry writes a zero byte and a schema's number, which is far under 2**24.
 _FRAMED_JSON = re.compile(rb'\0\0...\{\s*"', re.DOTALL)
-# That, AWS Glue's two frames, an Avro file, and Avro's single-object encoding.
+# Binary formats: Confluent's frame, AWS Glue's two, an Avro file, and an Avro single object.
 _BINARY_FRAMES = (b"\0\0", b"\x03\0", b"\x03\x05", b"Obj\x01", b"\xc3\x01")
 _NOT_UTF8 = {b"\xff\xfe": "UTF-16", b"\xfe\xff": "UTF-16", b"\x1f\x8b": "gzip"}
 # Not strict: raw tabs and line breaks inside a string are common, and mean only one thing.
@@ -52,7 +52,7 @@ def decode_document(record: Received, cursor: Cursor, layout: Documents) -> Arri
 
 
 def document_decoder(cursor: Cursor, layout: Documents) -> Callable[[Received], Arrival]:
-    """For a batch. The function runs for every document, so the usual case takes few steps."""
+    """Makes the decoder for one batch. It runs for every document, so the usual case is fast."""
     source, is_json = f"{cursor.source}#{cursor.epoch}", layout.format == "json"
     text_paths, id_path, pass_on, by_key = (
         layout.text,
@@ -179,7 +179,7 @@ def _characters(record: Received) -> str:
 def json_object(record: Received) -> dict[str, Any]:
     if record.value and record.size <= MOST_RECORD_BYTES:
         try:
-            # Three times as fast. What it refuses gets a more lenient reading, and a reason.
+            # Three times as fast as the lenient parser below, which also explains failures.
             if isinstance(body := from_json(record.value), dict):
                 return body
         except ValueError:
@@ -224,7 +224,7 @@ def _name(value: Any, path: str) -> str | None:
 
 
 def _portable(value: Any, depth: int = 0) -> Any:
-    """The value, as every JSON reader can take it."""
+    """The value in a form that every JSON reader accepts."""
     if depth > MOST_NESTING:
         raise UnusableRecordError("too_deep", f"a field is nested over {MOST_NESTING} deep")
     match value:

@@ -23,7 +23,7 @@ _REST_OF_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
 
 
 class Splitter:
-    """Lines, or the items of a JSON array. Raises ValueError for a file that cannot be read."""
+    """Cuts a file into lines, or a JSON array's items. Raises ValueError if it is unreadable."""
 
     def __init__(self, name: str, holds_json: bool) -> None:
         self._name, self._holds_json = name, holds_json
@@ -107,7 +107,7 @@ class _Lines:
 
 
 class _Items(_Lines):
-    """It only follows strings and brackets. Each item is parsed later, on its own."""
+    """Cuts a JSON array into items, by following strings and brackets. It parses none."""
 
     def __init__(self, name: str) -> None:
         super().__init__()

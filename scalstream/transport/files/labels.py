@@ -44,7 +44,7 @@ def read_labels(
 ) -> tuple[list[LabelRow], int]:
     """The labels, and the number of rows without a verdict.
 
-    Raises ValueError, naming the first row that cannot be used. `watch` takes every row,
+    Raises ValueError, naming the first row that cannot be used. `watch` is given every row,
     whichever one watch the file names.
     """
     table = read_table(path, (*TEXT_NAMES, "verdict"), encoding=encoding, sheet=sheet)

@@ -30,7 +30,7 @@ class TopicMetadata(NamedTuple):
 
 
 class Cluster:
-    """Shared by the threads that read and write. Each makes its own clients."""
+    """A cluster's settings and topics. Threads share it, and each makes its own clients."""
 
     def __init__(self, config: Kafka, split: bool = False) -> None:
         self.config, self._split = config, split
@@ -40,7 +40,7 @@ class Cluster:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Turn kafka-python's errors into the two kinds that the daemon knows."""
+        """Turn kafka-python's errors into UnavailableError (try again) or ValueError (give up)."""
         try:
             yield
         except errors.KafkaConfigurationError as error:

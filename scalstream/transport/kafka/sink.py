@@ -20,7 +20,7 @@ class KafkaSink:
         self._topics: dict[str, str] = cluster.config.topics.model_dump()
         self._producer: Any = None
         self._confirmed: set[int] = set()
-        """Of the messages being tried again, so that one which fails does not repeat the rest."""
+        """The numbers of messages that the broker has confirmed, which a retry leaves out."""
 
     def send(self, messages: Sequence[Outgoing]) -> None:
         try:

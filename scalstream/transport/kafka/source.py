@@ -142,7 +142,7 @@ class _TopicReader:
                 self._time_reached[partition.partition] = own[-1].time
                 self._last_heard[partition.partition] = time.monotonic()
         for number in self._behind(offsets):
-            # The consumer steps over transaction markers and aborted records without a word.
+            # The consumer silently skips transaction markers and aborted records.
             position = self._consumer.position(self._partitions[number], timeout_ms=0)
             offsets[number] = max(offsets[number], position or 0)
         self.cursor = self.cursor.model_copy(update={"offsets": offsets})

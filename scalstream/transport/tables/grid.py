@@ -27,7 +27,7 @@ def header_position(grid: Grid, expected: Collection[str]) -> int:
     for position in range(first_full + 1):
         if holds_any(grid[position][1], expected):
             return position
-    # Over a narrow table a title looks like data. A known name that occurs just once tells.
+    # A narrow table's title looks like data, so look for a known name that occurs just once.
     named = [at for at, (_, cells) in enumerate(grid[:SAMPLE_ROWS]) if holds_any(cells, expected)]
     if usual <= 2 and len(named) == 1 and named[0] <= _MOST_TITLE_ROWS:
         return named[0]

@@ -48,7 +48,7 @@ def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
             yield opened
         partial.replace(path)
     except OSError as error:
-        # The user knows nothing of the partial file.
+        # Name the file that the user asked for, not the temporary one.
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)

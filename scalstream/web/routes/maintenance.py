@@ -24,7 +24,7 @@ class Forget(Model):
     """Whole texts, in any case or Unicode form."""
 
 
-def upkeep_routes(daemon: Daemon, guard: Guard) -> APIRouter:
+def maintenance_routes(daemon: Daemon, guard: Guard) -> APIRouter:
     router = APIRouter(prefix="/api/v1", dependencies=[Depends(guard.needs("admin"))])
 
     @router.post("/dead-letters/replay")

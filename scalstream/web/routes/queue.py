@@ -37,7 +37,7 @@ class Progress(Model):
 
 
 class ReviewQueue(Protocol):
-    """Each method may be called from any thread, may block, and may raise TimeoutError."""
+    """What reviewers work on. Any thread may call; a call may block, or raise TimeoutError."""
 
     def lease(self, reviewer: str, count: int, watch: str | None) -> list[LabelRequest]:
         """Up to `count` unanswered requests, which nobody else gets for a while.

@@ -19,7 +19,7 @@ def in_a_new_era(cursor: Cursor, relay: Relay | None) -> Cursor:
 
 
 class Chain:
-    """Whatever breaks it starts a new era, in which screeners go back to `cursor`."""
+    """Owns `cursor`, the end of what is counted. A gap starts a new era, to reread from there."""
 
     def __init__(self, cursor: Cursor, envelope: Envelope) -> None:
         self.cursor, self._envelope, self._assembler = cursor, envelope, Assembler(envelope)

@@ -21,16 +21,16 @@ _IDLE_SECONDS = 10
 
 @dataclass(frozen=True)
 class Reported(Batch):
-    """Its `records` are those that the screeners could not use."""
+    """A batch of screeners' reports. Its `records` are those that they could not use."""
 
     reports: Sequence[Report] = ()
 
 
 class DigestSource:
-    """Its cursors are those of the documents' topic, so `run` can go on from any of them."""
+    """A `Source` of reports. Its cursors are the documents' own, so `run` can resume from them."""
 
     def __init__(self, cluster: CoordinatorCluster, documents: Source) -> None:
-        """`documents` is asked only where reading starts."""
+        """`documents` is used only to find the offsets at which reading starts."""
         self.name, self._cluster, self._documents = documents.name, cluster, documents
         self._digests = KafkaSource(cluster, cluster.config.topics.digests, "latest")
 

@@ -41,7 +41,7 @@ class Envelope:
 
 
 def label_of(sealed: bytes) -> str:
-    """Names its content."""
+    """An id for the content: its format and signature."""
     return sealed[: 1 + _SIGNATURE_BYTES].hex()
 
 

@@ -35,7 +35,7 @@ _POLL_MS = 250
 _TIMEOUT_MS = 5000
 _MOST_RECORDS = 20_000
 _MOST_BYTES = 16 << 20
-# A watch's number and its alerts. For the most watches, these fit an offset's 4096 characters.
+# A watch's number and its alert count. All watches must fit an offset's 4096-character metadata.
 _SPENT = struct.Struct(">QI")
 
 
@@ -48,16 +48,16 @@ class Polled(NamedTuple):
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
-    """It runs on kafka-python's thread, and only holds the partitions until they are placed."""
+    """Pauses new partitions until `seek_committed` has run. Called on kafka-python's thread."""
 
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
         self.assignment: tuple[Any, list[Any]] | None = None
-        """The generation and its partitions, together: a later one must not commit these."""
+        """The group's generation with its partitions, so that no later generation commits them."""
 
     def on_partitions_revoked(self, revoked: Any) -> None:
         self.assignment = None
-        # Or kafka-python never finishes a join that new metadata began, if it outlasts one poll.
+        # Without this, a join that new metadata began never ends if it outlasts one poll.
         self._consumer._coordinator.request_rejoin()
 
     def on_partitions_assigned(self, assigned: Any) -> None:
@@ -69,7 +69,7 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 class Member:
-    """For one era. It raises kafka-python's errors, after which it is of no more use."""
+    """A screener's consumer and producer for one era. After a kafka-python error, make another."""
 
     def __init__(self, cluster: Cluster, notice: Notice, name: str) -> None:
         self.era, self._topic = notice.era, notice.cursor.source
@@ -77,7 +77,7 @@ class Member:
         """Where each of our partitions has been committed."""
         self.spent: dict[int, PartitionAlerts] = {}
         self._most_records = _MOST_RECORDS
-        self._placed: tuple[Any, list[Any]] | None = None
+        self._positioned: tuple[Any, list[Any]] | None = None
         # Only under read_committed does Kafka make us wait for a predecessor's open transaction.
         own = {"group_id": cluster.config.group, "isolation_level": "read_committed"}
         with ExitStack() as stack:
@@ -89,12 +89,12 @@ class Member:
             self.close = stack.pop_all().close
 
     @property
-    def is_placed(self) -> bool:
-        return self._placed is not None and self._placed is self._listener.assignment
+    def is_positioned(self) -> bool:
+        return self._positioned is not None and self._positioned is self._listener.assignment
 
-    def place(self, counted: Cursor) -> bool:
+    def seek_committed(self, counted: Cursor) -> bool:
         """Go to the committed offsets. False, within seconds, while the group is not settled."""
-        self._placed, self.offsets, self.spent = None, {}, {}
+        self._positioned, self.offsets, self.spent = None, {}, {}
         if assignment := self._listener.assignment:
             self._consumer.pause(*assignment[1])
         self._consumer.poll(timeout_ms=0 if assignment else _POLL_MS)
@@ -115,24 +115,24 @@ class Member:
         for partition in assignment[1]:
             self._consumer.seek(partition, offsets[partition.partition])
         self._consumer.resume(*assignment[1])
-        self._placed, self.offsets, self.spent = assignment, offsets, spent
+        self._positioned, self.offsets, self.spent = assignment, offsets, spent
         return True
 
-    def forget_place(self) -> None:
-        """So that what was read, but not committed, comes again."""
-        self._placed = None
+    def reset_position(self) -> None:
+        """Require another `seek_committed`, so that uncommitted records are read again."""
+        self._positioned = None
 
     def limit_polls(self, records: int) -> None:
         self._most_records = min(max(records, 1), _MOST_RECORDS)
 
     def poll(self) -> Polled | None:
-        """All that has come. None if the partitions have changed hands meanwhile."""
+        """The records that have arrived. None if the group has rebalanced meanwhile."""
         records: list[Received] = []
         times, size, wait = {}, 0, _POLL_MS
         try:
             while (room := self._most_records - len(records)) > 0 and size < _MOST_BYTES:
                 fetched = self._consumer.poll(wait, room)
-                if not fetched or not self.is_placed:
+                if not fetched or not self.is_positioned:
                     break
                 now, wait = time.time(), 0
                 for partition, items in fetched.items():
@@ -142,7 +142,7 @@ class Member:
                         times[partition.partition] = own[-1].time
         except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
             return self._recover(getattr(error, "divergent_offsets", {}))
-        if not self.is_placed:
+        if not self.is_positioned:
             return None
         spans = {}
         for number, start in self.offsets.items():
@@ -158,11 +158,11 @@ class Member:
             self._partition(number): OffsetAndMetadata(span.end, self._metadata(number))
             for number, span in spans.items()
         }
-        assert self._placed
-        if committed := self._transactions.commit(records, offsets, self._placed[0]):
+        assert self._positioned
+        if committed := self._transactions.commit(records, offsets, self._positioned[0]):
             self.offsets |= {number: span.end for number, span in spans.items()}
         if not committed or any(span.skipped for span in spans.values()):
-            self.forget_place()
+            self.reset_position()
         return committed
 
     def _recover(self, divergent: dict[Any, Any]) -> Polled | None:
@@ -178,8 +178,8 @@ class Member:
             elif offset > (end := fork.offset if fork else ends[partition]):
                 rewound[number] = end
         if not spans and not rewound:
-            self.forget_place()
-        return Polled([], spans, rewound) if self.is_placed else None
+            self.reset_position()
+        return Polled([], spans, rewound) if self.is_positioned else None
 
     def _partition(self, number: int) -> Any:
         return TopicPartition(self._topic, number)

@@ -20,7 +20,7 @@ _FETCH = {"max_partition_fetch_bytes": 16 << 20, "isolation_level": "read_commit
 _TAKEOVER_STEP = 10
 """Puts a new coordinator's numbers beyond any that the one before it has stored, but not sent."""
 _REWRITE_SECONDS = 3600
-"""In case the topic is not compacted, and so loses parts that seldom change."""
+"""How often all parts are sent again. A topic that is not compacted loses the old ones."""
 
 
 class PolicyFeed:
@@ -75,13 +75,13 @@ class PolicyFeed:
 
 
 class CoordinatorCluster(Cluster):
-    """The cluster, for a state that may coordinate. Nothing is read or sent until that is known.
+    """A `Cluster` that checks, before its first use, that this state file may coordinate.
 
     `number` is that of the state's last policy, or None after a restore.
     """
 
     def __init__(self, config: Kafka, envelope: Envelope, number: int | None) -> None:
-        # Offsets cannot be shown in the screeners' group without being a member of it.
+        # A group of its own, since only members can commit offsets to the screeners' group.
         own = {"group": f"{config.group}.coordinator", "consumer": config.consumer | _FETCH}
         super().__init__(config.model_copy(update=own), split=True)
         self.envelope, self.number, self.screeners = envelope, number, config.group
@@ -117,7 +117,7 @@ class CoordinatorCluster(Cluster):
 
 
 class PolicyWriter:
-    """After an error, make a new one: that finds out whether another coordinator has taken over."""
+    """Publishes policies. After an error make a new one, which checks for another coordinator."""
 
     def __init__(self, cluster: CoordinatorCluster, admin: Any) -> None:
         self._cluster, self._admin, self._name = cluster, admin, cluster.config.topics.policies
@@ -144,7 +144,7 @@ class PolicyWriter:
         changes |= {key: value for key, value in records.items() if self._written.get(key) != value}
         installation = self._cluster.envelope.installation.encode()
         headers = [("installation", installation), ("number", b"%d" % number)]
-        # Only now, so that the coordinator that this fences finds our policy when it looks.
+        # This fences any earlier coordinator. It is done late, so that one then finds our policy.
         self._transactions = self._transactions or Transactions(self._cluster, "policies")
         self._transactions.commit(
             ProducerRecord(self._name, key.encode(), value, 0, headers)

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 class TakeoverSource:
-    """A source that first tells the screeners to stand down, and counts their last digests."""
+    """A source that first tells the screeners to stop, and counts their last digests."""
 
     def __init__(self, cluster: CoordinatorCluster, documents: Source) -> None:
         self.name, self._cluster, self._documents = documents.name, cluster, documents

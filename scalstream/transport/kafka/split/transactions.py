@@ -24,7 +24,7 @@ class ProducerRecord(NamedTuple):
 
 
 class Transactions:
-    """Making one fences any earlier one of that name. It raises kafka-python's errors.
+    """A producer that fences any earlier one of its name. It raises kafka-python's errors.
 
     While the broker is away, `commit` may block until it is back.
     """
