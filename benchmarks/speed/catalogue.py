@@ -6,12 +6,11 @@ from benchmarks.speed.engine import engine, replay
 from benchmarks.speed.memory import flat, large
 from benchmarks.speed.scaling import scaling
 from benchmarks.speed.screening import screening
+from benchmarks.speed.solver import solver
 from benchmarks.speed.starting import starting
 
-BENCHMARKS = {
-    benchmark.__name__: benchmark
-    for benchmark in (screening, engine, replay, daemon, audit, flat, large, scaling, starting)
-}
+_ALL = screening, engine, replay, daemon, audit, solver, flat, large, scaling, starting
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _ALL}
 
 
 def report(name: str, size: float) -> bool:
