@@ -3,7 +3,30 @@ import uuid
 
 import pytest
 
+from scalstream.encoder import load_encoder
 from scripts.local_broker import Broker, missing_tools
+from tests.encoder.hub_access import shut_out_of_hub, using_hub
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_models(tmp_path_factory):
+    """No test downloads a model, or finds one in the cache, unless it asks for `hub`."""
+    with shut_out_of_hub(tmp_path_factory.mktemp("no-models")):
+        yield
+
+
+@pytest.fixture
+def hub():
+    """Lets a test, and the processes that it starts, load models by name."""
+    with using_hub():
+        yield
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    """The real default model."""
+    with using_hub():
+        return load_encoder("default")
 
 
 @pytest.fixture(scope="session")

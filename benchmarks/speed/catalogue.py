@@ -2,6 +2,7 @@
 
 from benchmarks.speed.audit import audit
 from benchmarks.speed.daemon import daemon
+from benchmarks.speed.encoding import encoding
 from benchmarks.speed.engine import engine, replay
 from benchmarks.speed.memory import flat, large
 from benchmarks.speed.scaling import scaling
@@ -9,7 +10,7 @@ from benchmarks.speed.screening import screening
 from benchmarks.speed.solver import solver
 from benchmarks.speed.starting import starting
 
-_ALL = screening, engine, replay, daemon, audit, solver, flat, large, scaling, starting
+_ALL = screening, encoding, engine, replay, daemon, audit, solver, flat, large, scaling, starting
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _ALL}
 
 
