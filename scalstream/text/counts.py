@@ -8,8 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from scalstream.text.compiled import compiled
+from scalstream.text.disguise import for_tokeniser
 from scalstream.text.siphash import siphash
-from scalstream.text.tokens import FEATURES, MOST_TOKENS_PER_BYTE, Bytes, tokenise
+from scalstream.text.suspects import signs_of_disguise
+from scalstream.text.hashing import FEATURES, Bytes
+from scalstream.text.words import LOOK_AHEAD, Letters, word_letters
+from scalstream.text.tokens import MOST_TOKENS_PER_BYTE, tokenise, word_cache
 from scalstream.text.unicode import character_kinds, folded_beyond_ascii
 
 __all__ = ["FEATURES", "Counts", "GrowingCounts", "count_words", "fingerprints_of"]
@@ -70,7 +74,9 @@ def count_words(texts: Sequence[str], key: tuple[int, int] = (0, 0)) -> Counts:
     [True, True, False]
     """
     if len(texts) <= _LOT:
-        return Counts(*_count(*_encoded(texts), character_kinds(), *map(np.uint64, key)))
+        written, tables = _encoded(texts), (character_kinds(), word_letters())
+        plain = _without_disguise(texts, *written)
+        return Counts(*_count(*written, *plain, *tables, *map(np.uint64, key)))
     growing = GrowingCounts()
     growing.add(texts, key)
     return growing.whole()
@@ -120,6 +126,16 @@ def _encoded(texts: Sequence[str]) -> tuple[Bytes, NDArray[np.int64]]:
     narrow = [t if t.isascii() else folded_beyond_ascii(t).decode("latin-1") for t in texts]
     lengths = np.fromiter(map(len, narrow), np.int64, len(narrow))
     return np.frombuffer("".join(narrow).encode("latin-1"), np.uint8), lengths
+
+
+def _without_disguise(
+    texts: Sequence[str], data: Bytes, lengths: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], Bytes, NDArray[np.int64]]:
+    """The rows of the texts that are tokenised in another form, and that form encoded."""
+    signs = signs_of_disguise(data, lengths)
+    plain = {row: for_tokeniser(texts[row], int(signs[row])) for row in signs.nonzero()[0].tolist()}
+    changed = {row: text for row, text in plain.items() if text != texts[row]}
+    return np.fromiter(changed, np.int64), *_encoded(list(changed.values()))
 
 
 def _starts_of(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -180,38 +196,59 @@ def _fingerprint(
 
 @compiled
 def _count(
-    data: Bytes, lengths: NDArray[np.int64], kinds: Bytes, key0: np.uint64, key1: np.uint64
+    data: Bytes, lengths: NDArray[np.int64], plain_rows: NDArray[np.int64], plain_data: Bytes, plain_lengths: NDArray[np.int64], kinds: Bytes, letters: Letters, key0: np.uint64, key1: np.uint64
 ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.uint8], NDArray[np.uint64]]:
-    longest = lengths.max() if len(lengths) else 0
-    folded = np.empty(longest + 1, np.uint8)
+    longest = np.concatenate((lengths, plain_lengths, np.zeros(1, np.int64))).max()
+    folded, cache = np.zeros(longest + 1 + LOOK_AHEAD, np.uint8), word_cache(len(data))
+    stops = np.empty(len(folded), np.int32)
     tokens = np.empty(MOST_TOKENS_PER_BYTE * len(folded), np.int32)
     starts = np.zeros(len(lengths) + 1, np.int64)
-    features = np.empty(MOST_TOKENS_PER_BYTE * len(data), np.int32)
+    features = np.empty(MOST_TOKENS_PER_BYTE * (len(data) + len(plain_data)), np.int32)
     counts = np.empty(len(features), np.uint8)
     fingerprints = np.empty(len(lengths), np.uint64)
-    # An open-addressing table of positions in `features`. Those of earlier rows count as free,
-    # so it is never cleared.
-    slots = 4096
-    while slots < min(2 * len(tokens), FEATURES):
-        slots *= 2
-    table, mask = np.full(slots, -1, np.int64), np.uint64(slots - 1)
+    table = np.full(_slots_for(len(tokens)), -1, np.int64)
 
-    read = written = 0
+    read = written = plain_read = plain_row = 0
     for row in range(len(lengths)):
         length = _fold_ascii(data[read : read + lengths[row]], folded)
         read += lengths[row]
         fingerprints[row] = siphash(folded[:length], key0, key1)
-        row_start = written
-        for feature in tokens[: tokenise(folded[: length + 1], kinds, tokens)]:
-            slot = np.uint64(feature) & mask
-            while table[slot] >= row_start and features[np.uint64(table[slot])] != feature:
-                slot = (slot + np.uint64(1)) & mask
-            entry = table[slot]
-            if entry < row_start:
-                table[slot] = written
-                features[np.uint64(written)], counts[np.uint64(written)] = feature, 1
-                written += 1
-            else:
-                counts[np.uint64(entry)] += counts[np.uint64(entry)] < _MOST_REPEATS
-        starts[row + 1] = written
+        if plain_row < len(plain_rows) and plain_rows[plain_row] == row:
+            plain_stop = plain_read + plain_lengths[plain_row]
+            length = _fold_ascii(plain_data[plain_read:plain_stop], folded)
+            plain_read, plain_row = plain_stop, plain_row + 1
+        found = tokenise(folded, length + 1, kinds, letters, cache, stops, tokens)
+        starts[row + 1] = written = _tally(tokens[:found], table, features, counts, written)
     return starts, features[:written], counts[:written], fingerprints
+
+
+@compiled
+def _slots_for(tokens: int) -> int:
+    slots = 1024
+    while slots < min(8 * tokens, 2 * FEATURES):
+        slots *= 2
+    return slots
+
+
+@compiled
+def _tally(
+    tokens: NDArray[np.int32], table: NDArray[np.int64], features: NDArray[np.int32], counts: Bytes, start: int
+) -> int:
+    """Write a row from `start`, and return where it stops.
+
+    `table` holds positions in `features`, by open addressing. Those of earlier rows count as free,
+    so it is never cleared. A short row uses only its head, which stays in the cache.
+    """
+    stop, mask = start, np.uint64(_slots_for(len(tokens)) - 1)
+    for feature in tokens:
+        features[np.uint64(stop)], counts[np.uint64(stop)] = feature, 0
+        slot = np.uint64(feature) & mask
+        while True:
+            entry = np.uint64(table[slot] if table[slot] >= start else stop)
+            if features[entry] == feature:
+                break
+            slot = (slot + np.uint64(1)) & mask
+        table[slot] = entry
+        counts[entry] += counts[entry] < _MOST_REPEATS
+        stop += entry == np.uint64(stop)
+    return stop

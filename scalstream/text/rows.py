@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scalstream.text.compiled import compiled
 from scalstream.text.counts import FEATURES, Counts
 from scalstream.text.instructions import prefetch
-from scalstream.text.tokens import Bytes
+from scalstream.text.hashing import Bytes
 from scalstream.text.weights import AHEAD, DAMPED, Features, Floats, Starts, weigh
 
 _SQUARED = DAMPED**2

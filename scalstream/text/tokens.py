@@ -2,9 +2,10 @@
 
 | Token | Example |
 |---|---|
-| word | `overflows` |
-| stem: the start of a word | `overf` |
-| phrase: two stems in a row | `buffe overf` |
+| word, in plain letters | `overflows`, also for `0verfl0ws` and `övérflooows` |
+| spelling: a word as written, where that differs | `log4j`, `está` |
+| stem: the start of a word, with no letter doubled | `overf` |
+| phrase: two stems in a row | `bufer overf` |
 | name: words joined by one of `-._` | `cve-2021-44228`, `10.0.0.1`, `example.org` |
 | address: names joined by URL punctuation | `eve@example.org`, `https://example.org/a?b=c` |
 | a character, and a pair, of a script without spaces | `漏`, `漏洞` |
@@ -15,112 +16,99 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.text.compiled import compiled
-from scalstream.text.unicode import (
-    ADDRESS_JOINER,
-    DIGIT,
-    LETTER,
-    NAME_JOINER,
-    SEPARATOR,
-    SYMBOL,
-    UNSPACED,
-)
+from scalstream.text.hashing import EMPTY, FIRST_PHRASE, Bytes, Hash, decode, extend, feature_of, hash_span
+from scalstream.text.unicode import ADDRESS_JOINER, NAME_JOINER, SEPARATOR, SYMBOL, UNSPACED
+from scalstream.text.words import LOOK_AHEAD, Letters, find_stops, hash_word, packed
 
-Bytes = NDArray[np.uint8]
-Hash = np.uint64
-
-FEATURES = 1 << 20
-FIRST_PHRASE = FEATURES // 2
-"""Phrases have the features from here up to themselves, so that they can weigh less."""
-MOST_TOKENS_PER_BYTE = 2
-_STEM_LENGTH = 5
-_EMPTY = Hash(0xCBF29CE484222325)
-_STEM_MARK = 0x110000  # no code point, so that a stem is never mistaken for a word
+MOST_TOKENS_PER_BYTE = 3
+_MOST_CACHED = 1 << 15
+_ENTRY = 5
+"""A cached word's bytes in two numbers, and its three hashes."""
 
 
 @compiled
-def _extend(token: Hash, character: int) -> Hash:
-    return (token ^ Hash(character)) * Hash(0x9E3779B97F4A7C15)
+def word_cache(total_bytes: int) -> NDArray[Hash]:
+    """Room for `tokenise` to keep the hashes of recent words."""
+    entries = 16
+    while entries < min(total_bytes // 4, _MOST_CACHED):
+        entries *= 2
+    return np.zeros((entries, _ENTRY), np.uint64)
 
 
 @compiled
-def _feature(token: Hash) -> np.int32:
-    mixed = (token ^ (token >> Hash(32))) * Hash(0xD6E8FEB86659FD93)
-    return np.int32((mixed >> Hash(40)) % Hash(FIRST_PHRASE))
-
-
-@compiled
-def _decode(text: Bytes, at: int) -> tuple[int, int]:
-    """The code point of several bytes at `at`, and where the next one starts."""
-    lead = text[at]
-    length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-    character = lead & (0x7F >> length)
-    for position in range(at + 1, at + length):
-        character = (character << 6) | (text[Hash(position)] & 0x3F)
-    return character, at + length
-
-
-@compiled
-def _hash_span(text: Bytes, start: int, stop: int) -> Hash:
-    token = _EMPTY
-    for position in range(start, stop):
-        token = _extend(token, text[Hash(position)])
-    return token
-
-
-@compiled
-def tokenise(text: Bytes, kinds: Bytes, tokens: NDArray[np.int32]) -> int:
+def tokenise(
+    text: Bytes,
+    length: int,
+    kinds: Bytes,
+    letters: Letters,
+    cache: NDArray[Hash],
+    stops: NDArray[np.int32],
+    tokens: NDArray[np.int32],
+) -> int:
     """Write the tokens' features to `tokens` and return their number.
 
-    `text` ends with a space, and `tokens` has `MOST_TOKENS_PER_BYTE` places for each of its bytes.
+    The text's `length` bytes end with a space, and `LOOK_AHEAD` more can be read. `tokens` has
+    `MOST_TOKENS_PER_BYTE` places for each byte.
     """
-    found = at = 0
-    previous_stem = _EMPTY
+    find_stops(text, length, stops)
+    found = at = next_stop = 0
+    previous_stem = name = EMPTY
     word_stop = name_start = name_words = address_start = address_names = previous_unspaced = 0
-    while at < len(text):
-        word, stem, word_start, word_length, kinds_seen = _EMPTY, _EMPTY, at, 0, 0
-        while True:  # to the next character that belongs to no word
+    while at < length:
+        word_start, word, stem, spelling = at, EMPTY, EMPTY, EMPTY
+        at, next_stop = stops[Hash(next_stop)] + 0, next_stop + 1
+        size = at - word_start
+        character, following = text[Hash(at)] + 0, at + 1
+        if character >= 0x80 or size > LOOK_AHEAD:
+            at, word, stem, spelling = hash_word(text, word_start, letters)
             character, following = text[Hash(at)] + 0, at + 1
             if character >= 0x80:
-                character, following = _decode(text, at)
-            kind = kinds[Hash(character)]
-            if kind != LETTER and kind != DIGIT:
-                break
-            word = _extend(word, character)
-            stem = word if word_length < _STEM_LENGTH else stem
-            word_length, kinds_seen, at = word_length + 1, kinds_seen | kind, following
+                character, following = decode(text, at)
+            while following < length and stops[Hash(next_stop)] < following:
+                next_stop += 1
+        elif size:
+            first, second = packed(text, word_start, size)
+            slot = (extend(first + second, 0) >> Hash(48)) & Hash(len(cache) - 1)
+            if (cache[slot, 0] != first) | (cache[slot, 1] != second):
+                cache[slot, 0], cache[slot, 1] = first, second
+                _, cache[slot, 2], cache[slot, 3], cache[slot, 4] = hash_word(text, word_start, letters)
+            word, stem, spelling = cache[slot, 2], cache[slot, 3], cache[slot, 4]
 
-        ends_word = word_length > 0
+        kind, ends_word = kinds[Hash(character)], at > word_start
         if ends_word:
+            if spelling != EMPTY:
+                tokens[Hash(found)] = FIRST_PHRASE + feature_of(spelling)
+                found += 1
             # All three are written, and those that count are kept: a branch would cost more.
-            spelt, stem = kinds_seen == LETTER, _extend(stem, _STEM_MARK)
-            tokens[Hash(found)], tokens[Hash(found + 1)] = _feature(word), _feature(stem)
-            tokens[Hash(found + 2)] = FIRST_PHRASE + _feature(_extend(previous_stem, 0) + stem)
-            found += 1 + spelt + (spelt & (previous_stem != _EMPTY))
-            previous_stem, previous_unspaced = stem if spelt else _EMPTY, 0
+            tokens[Hash(found)], tokens[Hash(found + 1)] = feature_of(word), feature_of(stem)
+            tokens[Hash(found + 2)] = FIRST_PHRASE + feature_of(extend(previous_stem, 0) + stem)
+            found += 1 + (stem != EMPTY) + ((stem != EMPTY) & (previous_stem != EMPTY))
+            previous_stem, previous_unspaced = stem, 0
             if kind == SEPARATOR and not name_words | address_names:
                 at = following
                 continue
             if name_words == 0:
-                name_start = word_start
+                name_start, name = word_start, EMPTY
+            name = extend(name + word, text[Hash(word_start - 1)] if name_words else 0)
             name_words, word_stop = name_words + 1, at
         if name_words and not (kind == NAME_JOINER and ends_word):
             if name_words > 1:
-                tokens[Hash(found)] = _feature(_hash_span(text, name_start, word_stop))
+                tokens[Hash(found)] = feature_of(name)
                 found += 1
             if address_names == 0:
                 address_start = name_start
             address_names, name_words = address_names + 1, 0
         if address_names and kind != NAME_JOINER and kind != ADDRESS_JOINER:
             if address_names > 1:
-                tokens[Hash(found)] = _feature(_hash_span(text, address_start, word_stop))
+                tokens[Hash(found)] = feature_of(hash_span(text, address_start, word_stop))
                 found += 1
             address_names = 0
 
         if kind == UNSPACED or kind == SYMBOL:  # noqa: SIM109
-            tokens[Hash(found)] = _feature(_extend(_EMPTY, character))
+            tokens[Hash(found)] = feature_of(extend(EMPTY, character))
             found += 1
         if kind == UNSPACED and previous_unspaced:
-            tokens[Hash(found)] = _feature(_extend(_extend(_EMPTY, previous_unspaced), character))
+            tokens[Hash(found)] = feature_of(extend(extend(EMPTY, previous_unspaced), character))
             found += 1
         previous_unspaced = character if kind == UNSPACED else 0
         at = following

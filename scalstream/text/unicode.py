@@ -42,9 +42,13 @@ _KIND_BY_CATEGORY = {
 
 def fold(text: str) -> str:
     """One spelling for texts that differ only in case, Unicode form or invisible characters."""
-    visible = unicodedata.normalize("NFKC", _LONG_RUN.sub(_broken_up, _INVISIBLE.sub("", text)))
-    folded = unicodedata.normalize("NFKC", visible.casefold())
+    folded = unicodedata.normalize("NFKC", normal_form(text).casefold())
     return " ".join(folded.replace(_BREAK, "").split())
+
+
+def normal_form(text: str) -> str:
+    """NFKC without invisible characters, but for a joiner that breaks up any long run of marks."""
+    return unicodedata.normalize("NFKC", _LONG_RUN.sub(_broken_up, _INVISIBLE.sub("", text)))
 
 
 def folded_beyond_ascii(text: str) -> bytes:

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scalstream.text.compiled import compiled
 from scalstream.text.counts import FEATURES, Counts
 from scalstream.text.instructions import LANES, add_scaled, count_ones, prefetch
-from scalstream.text.tokens import FIRST_PHRASE, Bytes
+from scalstream.text.hashing import FIRST_PHRASE, Bytes
 
 Floats = NDArray[np.float32]
 Features = NDArray[np.int32]
