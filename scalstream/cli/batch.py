@@ -7,8 +7,10 @@ import typer
 from scalstream.cli.options import (
     Confident,
     CorpusFile,
+    EncoderOption,
     ResultsFolder,
     Seed,
+    Signals,
     TargetText,
     TopicsFile,
     parse_target,
@@ -56,6 +58,8 @@ def batch(
         typer.Option(help="Label by S-CAL, by top score, by uncertainty or at random."),
     ] = Method.SCAL,
     seed: Seed = 0,
+    encoder: EncoderOption = "none",
+    signal: Signals = None,
 ) -> None:
     """Audit a labelled file once, with a simulated reviewer."""
     from rich.console import Console
@@ -63,16 +67,29 @@ def batch(
     from threadpoolctl import threadpool_limits
 
     from scalstream.cli.figures import print_doubts
+    from scalstream.encoder import optional_encoder
     from scalstream.offline.simulation.batch import BatchOptions, batch_report, run_batch
-    from scalstream.offline.simulation.corpus import check_topics, read_corpus, read_topics
+    from scalstream.offline.simulation.corpus import (
+        check_signals,
+        check_topics,
+        read_corpus,
+        read_topics,
+    )
     from scalstream.offline.simulation.output import FILE_NAMES, MessageFiles
 
     options = BatchOptions(
-        subsample, parse_target(target), confident, estimator.value, method.value, seed
+        subsample,
+        parse_target(target),
+        confident,
+        estimator.value,
+        method.value,
+        seed,
+        optional_encoder(encoder),
     )
-    watches, documents = read_topics(topics), list(read_corpus(corpus))
+    watches, documents = read_topics(topics), list(read_corpus(corpus, signal or ()))
+    check_signals(corpus, signal or ())
     say(*check_topics(corpus, {document.topics for document in documents}, watches), err=True)
-    apply_to = list(read_corpus(apply)) if apply else None
+    apply_to = list(read_corpus(apply, signal or ())) if apply else None
     console, rows, summaries = Console(stderr=True), [], []
     report, gains = out / "report.html", out / "gain-curves.jsonl"
     messages = (out / name for name in FILE_NAMES.values())

@@ -20,6 +20,17 @@ TargetText = Annotated[str, typer.Option(help='A recall, or "f1".')]
 Confident = Annotated[
     bool, typer.Option("--confident", help="Hold recall's lower bound at the target.")
 ]
+EncoderOption = Annotated[
+    str,
+    typer.Option(
+        metavar="MODEL",
+        help="Reads meaning: default, multilingual, a hub's model, a folder or none.",
+    ),
+]
+Signals = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATH", help="A numeric field for the ranker. It may be repeated."),
+]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same output.")]
 
 

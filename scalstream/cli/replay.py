@@ -5,8 +5,10 @@ import typer
 from scalstream.cli.options import (
     Confident,
     CorpusFile,
+    EncoderOption,
     ResultsFolder,
     Seed,
+    Signals,
     TargetText,
     TopicsFile,
     parse_target,
@@ -34,13 +36,17 @@ def replay(
     target: TargetText = "0.9",
     confident: Confident = False,
     seed: Seed = 0,
+    encoder: EncoderOption = "none",
+    signal: Signals = None,
 ) -> None:
     """Run the engine over a labelled file, in order, with a simulated reviewer."""
     from threadpoolctl import threadpool_limits
 
     from scalstream.cli.figures import print_beside_truth
     from scalstream.config.engine import Watch
+    from scalstream.encoder import optional_encoder
     from scalstream.offline.simulation.corpus import (
+        check_signals,
         check_topics,
         count_topics,
         read_corpus,
@@ -59,12 +65,14 @@ def replay(
     # A first pass finds a bad line before the work rather than after it.
     labelled = count_topics(corpus)
     say(*check_topics(corpus, labelled, watches), err=True)
+    check_signals(corpus, signal or ())
+    model = optional_encoder(encoder)
     report = out / "report.html"
     refuse_overwriting([corpus, topics], [report, *(out / name for name in FILE_NAMES.values())])
     # An interrupted run must not leave an earlier run's report beside its own messages.
     report.unlink(missing_ok=True)
-    card, run = Scorecard(), StreamReplay(settings, label_delay, seed)
-    documents = counting(read_corpus(corpus), "Replaying", labelled.total())
+    card, run = Scorecard(), StreamReplay(settings, label_delay, seed, encoder=model)
+    documents = counting(read_corpus(corpus, signal or ()), "Replaying", labelled.total())
     with threadpool_limits(1), MessageFiles(out) as files:
         files.write(card.record_messages(run.run(card.record_documents(documents))))
     page = render_report(
@@ -77,6 +85,8 @@ def replay(
             "Label share": label_share,
             "Label delay": f"{label_delay:,} documents",
             "Target": target,
+            "Encoder": model.name if model else "none",
+            "Signals": ", ".join(signal or ["none"]),
             "Seed": seed,
         },
         queries={watch.name: watch.query for watch in watches},

@@ -8,11 +8,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from scalstream.config.engine import Duration, Section, Settings, Watch
-from scalstream.config.values import STANDARD_INPUT, Location, SecretSetting, Strings
+from scalstream.config.values import STANDARD_INPUT, EncoderName, Location, SecretSetting, Strings
 from scalstream.refusals import RefusedError
 
 # A label request holds a document and the guidance, and must fit one Kafka message.
 MOST_GUIDANCE_CHARACTERS = 20_000
+MOST_SIGNALS = 32
 _LARGEST_NUMBER = 10**12
 
 Role = Literal["reviewer", "viewer", "admin"]
@@ -48,13 +49,15 @@ class Documents(Section):
     """Take the name from the Kafka key instead."""
     pass_on: Strings = ()
     """Paths to copy into the `fields` of alerts and label requests."""
+    signals: Strings = Field(default=(), max_length=MOST_SIGNALS)
+    """Paths to numbers for the ranker, such as another classifier's score. They may be missing."""
     stop_after_rejects: int = Field(default=1000, ge=0)
     """Stop reading after so many dead letters, less nine for each usable document. 0 is never."""
 
     @model_validator(mode="after")
     def _paths_need_json(self) -> Self:
-        if self.format == "text" and self.model_fields_set & {"text", "id", "pass_on"}:
-            raise ValueError('text, id and pass_on are paths, and need format = "json"')
+        if self.format == "text" and self.model_fields_set & {"text", "id", "pass_on", "signals"}:
+            raise ValueError('text, id, pass_on and signals are paths, and need format = "json"')
         return self
 
 
@@ -196,6 +199,8 @@ class Config(Settings):
     """How long the stream's past estimates and recent alerts stay available. Audits always do."""
     keep_text: Duration | None = None
     """Erase labelled texts, with their verdicts, and dead letters at this age. By default never."""
+    encoder: EncoderName = None
+    """The sentence encoder: "default", "multilingual", a hub's model or a folder. Or "none"."""
     documents: Documents = Documents()
     kafka: Kafka | None = None
     files: Files | None = None

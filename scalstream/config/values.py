@@ -21,6 +21,18 @@ def _one_or_many(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _folder_or_name(name: str | None, info: ValidationInfo) -> str | None:
+    if name is None or name.strip().lower() == "none":
+        return None
+    folder = _beside_the_config(Path(name), info)
+    return (
+        str(folder)
+        if name and name not in ("default", "multilingual") and folder.is_dir()
+        else name
+    )
+
+
+EncoderName = Annotated[str | None, AfterValidator(_folder_or_name)]
 Location = Annotated[Path, AfterValidator(_beside_the_config)]
 Strings = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from scalstream.encoder.layout import POOLING, TOKENIZER
 from scalstream.encoder.networks import load_network
 from scalstream.encoder.pooling import read_pooling
 from scalstream.encoder.tokens import MOST_TOKENS, ModelTokenizer
+from scalstream.learning.embeddings import UNIT
 
-_UNIT = 127
+_MOST_DIMENSIONS = 4096
 
 
 class SentenceEncoder:
@@ -19,7 +21,7 @@ class SentenceEncoder:
 
     def __init__(self, files: ModelFiles, threads: int = 1) -> None:
         self.name = files.identity
-        self.threads = threads
+        self.threads, self._files = threads, files
         self._tokenize = ModelTokenizer(files.folder / TOKENIZER)
         self._pool = read_pooling(files.folder / POOLING)
         self._network = load_network(files)
@@ -27,7 +29,13 @@ class SentenceEncoder:
         probe = self._pool(self._network([self._tokenize.highest_id] * MOST_TOKENS))
         if not np.isfinite(probe).all():
             raise ValueError("its output is not finite")
+        if len(probe) > _MOST_DIMENSIONS:
+            raise ValueError(f"it has over {_MOST_DIMENSIONS:,} dimensions")
         self.dimensions = len(probe)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process loads the same files, once."""
+        return _loaded, (self._files,)
 
     def __call__(self, texts: Sequence[str]) -> list[bytes]:
         """Safe to call from several threads."""
@@ -48,4 +56,9 @@ class SentenceEncoder:
             return bytes(self.dimensions)
         vector = self._pool(self._network(ids))
         length = float(np.linalg.norm(vector)) or 1.0
-        return np.rint(vector * (_UNIT / length)).astype(np.int8).tobytes()
+        return np.rint(vector * (UNIT / length)).astype(np.int8).tobytes()
+
+
+@cache
+def _loaded(files: ModelFiles) -> SentenceEncoder:
+    return SentenceEncoder(files)

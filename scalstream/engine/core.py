@@ -12,7 +12,7 @@ from scalstream.engine import erasure, intake
 from scalstream.engine.labelling.imports import which_are_new
 from scalstream.engine.labelling.verdicts import VerdictEffect
 from scalstream.engine.parts import Parts
-from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.arrivals import Arrival, with_embeddings
 from scalstream.engine.screening.policy import Policy
 from scalstream.engine.screening.screen import screen
 from scalstream.engine.split.coordinator import count_sent, policy_for_screeners
@@ -22,6 +22,7 @@ from scalstream.engine.state.jobs import Job
 from scalstream.engine.state.records import Changes, Record
 from scalstream.engine.status import status_of
 from scalstream.engine.watches.registry import RegisteredWatch
+from scalstream.learning.embeddings import Encoder
 from scalstream.learning.explanation import Explainer
 from scalstream.messages import Alert, Label, LabelRequest
 from scalstream.status import Status
@@ -45,8 +46,9 @@ class Engine:
         saved: Iterable[Record] = (),
         *,
         keep_state: bool = True,
+        encoder: Encoder | None = None,
     ) -> None:
-        self._context = Context(settings, secret, saved, keep_state)
+        self._context = Context(settings, secret, saved, keep_state, encoder)
         self._parts = Parts(self._context)
         self._arrived_at = self._now = -math.inf
         self._filling = False
@@ -75,6 +77,7 @@ class Engine:
         if not arrivals:
             return
         parts, sample = self._parts, self._parts.sample
+        arrivals = arrivals if history else with_embeddings(arrivals, self._context.encoder)
         times = np.array([arrival.time for arrival in arrivals]).clip(max=now)
         self._note_arrivals(times, now, history)
         for period, places in sample.window.split(times, sample.documents_seen):
@@ -172,6 +175,7 @@ class Engine:
         self._expire(watermark, now)
         for watch in parts.watches.live.values():
             parts.requests.expire(watch, now)
+        parts.backfill.schedule()
         parts.trainer.schedule()
         parts.estimator.schedule(now)
         if quiet or not self._filling:
@@ -239,16 +243,20 @@ class Engine:
         if effect is None:
             return
         parts.trainer.learn(effect)
+        if effect.case.embedding is None:
+            parts.backfill.look_again()
         if effect.late_alert:
             parts.quota.count_late(effect.watch)
             self._context.send(effect.late_alert)
         tells_of_drift = effect.confirms_draw and not parts.thresholds.is_provisional(effect.watch)
-        if tells_of_drift and parts.drift.add_relevant(effect.watch, effect.case.score, now):
+        if tells_of_drift and parts.drift.add_relevant(effect.watch, effect.case, now):
             parts.audits.note_drift(effect.watch)
 
     def _note_arrivals(self, times: NDArray[np.float64], now: float, history: bool) -> None:
         self._arrived_at, self._now, self._filling = now, now, history
-        if not history:
+        if history:
+            self._parts.backfill.look_again()
+        else:
             self._parts.top_up.note_arrivals(len(times), now)
         self._parts.rate.add(times)
 

@@ -12,6 +12,7 @@ from scalstream.engine.labelling.reviewer_stats import ReviewerStats
 from scalstream.engine.labelling.top_up import TopUp
 from scalstream.engine.labelling.verdicts import Verdicts
 from scalstream.engine.labelling.watch_cases import AllCases
+from scalstream.engine.models.backfill import Backfill
 from scalstream.engine.models.cold_start import ColdStart
 from scalstream.engine.models.trainer import Trainer
 from scalstream.engine.state.context import Context
@@ -42,6 +43,7 @@ class Parts:
         self.top_up = TopUp(watches, sample, tallies, budget, cases, requests)
         thresholds = self.thresholds = Thresholds(context, cases)
         trainer = self.trainer = Trainer(context, watches, sample, cases, thresholds.alert_share)
+        self.backfill = Backfill(context, watches, sample, cases, trainer)
         self.cold_start = ColdStart(context, watches, sample, budget, cases, requests, trainer)
         self.drift = DriftSignals(context)
         estimator = self.estimator = StreamEstimator(

@@ -29,7 +29,7 @@ class Explainer:
     def words(self, text: str, most: int = 8) -> list[tuple[str, float]]:
         """Words as the text spells them, each with what it adds to the logit, largest first."""
         text = text[:_MOST_CHARACTERS]
-        row = self.ranker.rows(as_documents([text]))
+        row = self.ranker.rows(as_documents([text])).words
         added = row.data * self.model.weights[row.indices]
         by_feature = dict(zip(row.indices.tolist(), added.tolist(), strict=True))
 

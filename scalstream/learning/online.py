@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from river import linear_model, optim
-from scipy.sparse import csr_array
 
+from scalstream.learning.rows import FeatureRows
 from scalstream.learning.solver import LinearModel
 from scalstream.text.counts import FEATURES
 
@@ -25,25 +25,30 @@ class OnlineModel:
 
     @classmethod
     def of(cls, refit: LinearModel) -> "OnlineModel":
-        return cls(refit.dense(FEATURES), refit.intercept)
+        return cls(refit.all_weights(), refit.intercept)
 
-    def score(self, rows: csr_array) -> NDArray[np.float32]:
+    def score(self, rows: FeatureRows) -> NDArray[np.float32]:
         logits: NDArray[np.float32] = rows @ self.weights + np.float32(self.intercept)
         return logits
 
-    def updated(self, rows: csr_array, relevant: list[bool]) -> "OnlineModel":
+    def updated(self, rows: FeatureRows, relevant: list[bool]) -> "OnlineModel":
         """After one step of stochastic gradient descent for each row, in order.
 
         river learns the correction to the present logits. That equals its holding every weight,
         and spares exporting them all after each label.
         """
         learner = linear_model.LogisticRegression(optim.SGD(_LEARNING_RATE), intercept_lr=0.0)
-        features, values, starts = rows.indices.tolist(), rows.data.tolist(), rows.indptr.tolist()
-        logits = self.score(rows).tolist()
-        for start, end, logit, label in zip(starts, starts[1:], logits, relevant, strict=False):
+        words, dense_features = rows.words, range(FEATURES, FEATURES + rows.dense.shape[1])
+        features, values, starts = (
+            words.indices.tolist(),
+            words.data.tolist(),
+            words.indptr.tolist(),
+        )
+        for at, (logit, label) in enumerate(zip(self.score(rows).tolist(), relevant, strict=True)):
             if (logit if label else -logit) < _FORESEEN:
-                learner.intercept = logit
-                example = dict(zip(features[start:end], values[start:end], strict=True))
+                learner.intercept, own = logit, slice(starts[at], starts[at + 1])
+                example = dict(zip(features[own], values[own], strict=True))
+                example.update(zip(dense_features, rows.dense[at].tolist(), strict=True))
                 learner.learn_one(example, label)
         corrections, weights = learner.weights, self.weights.copy()
         weights[np.fromiter(corrections, np.intp)] += np.fromiter(corrections.values(), np.float32)

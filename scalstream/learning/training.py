@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from scalstream.learning.ranker import Ranker
+from scalstream.learning.rows import WIDTH
 from scalstream.learning.solver import LinearModel, fit_logistic
 from scalstream.text.counts import FEATURES
 from scalstream.text.document import Document
@@ -16,6 +17,7 @@ PRESUMED = 100
 _STRENGTH = 15.0
 _QUERY_WEIGHT = 5.0
 """Added along the query, whose words still find the kinds that no label has shown yet."""
+_QUERY_MEANING_WEIGHT = 2.0
 _LIFT_WEIGHT = 0.7
 _SHORTEST_HALF_LIFE = 300
 _HALF_LIVES = 5
@@ -39,11 +41,13 @@ class TrainingSet:
         relevant = np.array([True] * len(self.seeds) + [False] * len(self.presumed) + self.relevant)
         costs = np.append(np.ones(len(relevant) - len(self.labelled)), _fading(len(self.labelled)))
         query = rows[[0]]
-        emphasis = _emphasis(rows, relevant)
-        rows.data *= emphasis[rows.indices]
+        emphasis = _emphasis(rows.words, relevant)
+        rows.words.data *= emphasis[rows.words.indices]
         fitted = fit_logistic(rows, relevant, costs, _STRENGTH)
         weights = fitted.weights * emphasis[fitted.features]
-        weights[np.searchsorted(fitted.features, query.indices)] += _QUERY_WEIGHT * query.data
+        words = np.searchsorted(fitted.features, query.words.indices)
+        weights[words] += _QUERY_WEIGHT * query.words.data
+        weights[len(weights) - query.dense.size :] += _QUERY_MEANING_WEIGHT * query.dense[0]
         return LinearModel(fitted.features, weights, fitted.intercept)
 
 
@@ -58,6 +62,6 @@ def _emphasis(rows: csr_array, relevant: NDArray[np.bool_]) -> NDArray[np.float3
     features, holding = np.unique(rows[relevant].indices, return_counts=True)
     by_chance = np.bincount(rows.indices, minlength=FEATURES)[features] * relevant.mean()
     lift = (holding + by_chance + 0.5) / (2 * by_chance + 0.5)
-    emphasis = np.ones(FEATURES, np.float32)
+    emphasis = np.ones(WIDTH, np.float32)
     emphasis[features] += _LIFT_WEIGHT * np.log(lift).clip(0)
     return emphasis

@@ -13,7 +13,15 @@ from scalstream.text.document import Document
 _CELL_BITS = 16
 
 
-StoredRow = tuple[int, int, float, int, str, str, dict[str, Any] | None, tuple[int, ...], int]
+_Fields = dict[str, Any] | None
+StoredRow = (
+    tuple[int, int, float, int, str, str, _Fields, tuple[int, ...], int]
+    | tuple[
+        int, int, float, int, str, str, _Fields, tuple[int, ...], int,
+        dict[str, float] | None, str | None,
+    ]
+)  # fmt: skip
+"""The longer form ends with the signals and the embedding."""
 
 
 class SampledDocument(NamedTuple):
@@ -31,16 +39,17 @@ class SampledDocument(NamedTuple):
     @classmethod
     def from_row(cls, row: StoredRow, seen: dict[object, Any]) -> "SampledDocument":
         """`seen` lets documents share one copy of the values that most have in common."""
-        number, its_slice, key, fingerprint, name, text, fields, watches, cells = row
+        number, its_slice, key, fingerprint, name, text, fields, watches, cells, *more = row
         its_slice, watches = (
             seen.setdefault(its_slice, its_slice),
             seen.setdefault(watches, watches),
         )
-        document = Document._make((name, text, fields))
+        document = Document._make((name, text, fields, *(more or (None, None))))
         return cls._make((number, its_slice, key, fingerprint, document, watches, cells))
 
     def row(self) -> StoredRow:
-        return self[:4] + self.document + self[5:]
+        row, more = self[:4] + self.document[:3] + self[5:], self.document[3:]
+        return row if more == (None, None) else row + more
 
     def cell_for(self, watch: int) -> int | None:
         if watch not in self.watches:
@@ -63,7 +72,8 @@ class Reservoir:
 
     def __init__(self, size: int) -> None:
         self.slice_capacity = size // SLICES
-        self._heaps: dict[int, list[tuple[float, int, SampledDocument]]] = defaultdict(list)
+        self._heaps: dict[int, list[tuple[float, int, int]]] = defaultdict(list)
+        """By slice: the negated key, number and fingerprint of each document."""
         self._copies: dict[int, SampledDocument | dict[int, SampledDocument]] = {}
         """By fingerprint. Most texts come once, and are spared a dict."""
 
@@ -72,27 +82,30 @@ class Reservoir:
 
     def add(self, document: SampledDocument, time_slice: Slice) -> SampledDocument | None:
         """Its key must be under the slice's cut-off. Returns the document that it pushes out."""
-        copies = self._copies.setdefault(document.fingerprint, document)
-        if isinstance(copies, dict):
-            copies[document.number] = document
-        elif copies is not document:
-            self._copies[document.fingerprint] = {copies.number: copies, document.number: document}
-        heap, entry = self._heaps[time_slice.number], (-document.key, document.number, document)
+        self.replace(document)
+        heap = self._heaps[time_slice.number]
+        entry = -document.key, document.number, document.fingerprint
         if len(heap) < self.slice_capacity:
             heapq.heappush(heap, entry)
             return None
-        evicted = heapq.heappushpop(heap, entry)[-1]
+        evicted = self._forget(*heapq.heappushpop(heap, entry)[1:])
         time_slice.cutoff = evicted.key
-        self._forget(evicted)
         return evicted
+
+    def replace(self, document: SampledDocument) -> None:
+        """It takes the place of the one with its number and fingerprint."""
+        copies = self._copies.get(document.fingerprint, document)
+        if isinstance(copies, dict):
+            copies[document.number] = document
+        elif copies.number == document.number:
+            self._copies[document.fingerprint] = document
+        else:
+            self._copies[document.fingerprint] = {copies.number: copies, document.number: document}
 
     def drop(self, time_slice: Slice) -> list[SampledDocument]:
         # Oldest first, which is their order in memory and in the state file.
         entries = sorted(self._heaps.pop(time_slice.number, []), key=itemgetter(1))
-        dropped = [entry[-1] for entry in entries]
-        for document in dropped:
-            self._forget(document)
-        return dropped
+        return [self._forget(number, fingerprint) for _, number, fingerprint in entries]
 
     def copies_of(self, fingerprint: int) -> list[SampledDocument]:
         copies = self._copies.get(fingerprint, {})
@@ -102,10 +115,14 @@ class Reservoir:
         """The documents under the smallest cut-off of these slices."""
         cutoffs = {time_slice.number: time_slice.cutoff for time_slice in slices}
         cutoff = min(cutoffs.values(), default=1.0)
-        return [e[-1] for number in cutoffs for e in self._heaps[number] if -e[0] < cutoff]
+        return [self._find(*e[1:]) for n in cutoffs for e in self._heaps[n] if -e[0] < cutoff]
 
-    def _forget(self, document: SampledDocument) -> None:
-        copies = self._copies.pop(document.fingerprint)
-        if isinstance(copies, dict) and len(copies) > 1:
-            del copies[document.number]
-            self._copies[document.fingerprint] = copies
+    def _find(self, number: int, fingerprint: int) -> SampledDocument:
+        copies = self._copies[fingerprint]
+        return copies[number] if isinstance(copies, dict) else copies
+
+    def _forget(self, number: int, fingerprint: int) -> SampledDocument:
+        copies = self._copies[fingerprint]
+        if not isinstance(copies, dict) or len(copies) == 1:
+            del self._copies[fingerprint]
+        return copies.pop(number) if isinstance(copies, dict) else copies

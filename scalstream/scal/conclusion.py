@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from scalstream.learning.solver import LinearModel
 from scalstream.messages import AuditDetails, Interval
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.curve import estimate_by_curve
@@ -20,7 +19,6 @@ from scalstream.scal.training import held_out_scores, train, verdicts_by_text
 Estimator = Literal["curve", "paper"]
 
 FEWEST_TO_LEARN_FROM = 20
-_SCORED_AT_ONCE = 20_000
 
 
 def check_goal(target: Target, confident: bool = False, estimator: Estimator = "curve") -> None:
@@ -78,10 +76,10 @@ def conclude(
                 random,
                 confident=confident,
                 alerted_copies=alerted_copies,
-                audited_scores=_final_scores(model, corpus) if on_audited else None,
+                audited_scores=corpus.scores(model) if on_audited else None,
             )
         if estimator == "paper":
-            published = estimate_as_published(sample, _final_scores(model, corpus), target, random)
+            published = estimate_as_published(sample, corpus.scores(model), target, random)
             figures = replace(published, live_recall=figures.live_recall)
     return AuditOutcome(
         prevalence=figures.prevalence,
@@ -91,15 +89,8 @@ def conclude(
         details=_details(state, sample, answers, target, figures.prevalence),
         warnings=_warnings(sample),
         withheld=withheld,
-        classifier=Classifier(model, corpus.ranker, figures.threshold),
+        classifier=Classifier(model, corpus.ranker, figures.threshold, corpus.encoder),
     )
-
-
-def _final_scores(model: LinearModel, corpus: AuditCorpus) -> NDArray[np.float32]:
-    """Rounded exactly as the classifier's are, so that the text at the threshold passes it."""
-    texts = len(corpus.copies)
-    chunks = np.array_split(np.arange(texts), texts // _SCORED_AT_ONCE + 1)
-    return np.concatenate([model.score(corpus.rows[chunk]) for chunk in chunks])
 
 
 def _alerted_copies(corpus: AuditCorpus, alerted: ArrayLike) -> NDArray[np.int64]:

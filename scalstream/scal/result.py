@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from scalstream.learning.embeddings import Encoder, embedded
+from scalstream.learning.features import DocumentFeatures
+from scalstream.learning.online import OnlineModel
 from scalstream.learning.ranker import Ranker
 from scalstream.learning.solver import LinearModel
 from scalstream.messages import AuditDetails, Interval
@@ -20,9 +23,15 @@ class Classifier:
     ranker: Ranker
     threshold: float
     """A logit. It is infinite if nothing relevant was found."""
+    encoder: Encoder | None = None
 
     def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self.model.score(self.ranker.rows(as_documents(texts)))
+        documents = embedded(as_documents(texts), self.encoder)
+        return self.score_features(self.ranker.features(documents))
+
+    def score_features(self, features: DocumentFeatures) -> NDArray[np.float32]:
+        scores: NDArray[np.float32] = self.ranker.scores(features, [OnlineModel.of(self.model)])[0]
+        return scores
 
     def classify(self, texts: Sequence[str]) -> NDArray[np.bool_]:
         return self.score(texts) >= self.threshold

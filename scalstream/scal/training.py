@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import vstack
 
 from scalstream.learning.solver import LinearModel, fit_logistic
 from scalstream.scal.corpus import AuditCorpus
@@ -36,8 +35,8 @@ def train_for_round(
 def train(corpus: AuditCorpus, verdicts: Mapping[int, bool]) -> LinearModel:
     """Fit the seeds and these verdicts, which are keyed by text."""
     labelled = corpus.rows[np.fromiter(verdicts, np.int64)]
-    relevant = [True] * corpus.seed_rows.shape[0] + list(verdicts.values())
-    return fit_logistic(vstack([corpus.seed_rows, labelled], format="csr"), relevant)
+    relevant = [True] * len(corpus.seed_rows) + list(verdicts.values())
+    return fit_logistic(corpus.seed_rows.followed_by(labelled), relevant)
 
 
 def held_out_scores(
@@ -47,11 +46,11 @@ def held_out_scores(
     random: np.random.Generator,
 ) -> NDArray[np.float32]:
     """Each text's score as if it were new: a labelled one's is from a model that never saw it."""
-    scores = model.score(corpus.rows)
+    scores = corpus.scores(model)
     # Dealing each class out in turn leaves every fold the same share of the relevant texts.
     dealt = sorted(random.permutation(list(verdicts)).tolist(), key=verdicts.__getitem__)
     for fold in range(min(_FOLDS, len(dealt))):
         held_out = dealt[fold::_FOLDS]
         others = {text: verdicts[text] for text in sorted(verdicts.keys() - held_out)}
-        scores[held_out] = train(corpus, others).score(corpus.rows[held_out])
+        scores[held_out] = corpus.scores(train(corpus, others), held_out)
     return scores

@@ -52,6 +52,8 @@ MIGRATIONS = (
     );
     CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
     """,
+    # The tables stay. Records may hold embeddings, signals, priorities and campaigns.
+    "SELECT 1",
 )
 FORMAT_VERSION = len(MIGRATIONS)
 

@@ -10,7 +10,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL while running."""
+    return _compiled(function)
+
+
+def inlined(function: Function) -> Function:
+    """For a step of a compiled loop that makes no array, and so need not count references."""
+    return _compiled(function, _nrt=False, forceinline=True)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **({"_nrt":False,"forceinline":True} if function.__name__ in ("tokenise","hash_word","_tally","_fold_ascii","siphash","_mark_alone","_has_three_alone","packed","find_stops","decode","hash_span") else {}))(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
     except RuntimeError:  # a read-only install, and no home folder to cache in
-        return cast(Function, numba.njit(nogil=True)(function))
+        return cast(Function, numba.njit(nogil=True, **options)(function))

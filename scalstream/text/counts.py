@@ -7,21 +7,21 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from scalstream.text.compiled import compiled
+from scalstream.text.compiled import compiled, inlined
 from scalstream.text.disguise import for_tokeniser
+from scalstream.text.hashing import FEATURES, Bytes
 from scalstream.text.siphash import siphash
 from scalstream.text.suspects import signs_of_disguise
-from scalstream.text.hashing import FEATURES, Bytes
-from scalstream.text.words import LOOK_AHEAD, Letters, word_letters
 from scalstream.text.tokens import MOST_TOKENS_PER_BYTE, tokenise, word_cache
 from scalstream.text.unicode import character_kinds, folded_beyond_ascii
+from scalstream.text.words import LOOK_AHEAD, Letters, word_letters
 
 __all__ = ["FEATURES", "Counts", "GrowingCounts", "count_words", "fingerprints_of"]
 
 Entry = TypeVar("Entry", np.int32, np.uint8)
 
 _MOST_REPEATS = 255
-_LOT = 5000
+_CHUNK = 5000
 """Texts tokenised at once, which bounds the spare room that this needs."""
 _SPACE, _CAPITAL_A = b" A"
 _ASCII_FOLDED = np.array(
@@ -43,9 +43,9 @@ class Counts:
     """Equal for texts that differ only in case, Unicode form or white space."""
 
     def __len__(self) -> int:
-        return len(self.fingerprints)
+        return len(self.starts) - 1
 
-    def take(self, rows: ArrayLike) -> "Counts":
+    def select(self, rows: ArrayLike) -> "Counts":
         """The rows at these positions, or under this mask."""
         chosen = np.asarray(rows)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
@@ -73,7 +73,7 @@ def count_words(texts: Sequence[str], key: tuple[int, int] = (0, 0)) -> Counts:
     >>> (counts.fingerprints == counts.fingerprints[0]).tolist()
     [True, True, False]
     """
-    if len(texts) <= _LOT:
+    if len(texts) <= _CHUNK:
         written, tables = _encoded(texts), (character_kinds(), word_letters())
         plain = _without_disguise(texts, *written)
         return Counts(*_count(*written, *plain, *tables, *map(np.uint64, key)))
@@ -83,7 +83,7 @@ def count_words(texts: Sequence[str], key: tuple[int, int] = (0, 0)) -> Counts:
 
 
 class GrowingCounts:
-    """Takes texts in lots, and never holds their counts twice."""
+    """Takes texts in chunks, and never holds their counts twice."""
 
     def __init__(self) -> None:
         self._features, self._counts = np.empty(0, np.int32), np.empty(0, np.uint8)
@@ -93,12 +93,12 @@ class GrowingCounts:
         return len(self._fingerprints)
 
     def add(self, texts: Sequence[str], key: tuple[int, int]) -> None:
-        for at in range(0, len(texts), _LOT):
-            lot = count_words(texts[at : at + _LOT], key)
-            _extend(self._starts, lot.starts[1:] + len(self._features))
-            _extend(self._features, lot.features)
-            _extend(self._counts, lot.counts)
-            _extend(self._fingerprints, lot.fingerprints)
+        for at in range(0, len(texts), _CHUNK):
+            chunk = count_words(texts[at : at + _CHUNK], key)
+            _extend(self._starts, chunk.starts[1:] + len(self._features))
+            _extend(self._features, chunk.features)
+            _extend(self._counts, chunk.counts)
+            _extend(self._fingerprints, chunk.fingerprints)
 
     def whole(self) -> Counts:
         """This hands the arrays over, and leaves none."""
@@ -115,8 +115,10 @@ def _extend(whole: NDArray[Any], part: NDArray[Any]) -> None:
 def fingerprints_of(texts: Sequence[str], key: tuple[int, int]) -> NDArray[np.uint64]:
     """Those that `count_words` gives, at a quarter of its cost."""
     fingerprints, (key0, key1) = np.empty(len(texts), np.uint64), map(np.uint64, key)
-    for at in range(0, len(texts), _LOT):
-        fingerprints[at : at + _LOT] = _fingerprint(*_encoded(texts[at : at + _LOT]), key0, key1)
+    for at in range(0, len(texts), _CHUNK):
+        fingerprints[at : at + _CHUNK] = _fingerprint(
+            *_encoded(texts[at : at + _CHUNK]), key0, key1
+        )
     return fingerprints
 
 
@@ -156,7 +158,7 @@ def _gathered(
     return gathered
 
 
-@compiled
+@inlined
 def _fold_ascii(text: Bytes, folded: Bytes) -> int:
     """Lower the case and squeeze white space. One more space follows the returned length."""
     # Most texts have nothing to squeeze, and these two loops take many bytes at a step.
@@ -196,7 +198,15 @@ def _fingerprint(
 
 @compiled
 def _count(
-    data: Bytes, lengths: NDArray[np.int64], plain_rows: NDArray[np.int64], plain_data: Bytes, plain_lengths: NDArray[np.int64], kinds: Bytes, letters: Letters, key0: np.uint64, key1: np.uint64
+    data: Bytes,
+    lengths: NDArray[np.int64],
+    plain_rows: NDArray[np.int64],
+    plain_data: Bytes,
+    plain_lengths: NDArray[np.int64],
+    kinds: Bytes,
+    letters: Letters,
+    key0: np.uint64,
+    key1: np.uint64,
 ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.uint8], NDArray[np.uint64]]:
     longest = np.concatenate((lengths, plain_lengths, np.zeros(1, np.int64))).max()
     folded, cache = np.zeros(longest + 1 + LOOK_AHEAD, np.uint8), word_cache(len(data))
@@ -230,9 +240,13 @@ def _slots_for(tokens: int) -> int:
     return slots
 
 
-@compiled
+@inlined
 def _tally(
-    tokens: NDArray[np.int32], table: NDArray[np.int64], features: NDArray[np.int32], counts: Bytes, start: int
+    tokens: NDArray[np.int32],
+    table: NDArray[np.int64],
+    features: NDArray[np.int32],
+    counts: Bytes,
+    start: int,
 ) -> int:
     """Write a row from `start`, and return where it stops.
 

@@ -15,6 +15,10 @@ class Document(NamedTuple):
     text: str
     fields: dict[str, Any] | None = None
     """JSON values to pass on into alerts and label requests."""
+    signals: dict[str, float] | None = None
+    """Numbers that came with it, less the missing ones. None if none were looked for."""
+    embedding: str | None = None
+    """Its meaning, as `learning/embeddings.py` packs it."""
 
 
 class DocumentList(list[Document]):
@@ -24,9 +28,9 @@ class DocumentList(list[Document]):
         return from_columns, (Document, *zip(*self, strict=True))
 
 
-def as_documents(texts: Iterable[str]) -> list[Document]:
+def as_documents(texts: Iterable[str | Document]) -> list[Document]:
     """For texts that come with nothing else, such as a query."""
-    return [Document("", text) for text in texts]
+    return [Document("", text) if isinstance(text, str) else text for text in texts]
 
 
 def from_columns(kind: type[Row], *columns: Iterable[Any]) -> list[Row]:

@@ -46,7 +46,9 @@ def english_reading(word: str) -> str | None:
     choices: list[list[str]] = []
     for character, run in groupby(plain):
         length = len(list(run))
-        letters = "il" if character in strokes else LETTER_BY_DIGIT.get(character, character.lower())
+        letters = (
+            "il" if character in strokes else LETTER_BY_DIGIT.get(character, character.lower())
+        )
         lengths = (length,) if length < 3 else (1, 2, 3)
         choices.append(["".join(each) for n in lengths for each in product(letters, repeat=n)])
     if prod(map(len, choices)) > _MOST_READINGS:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.text.compiled import compiled
+from scalstream.text.compiled import compiled, inlined
 
 Bytes = NDArray[np.uint8]
 Hash = np.uint64
@@ -25,7 +25,7 @@ def feature_of(token: Hash) -> np.int32:
     return np.int32((mixed >> Hash(40)) % Hash(FIRST_PHRASE))
 
 
-@compiled
+@inlined
 def decode(text: Bytes, at: int) -> tuple[int, int]:
     """The code point of several bytes at `at`, and where the next one starts."""
     lead = text[at]
@@ -36,7 +36,7 @@ def decode(text: Bytes, at: int) -> tuple[int, int]:
     return character, at + length
 
 
-@compiled
+@inlined
 def hash_span(text: Bytes, start: int, stop: int) -> Hash:
     token = EMPTY
     for position in range(start, stop):

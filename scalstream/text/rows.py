@@ -6,15 +6,15 @@ from scipy.sparse import csr_array
 
 from scalstream.text.compiled import compiled
 from scalstream.text.counts import FEATURES, Counts
-from scalstream.text.instructions import prefetch
 from scalstream.text.hashing import Bytes
+from scalstream.text.instructions import prefetch
 from scalstream.text.weights import AHEAD, DAMPED, Features, Floats, Starts, weigh
 
 _SQUARED = DAMPED**2
 
 
 class Rows:
-    """Acts as `weigh(counts.take(chosen), idf)`, but keeps the counts as they are and no copy."""
+    """Acts as `weigh(counts.select(chosen), idf)`, but keeps the counts as they are and no copy."""
 
     def __init__(self, counts: Counts, chosen: Starts, idf: Floats) -> None:
         self.shape = len(chosen), FEATURES
@@ -23,7 +23,7 @@ class Rows:
         self._scales: Floats = np.reciprocal(np.sqrt(np.where(squares > 0, squares, 1)))
 
     def __getitem__(self, rows: ArrayLike) -> csr_array:
-        return weigh(self._counts.take(self._chosen[np.asarray(rows)]), self._idf)
+        return weigh(self._counts.select(self._chosen[np.asarray(rows)]), self._idf)
 
     def __matmul__(self, weights: Floats) -> Floats:
         return self._sums(DAMPED, self._idf * weights) * self._scales

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.text.compiled import compiled
+from scalstream.text.compiled import compiled, inlined
 
 Word = np.uint64
 State = tuple[Word, Word, Word, Word]
@@ -54,7 +54,7 @@ def _little_endian(data: NDArray[np.uint8], start: int, length: int) -> Word:
     return word
 
 
-@compiled
+@inlined
 def siphash(data: NDArray[np.uint8], key0: Word, key1: Word) -> Word:
     state = _begin(key0, key1)
     left_over = len(data) % 8

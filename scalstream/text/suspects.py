@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.text.compiled import compiled
-from scalstream.text.letters import STRAY_MARKS, STYLED_BLOCKS, is_latin_spelling
+from scalstream.text.compiled import compiled, inlined
 from scalstream.text.hashing import Bytes, decode
+from scalstream.text.letters import STRAY_MARKS, STYLED_BLOCKS, is_latin_spelling
 from scalstream.text.unicode import DIGIT, LETTER, UNSPACED, character_kinds
 
 STYLES, SPACING, LOOKALIKES, SYMBOLS = 1, 2, 4, 8
 
-_SPACE, _BANG, _DOLLAR, _SLASH, _ZERO, _COLON, _OTHER, _AT, _SMALL_A, _SMALL_X, _BAR = b" !$/0:?@ax|"
+_SPACE, _BANG, _DOLLAR, _SLASH, _ZERO, _COLON, _OTHER, _AT, _SMALL_A, _SMALL_X, _BAR = (
+    b" !$/0:?@ax|"
+)
 _FOREIGN, _STYLED = b"\xfe\xff"
 _SMALL_CAPITALS = ((0x250, 0x2AF), (0x1D00, 0x1D2F), (0xA730, 0xA7AF))
 _STEP = 64
@@ -95,7 +97,7 @@ def _is_digit(byte: int) -> Any:
     return np.uint8(byte - _ZERO) < 10
 
 
-@compiled
+@inlined
 def _mark_alone(text: Bytes, length: int, alone: Bytes) -> bool:
     """Mark a lone letter 3, and a digit, symbol or `x` 1. Say if a symbol may be a letter."""
     has_symbol = np.uint8(0)
@@ -113,7 +115,7 @@ def _mark_alone(text: Bytes, length: int, alone: Bytes) -> bool:
     return bool(has_symbol)
 
 
-@compiled
+@inlined
 def _has_three_alone(text: Bytes, length: int, alone: Bytes) -> bool:
     """At least two are letters, so that `7.x.x` passes. So do lists like `S:U/C:H`."""
     found = np.uint8(0)

@@ -15,8 +15,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.text.compiled import compiled
-from scalstream.text.hashing import EMPTY, FIRST_PHRASE, Bytes, Hash, decode, extend, feature_of, hash_span
+from scalstream.text.compiled import compiled, inlined
+from scalstream.text.hashing import (
+    EMPTY,
+    FIRST_PHRASE,
+    Bytes,
+    Hash,
+    decode,
+    extend,
+    feature_of,
+    hash_span,
+)
 from scalstream.text.unicode import ADDRESS_JOINER, NAME_JOINER, SEPARATOR, SYMBOL, UNSPACED
 from scalstream.text.words import LOOK_AHEAD, Letters, find_stops, hash_word, packed
 
@@ -35,7 +44,7 @@ def word_cache(total_bytes: int) -> NDArray[Hash]:
     return np.zeros((entries, _ENTRY), np.uint64)
 
 
-@compiled
+@inlined
 def tokenise(
     text: Bytes,
     length: int,
@@ -71,7 +80,9 @@ def tokenise(
             slot = (extend(first + second, 0) >> Hash(48)) & Hash(len(cache) - 1)
             if (cache[slot, 0] != first) | (cache[slot, 1] != second):
                 cache[slot, 0], cache[slot, 1] = first, second
-                _, cache[slot, 2], cache[slot, 3], cache[slot, 4] = hash_word(text, word_start, letters)
+                _, cache[slot, 2], cache[slot, 3], cache[slot, 4] = hash_word(
+                    text, word_start, letters
+                )
             word, stem, spelling = cache[slot, 2], cache[slot, 3], cache[slot, 4]
 
         kind, ends_word = kinds[Hash(character)], at > word_start

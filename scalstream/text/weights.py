@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 
 from scalstream.text.compiled import compiled
 from scalstream.text.counts import FEATURES, Counts
-from scalstream.text.instructions import LANES, add_scaled, count_ones, prefetch
 from scalstream.text.hashing import FIRST_PHRASE, Bytes
+from scalstream.text.instructions import LANES, add_scaled, count_ones, prefetch
 
 Floats = NDArray[np.float32]
 Features = NDArray[np.int32]
@@ -41,6 +41,11 @@ def weigh(counts: Counts, idf: NDArray[np.float32]) -> csr_array:
     starts = counts.starts.astype(np.int32 if len(values) < 2**31 else np.int64)
     # scipy sorts indices in place when it sees fit, so it gets its own copy.
     return csr_array((values, counts.features.copy(), starts), shape=(len(counts), FEATURES))
+
+
+def row_lengths(counts: Counts, idf: Floats) -> Floats:
+    """What `weigh` divides each row by."""
+    return _lengths(counts.starts, counts.features, counts.counts, idf)
 
 
 def dot(counts: Counts, idf: Floats, weights: Sequence[Floats]) -> Floats:
@@ -97,6 +102,15 @@ def _by_frequency(starts: Starts, features: Features, rows: Starts, values: Floa
 @compiled
 def _scale(squares: float) -> np.float32:
     return np.float32(1 / np.sqrt(squares) if squares > 0 else 0)
+
+
+@compiled
+def _lengths(starts: Starts, features: Features, counts: Bytes, idf: Floats) -> Floats:
+    squares = np.zeros(len(starts) - 1, np.float32)
+    for row in range(len(squares)):
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            squares[row] += (DAMPED[counts[entry]] * idf[np.uint32(features[entry])]) ** 2
+    return np.sqrt(squares)
 
 
 @compiled

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.text.compiled import compiled
+from scalstream.text.compiled import compiled, inlined
 from scalstream.text.hashing import EMPTY, Bytes, Hash, decode, extend, hash_span
 from scalstream.text.letters import LETTER_BY_DIGIT, unaccented
 from scalstream.text.unicode import DIGIT, LETTER, character_kinds
@@ -39,7 +39,7 @@ def word_letters() -> Letters:
     return letters
 
 
-@compiled
+@inlined
 def hash_word(text: Bytes, start: int, letters: Letters) -> tuple[int, Hash, Hash, Hash]:
     """Where the word stops, and the hashes of its plain form, its stem and its spelling.
 
@@ -70,7 +70,7 @@ def hash_word(text: Bytes, start: int, letters: Letters) -> tuple[int, Hash, Has
     return at, word, extend(stem, _STEM_MARK), spelling
 
 
-@compiled
+@inlined
 def find_stops(text: Bytes, length: int, stops: NDArray[np.int32]) -> None:
     """List the bytes that are no ASCII letter or digit. Without a branch, nothing is misguessed."""
     found = Hash(0)
@@ -79,7 +79,7 @@ def find_stops(text: Bytes, length: int, stops: NDArray[np.int32]) -> None:
         found += Hash(_IS_STOP[text[at]])
 
 
-@compiled
+@inlined
 def packed(text: Bytes, start: int, size: int) -> tuple[Hash, Hash]:
     """Up to `LOOK_AHEAD` bytes as two numbers."""
     first, second = _eight_bytes(text, start), _eight_bytes(text, start + 8)

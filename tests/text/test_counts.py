@@ -117,7 +117,7 @@ def test_a_text_with_more_words_than_there_are_features():
     counts = count_words([" ".join(map(str, range(FEATURES + 1))), "after"])
     first = counts.features[: counts.starts[1]]
     assert len(np.unique(first)) == len(first) > FEATURES // 4
-    assert arrays(counts.take([1])) == arrays(count_words(["after"]))
+    assert arrays(counts.select([1])) == arrays(count_words(["after"]))
 
 
 @pytest.mark.parametrize("unit", ["a ", "a.", "a.b/", "a/b ", "a$", "a.b$", "a.b/c.d$", "$", "漏"])
@@ -132,7 +132,7 @@ def test_the_densest_texts_fit_the_room_set_aside(unit):
 def test_a_batch_equals_its_texts_one_at_a_time(texts):
     together = count_words(texts)
     assert arrays(together) == arrays(Counts.concatenate([count_words([text]) for text in texts]))
-    assert arrays(together.take(range(len(texts))[::-1])) == arrays(count_words(texts[::-1]))
+    assert arrays(together.select(range(len(texts))[::-1])) == arrays(count_words(texts[::-1]))
     assert ((together.features >= 0) & (together.features < FEATURES)).all()
 
 
@@ -154,4 +154,4 @@ def test_the_short_cuts_in_folding_change_nothing(text):
 
 def test_more_texts_than_one_lot_are_counted_as_each_alone():
     texts = ["One, one", "", "2 twos 漏洞"]
-    assert arrays(count_words(texts * 4000)) == arrays(count_words(texts).take([0, 1, 2] * 4000))
+    assert arrays(count_words(texts * 4000)) == arrays(count_words(texts).select([0, 1, 2] * 4000))

@@ -53,8 +53,8 @@ def test_dot_is_exactly_the_product_of_the_weighed_rows(models):
 def test_rows_act_as_the_weighed_rows_that_were_chosen():
     counts, chosen = count_words(TEXTS), np.array([4, 1, 0, 2])
     idf = inverse_frequency(counts, chosen)
-    assert (idf == inverse_frequency(counts.take(chosen))).all()
-    rows, expected = Rows(counts, chosen, idf), weigh(counts.take(chosen), idf)
+    assert (idf == inverse_frequency(counts.select(chosen))).all()
+    rows, expected = Rows(counts, chosen, idf), weigh(counts.select(chosen), idf)
     weights = np.random.default_rng(0).random(FEATURES, np.float32)
     assert rows @ weights == pytest.approx(expected @ weights, rel=1e-5)
     assert (rows[[2, 0]] != expected[[2, 0]]).nnz == 0

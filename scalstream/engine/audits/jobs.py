@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from scalstream.engine.state.jobs import DocumentsNeeded
 from scalstream.estimation.paired import recalls_differ
 from scalstream.estimation.threshold import Goal
-from scalstream.learning.ranker import GrowingFeatures
+from scalstream.learning.features import GrowingFeatures
 from scalstream.scal.conclusion import conclude
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.rounds import next_round
 from scalstream.scal.sample import Sample
 from scalstream.scal.state import Answer, AuditState
-from scalstream.text.document import DocumentList
+from scalstream.text.document import Document, DocumentList
 
 _CACHED_DOCUMENTS = 500_000
 _UNSCREENED = (
@@ -30,6 +30,8 @@ class DocumentChunk(NamedTuple):
     documents: DocumentList
     keys: NDArray[np.float64]
     fingerprint_key: tuple[int, int]
+    tag: str
+    """Of the encoder whose embeddings are to be read."""
 
 
 @dataclass
@@ -37,7 +39,7 @@ class _Loading:
     """The chunks that the worker has had so far."""
 
     sample: str
-    features: GrowingFeatures = field(default_factory=GrowingFeatures)
+    features: GrowingFeatures
     keys: list[NDArray[np.float64]] = field(default_factory=list)
 
 
@@ -105,7 +107,7 @@ class AuditJob:
     """Names the frozen documents. Audits that start together share them."""
     chunk: DocumentChunk | None
     """Left out while the worker should still have them."""
-    seeds: list[str]
+    seeds: list[Document]
     state: AuditState
     step: NextRound | Conclusion
 
@@ -117,8 +119,12 @@ class AuditJob:
                 return DocumentsNeeded(0)
             while corpora and sum(map(len, corpora.values())) > _CACHED_DOCUMENTS:
                 del corpora[next(iter(corpora))]
-            first, documents, keys, fingerprint_key = self.chunk
-            loading = cache.pop("audit documents", None) if first else _Loading(self.sample)
+            first, documents, keys, fingerprint_key, tag = self.chunk
+            loading = (
+                cache.pop("audit documents", None)
+                if first
+                else _Loading(self.sample, GrowingFeatures(tag))
+            )
             if loading is None or (loading.sample, len(loading.features)) != (self.sample, first):
                 return DocumentsNeeded(0)
             loading.features.extend(documents, fingerprint_key)

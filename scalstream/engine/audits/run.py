@@ -14,7 +14,7 @@ from scalstream.estimation.threshold import Goal
 from scalstream.sampling.keys import Secret
 from scalstream.sampling.reservoir import SampledDocument
 from scalstream.scal.state import Answer, AuditState
-from scalstream.text.document import DocumentList
+from scalstream.text.document import Document, DocumentList
 
 Cause = Literal["schedule", "demand", "drift"]
 
@@ -48,6 +48,7 @@ class AuditRun:
     cases: WatchCases
     record: AuditRecord
     documents: list[SampledDocument]
+    seeds: list[Document]
     busy: bool = False
 
     def case_at(self, position: int) -> Case | None:
@@ -60,7 +61,7 @@ class AuditRun:
         cases = [case for position in positions if (case := self.case_at(position))]
         return [c for c in cases if c.pending and (state.finished or c.verdict is None)]
 
-    def chunk(self, first: int, secret: Secret) -> DocumentChunk:
+    def chunk(self, first: int, secret: Secret, tag: str) -> DocumentChunk:
         chunk = self.documents[first : first + CHUNK]
         keys = np.array([sampled.key for sampled in chunk])
         if self.record.cause == "drift":
@@ -68,7 +69,7 @@ class AuditRun:
             numbers = np.array([sampled.number for sampled in chunk], np.uint64)
             keys = secret.keys(numbers, self.record.sample)
         documents = DocumentList([sampled.document for sampled in chunk])
-        return DocumentChunk(first, documents, keys, secret.fingerprint_key)
+        return DocumentChunk(first, documents, keys, secret.fingerprint_key, tag)
 
     def step(self) -> NextRound | Conclusion:
         state = self.record.state

@@ -22,9 +22,11 @@ from scalstream.engine.state.jobs import DocumentsNeeded
 from scalstream.engine.stream.rate import ArrivalRate
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
+from scalstream.learning.embeddings import embedded
 from scalstream.messages import Estimate
 from scalstream.refusals import RefusedError
 from scalstream.scal.state import AuditState
+from scalstream.text.document import as_documents
 
 
 @dataclass(slots=True)
@@ -139,9 +141,9 @@ class AuditScheduler:
 
     def _run_of(self, watch: int) -> AuditRun:
         documents = list(map(self._sample.by_number.__getitem__, self._numbers[watch]))
-        return AuditRun(
-            self._watches.all[watch], self._cases[watch], self._records[watch], documents
-        )
+        record = self._records[watch]
+        seeds = embedded(as_documents(record.seeds), self._context.encoder)
+        return AuditRun(self._watches.all[watch], self._cases[watch], record, documents, seeds)
 
     def _advance(self, run: AuditRun, now: float) -> None:
         if run.busy or (not run.record.asked and not self._ask(run, now)):
@@ -172,8 +174,8 @@ class AuditScheduler:
     def _submit(self, run: AuditRun, first: int | None = None) -> None:
         """With the chunk of documents that starts at `first`, if that is given."""
         record = run.record
-        chunk = None if first is None else run.chunk(first, self._context.secret)
-        job = AuditJob(record.sample, chunk, record.seeds, record.state, run.step())
+        chunk = None if first is None else run.chunk(first, self._context.secret, self._context.tag)
+        job = AuditJob(record.sample, chunk, run.seeds, record.state, run.step())
         run.busy = True
         self._context.jobs.submit(job, partial(self._finish, run))
 

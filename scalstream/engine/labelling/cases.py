@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from scalstream.engine.budget.labels import Purpose
+from scalstream.learning.ranker import WORDS
 from scalstream.messages import Verdict
 from scalstream.text.document import Document
 
@@ -89,14 +90,18 @@ class Case:
     votes: tuple[bool, ...] = ()
     """The standing verdicts that answer a request other than a probe, oldest first."""
     volunteered: tuple[bool, ...] = ()
+    signals: dict[str, float] | None = None
+    embedding: str | None = None
+    ranker: str = WORDS
+    """The one that gave `score`."""
 
     @property
     def document(self) -> Document:
-        return Document(self.document_id, self.text, self.fields)
+        return Document(self.document_id, self.text, self.fields, self.signals, self.embedding)
 
     @document.setter
     def document(self, document: Document) -> None:
-        self.document_id, self.text, self.fields = document
+        self.document_id, self.text, self.fields, self.signals, self.embedding = document
 
     @property
     def pending(self) -> bool:
@@ -137,6 +142,13 @@ class Case:
             for given in self.standing
             if given.request is None and given.verdict != "skip"
         )
+
+
+class Score(NamedTuple):
+    """A logit, with the name of the ranker on whose scale it is."""
+
+    logit: float
+    ranker: str
 
 
 class Ticket(NamedTuple):

@@ -36,10 +36,12 @@ def beliefs(cases: Sequence[Case], checking: bool) -> NDArray[np.float64]:
         return found
     settled = [c for c in cases if len(c.votes) > 1 and c.votes[0] and not _is_tied(c)]
     scores = np.array([case.score for case in settled])
+    rankers = np.array([case.ranker for case in settled], str)
     held = np.array([case.verdict for case in settled], np.float64)
     for position, case in enumerate(cases):
         if _is_tied(case) or (len(case.votes) == 1 and _is_suspect(case)):
             nearness = np.exp(-0.5 * ((scores - case.score) / _NEIGHBOURHOOD) ** 2)
+            nearness *= rankers == case.ranker
             upheld = (nearness @ held + 0.8) / (nearness.sum() + 1)
             found[position] = min(upheld, 0.5) if _is_tied(case) else upheld
     return found

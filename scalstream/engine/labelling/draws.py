@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from scalstream.engine.labelling.cases import Score
 from scalstream.engine.labelling.requests import LabelRequests
 from scalstream.engine.labelling.watch_cases import AllCases, WatchCases
 from scalstream.engine.screening.digest import Digest, Pick
@@ -30,7 +31,7 @@ class StreamDraws:
         """
         own, cases, chances = digest.watches[watch], self._cases[watch], affordable.by_rank.tolist()
         floor = min(own.floor, affordable.floor)
-        self._tallies.add(watch, time_slice.number, own.cells, floor)
+        self._tallies.add(watch, time_slice.number, own.cells, floor, digest.ranker)
         self._add_copies_unknown_to_the_policy(watch, digest, time_slice)
         copies, candidates = [], list(own.drawn)
         for pick in own.copies:
@@ -42,7 +43,8 @@ class StreamDraws:
         drawn = [pick for pick in candidates if pick.key < _chance(pick, chances)]
         for pick in drawn:
             if not cases.tracked(pick.fingerprint):
-                self._ask(cases, pick._replace(chance=_chance(pick, chances)), time_slice, now)
+                thinned = pick._replace(chance=_chance(pick, chances))
+                self._ask(cases, thinned, digest.ranker, time_slice, now)
         under_floor = [
             (pick.key, cases.by_fingerprint[pick.fingerprint].number)
             for pick in copies + drawn
@@ -62,10 +64,12 @@ class StreamDraws:
             if text in unknown and key < time_slice.cutoff and (case := cases.tracked(text)):
                 cases.add_sighting(case, time_slice.number, cells[place], 1 / time_slice.cutoff)
 
-    def _ask(self, cases: WatchCases, pick: Pick, time_slice: Slice, now: float) -> None:
+    def _ask(
+        self, cases: WatchCases, pick: Pick, ranker: str, time_slice: Slice, now: float
+    ) -> None:
         """The drawn arrival counts as itself. Its earlier copies are counted in the reservoir."""
         document, alerted = pick.arrival.document, was_alerted(pick.cell)
-        case = cases.open(pick.fingerprint, document, pick.score, alerted)
+        case = cases.open(pick.fingerprint, document, Score(pick.score, ranker), alerted)
         cases.set_chance(case, pick.chance)
         cases.drop_sightings([case], {seen.slice for seen in case.sightings})
         cases.add_sighting(case, time_slice.number, pick.cell, drawn=True)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from scalstream.engine.budget.labels import LabelBudget, Purpose
-from scalstream.engine.labelling.cases import Case, ProbePlace, Request, Ticket
+from scalstream.engine.labelling.cases import Case, ProbePlace, Request, Score, Ticket
 from scalstream.engine.labelling.probe_schedule import ProbeSchedule
 from scalstream.engine.labelling.queue import Queue, Recipient
 from scalstream.engine.labelling.watch_cases import AllCases
@@ -71,7 +71,7 @@ class LabelRequests:
         return ticket
 
     def ask_about(
-        self, watch: int, sampled: SampledDocument, score: float, purpose: Purpose, now: float
+        self, watch: int, sampled: SampledDocument, score: Score, purpose: Purpose, now: float
     ) -> Case:
         alerted = was_alerted(sampled.cell_for(watch) or 0)
         case = self._cases[watch].open(sampled.fingerprint, sampled.document, score, alerted)

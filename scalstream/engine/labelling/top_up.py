@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scalstream.engine.budget.labels import LabelBudget
-from scalstream.engine.labelling.cases import Case
+from scalstream.engine.labelling.cases import Case, Score
 from scalstream.engine.labelling.requests import LabelRequests
 from scalstream.engine.labelling.watch_cases import AllCases, WatchCases
 from scalstream.engine.stream.sample import WindowSample
@@ -107,7 +107,8 @@ class TopUp:
         for first in firsts:
             earlier = known.get(first.sampled.fingerprint)
             if first.scale < scale and not (earlier and earlier.sightings):
-                case = self._enter(cases, first, by_text[first.sampled.fingerprint])
+                ranker = slices[first.sampled.slice].ranker
+                case = self._enter(cases, first, by_text[first.sampled.fingerprint], ranker)
                 cases.set_chance(case, self._chance(scale, first.sampled.slice, first.cell))
                 if not case.requests:
                     self._requests.ask(case, "stream", now)
@@ -117,12 +118,14 @@ class TopUp:
         cutoff = self._sample.window.slices[time_slice].cutoff
         return min(scale / float(RANK_CENTRES[rank_bin_of(cell)]), cutoff)
 
-    def _enter(self, cases: WatchCases, first: _Drawable, copies: list[_Drawable]) -> Case:
+    def _enter(
+        self, cases: WatchCases, first: _Drawable, copies: list[_Drawable], ranker: str
+    ) -> Case:
         """Put a text in the sample. One that a search or an audit asked about costs nothing."""
         _, cell, drawn = first
         case = cases.by_fingerprint.get(drawn.fingerprint)
         if case is None or not case.requests:
-            score = float(unpack(np.array(cell))[1])
+            score = Score(float(unpack(np.array(cell))[1]), ranker)
             case = cases.open(drawn.fingerprint, drawn.document, score, was_alerted(cell))
         for _, its_cell, copy in copies:
             weight = 1 if copy is drawn else self._sample.weight_of(copy)

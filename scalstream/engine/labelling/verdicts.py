@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from scipy.special import expit
 
-from scalstream.engine.labelling.cases import Case, Request, Ticket
+from scalstream.engine.labelling.cases import Case, Request, Score, Ticket
 from scalstream.engine.labelling.checks import wants_opinion
 from scalstream.engine.labelling.requests import LabelRequests
 from scalstream.engine.labelling.reviewer_stats import ReviewerStats
@@ -17,6 +17,8 @@ from scalstream.messages import Alert, Label
 from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.text.counts import fingerprints_of
 from scalstream.text.document import Document
+
+_UNSCORED = Score(0.0, "")
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ class Verdicts:
         if isinstance(subject, Ticket):
             case, request = subject
         else:
-            case = cases.by_fingerprint.get(subject.fingerprint) or cases.open(*subject, 0.0, False)
+            case = cases.by_fingerprint.get(subject.fingerprint) or cases.open(
+                *subject, _UNSCORED, False
+            )
         verdict, trained_as = case.verdict, case.training_label
         was_answered = request is not None and bool(case.answers_to(request))
         if not cases.answer(case, request, label, now):

@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from scalstream.engine.labelling.cases import Case, Opinion, Request, Sighting, Ticket
+from scalstream.engine.labelling.cases import Case, Opinion, Request, Score, Sighting, Ticket
 from scalstream.engine.screening.policy import KnownTexts
 from scalstream.engine.state.context import Context
 from scalstream.messages import Label
@@ -56,17 +56,21 @@ class WatchCases:
     def requests_for(self, document_id: str) -> list[Ticket]:
         return self._by_document.get(document_id, [])
 
-    def open(self, fingerprint: int, document: Document, score: float, alerted: bool) -> Case:
+    def open(self, fingerprint: int, document: Document, score: Score, alerted: bool) -> Case:
         """The text's case, which from now on shows this document. It is made if need be."""
         if (case := self.by_fingerprint.get(fingerprint)) is None:
             case = Case(self._context.number(), self._watch, fingerprint, "", "")
             self._index(case)
-        case.document, case.score, case.alerted = document, score, alerted
+        case.document, (case.score, case.ranker), case.alerted = document, score, alerted
         self._save(case)
         return case
 
     def set_chance(self, case: Case, chance: float) -> None:
         case.chance = chance
+        self._save(case)
+
+    def set_embedding(self, case: Case, embedding: str) -> None:
+        case.embedding = embedding
         self._save(case)
 
     def set_alerted(self, case: Case) -> None:

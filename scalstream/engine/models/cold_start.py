@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.engine.budget.labels import LabelBudget
+from scalstream.engine.labelling.cases import Score
 from scalstream.engine.labelling.requests import LabelRequests
 from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT, AllCases
 from scalstream.engine.models.trainer import Trainer
@@ -15,7 +16,7 @@ from scalstream.engine.state.context import Context
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.learning.online import OnlineModel
-from scalstream.learning.ranker import Ranker, features_of
+from scalstream.learning.ranker import Ranker
 from scalstream.learning.solver import LinearModel
 from scalstream.sampling.reservoir import SampledDocument
 from scalstream.sampling.window import SLICES
@@ -38,16 +39,18 @@ class SearchJob:
     models: list[LinearModel]
     asked: list[NDArray[np.uint64]]
 
-    def run(self, cache: dict[str, Any]) -> list[list[tuple[int, float]]]:
+    def run(self, cache: dict[str, Any]) -> list[list[tuple[int, Score]]]:
         """Their places and scores."""
         distinct = np.sort(np.unique(self.fingerprints, return_index=True)[1])
-        features = features_of([self.documents[at] for at in distinct.tolist()])
+        features = self.ranker.features([self.documents[at] for at in distinct.tolist()])
         found = []
         for model, asked in zip(self.models, self.asked, strict=True):
             scores = self.ranker.scores(features, [OnlineModel.of(model)])[0]
             fresh = np.flatnonzero(~np.isin(self.fingerprints[distinct], asked))
             best = fresh[np.argsort(-scores[fresh], kind="stable")[:_ROUND_SIZE]]
-            found.append(list(zip(distinct[best].tolist(), scores[best].tolist(), strict=True)))
+            found.append(
+                [(int(distinct[n]), Score(float(scores[n]), self.ranker.name)) for n in best]
+            )
         return found
 
 
@@ -121,7 +124,7 @@ class ColdStart:
         self,
         due: list[RegisteredWatch],
         searched: list[SampledDocument],
-        found: list[list[tuple[int, float]]],
+        found: list[list[tuple[int, Score]]],
         now: float,
     ) -> None:
         self._running = False

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from scalstream.engine.labelling.cases import Case
+from scalstream.engine.labelling.cases import Case, Score
 from scalstream.engine.labelling.verdicts import VerdictEffect
 from scalstream.engine.labelling.watch_cases import AllCases
 from scalstream.engine.models.watch_model import Background, WatchModel
@@ -15,8 +15,9 @@ from scalstream.engine.screening.digest import WatchDigest
 from scalstream.engine.state.context import Context
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
+from scalstream.learning.embeddings import embedded
 from scalstream.learning.online import OnlineModel
-from scalstream.learning.ranker import Ranker, features_of
+from scalstream.learning.ranker import Ranker
 from scalstream.learning.solver import LinearModel
 from scalstream.learning.training import PRESUMED, TrainingSet
 from scalstream.sampling.window import SLICES
@@ -52,6 +53,8 @@ class _Training:
     since_refit_began: list[Case] = field(default_factory=list)
     fitted_labels: int = 0
     refit_wanted: bool = False
+    seeds: tuple[list[Document], list[Document]] | None = None
+    """Relevant and not, with their embeddings."""
 
 
 class Trainer:
@@ -91,11 +94,11 @@ class Trainer:
         training.unlearned = []
         return training.model
 
-    def scores(self, watch: RegisteredWatch, documents: Sequence[Document]) -> list[float]:
+    def scores(self, watch: RegisteredWatch, documents: Sequence[Document]) -> list[Score]:
         if not documents or not (ranker := self.ranker(documents)):
             return []
-        scores = ranker.scores(features_of(documents), [self.model(watch).online])
-        return list(scores[0].tolist())
+        scores = ranker.scores(ranker.features(documents), [self.model(watch).online])
+        return [Score(logit, ranker.name) for logit in scores[0].tolist()]
 
     def learn(self, effect: VerdictEffect) -> None:
         training, label = self._training[effect.watch], effect.case.training_label
@@ -114,7 +117,11 @@ class Trainer:
         self.model(watch).aim_at(alert_share)
 
     def reseed(self, watch: RegisteredWatch) -> None:
-        self._training[watch].refit_wanted = True
+        self._training[watch].refit_wanted, self._training[watch].seeds = True, None
+
+    def renew(self) -> None:
+        """Have the ranker and all models made again, since their documents have changed."""
+        self._background_position = 0
 
     def retire(self, watch: RegisteredWatch) -> None:
         self._training.pop(watch, None)
@@ -190,10 +197,19 @@ class Trainer:
             np.fromiter([sampled.fingerprint for sampled in newest], np.uint64, len(newest)),
         )
         documents += [sampled.document for sampled in newest]
-        return Background.of(documents, fingerprints, self._background)
+        return Background.of(documents, fingerprints, self._background, self._context)
+
+    def _seeded(self, watch: RegisteredWatch) -> tuple[list[Document], list[Document]]:
+        training, settings, encoder = self._training[watch], watch.settings, self._context.encoder
+        training.seeds = training.seeds or (
+            embedded(as_documents([settings.query, *settings.examples]), encoder),
+            embedded(as_documents(settings.counterexamples), encoder),
+        )
+        return training.seeds
 
     def _training_set(self, watch: RegisteredWatch, background: Background) -> TrainingSet:
-        training, cases, settings = self._training[watch], self._cases[watch.number], watch.settings
+        training, cases = self._training[watch], self._cases[watch.number]
+        seeds, counterexamples = self._seeded(watch)
         training.fitted_labels, training.refit_wanted = cases.label_count, False
         latest = [c for kind in cases.labelled.values() for c in kind[-_MOST_LABELS_OF_EACH_KIND:]]
         latest.sort(key=lambda case: case.number)
@@ -204,8 +220,8 @@ class Trainer:
             if int(background.features.fingerprints[at]) not in cases.by_fingerprint
         ]
         return TrainingSet(
-            seeds=as_documents([settings.query, *settings.examples]),
-            presumed=as_documents(settings.counterexamples) + presumed,
+            seeds=seeds,
+            presumed=counterexamples + presumed,
             labelled=DocumentList(case.document for case in latest),
             relevant=[bool(case.training_label) for case in latest],
         )

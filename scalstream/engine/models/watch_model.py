@@ -1,13 +1,15 @@
 """One watch's model, with the ranks and the threshold that must move whenever it does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scalstream.engine.state.context import Context
+from scalstream.learning.features import DocumentFeatures, features_reusing
 from scalstream.learning.online import OnlineModel
-from scalstream.learning.ranker import DocumentFeatures, Ranker, features_of
+from scalstream.learning.ranker import Ranker
 from scalstream.sampling.ranks import RankTable, matching_scores
 from scalstream.text.document import Document
 
@@ -24,20 +26,17 @@ class Background:
 
     @classmethod
     def of(
-        cls, given: Sequence[Document], fingerprints: NDArray[np.uint64], old: "Background | None"
+        cls,
+        given: Sequence[Document],
+        fingerprints: NDArray[np.uint64],
+        old: "Background | None",
+        context: Context,
     ) -> "Background":
-        """The features of texts that the old one holds are not extracted again."""
         distinct = np.sort(np.unique(fingerprints, return_index=True)[1])
-        documents, fingerprints = [given[at] for at in distinct.tolist()], fingerprints[distinct]
-        known = old.features if old else features_of([])
-        _, held, old_rows = np.intersect1d(fingerprints, known.fingerprints, True, True)
-        rows = np.full(len(documents), -1)
-        rows[held] = old_rows
-        new = np.flatnonzero(rows < 0)
-        rows[new] = len(known) + np.arange(len(new))
-        fresh = features_of([documents[at] for at in new.tolist()])
-        features = DocumentFeatures.concatenate([known, fresh]).take(rows)
-        return cls(documents, replace(features, fingerprints=fingerprints), Ranker.of(features))
+        documents, key = [given[at] for at in distinct.tolist()], context.secret.fingerprint_key
+        known = old.features if old else None
+        features = features_reusing(known, documents, fingerprints[distinct], key, context.tag)
+        return cls(documents, features, Ranker.of(features))
 
 
 class WatchModel:

@@ -1,7 +1,9 @@
 """What goes into the engine."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from scalstream.learning.embeddings import Encoder, embedded
 from scalstream.text.document import Document
 
 
@@ -15,3 +17,11 @@ class Arrival(NamedTuple):
     partition: int = 0
     source: str = ""
     """Names the topic or file, and changes when its offsets start again."""
+
+
+def with_embeddings(arrivals: Sequence[Arrival], encoder: Encoder | None) -> Sequence[Arrival]:
+    """Each text is encoded here, once for all watches."""
+    if encoder is None:
+        return arrivals
+    documents = embedded([arrival.document for arrival in arrivals], encoder)
+    return [a._replace(document=new) for a, new in zip(arrivals, documents, strict=True)]

@@ -66,6 +66,8 @@ class Digest:
     candidates: list[Candidate]
     """Every arrival whose key is under `cutoff`."""
     watches: dict[int, WatchDigest]
+    ranker: str
+    """The name of the one that scored them."""
 
     @cached_property
     def fingerprints(self) -> set[int]:

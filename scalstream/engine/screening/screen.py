@@ -10,7 +10,7 @@ from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Candidate, Digest, Pick, WatchDigest
 from scalstream.engine.screening.policy import Policy, WatchPolicy
 from scalstream.estimation.cells import Integers, cells_of
-from scalstream.learning.ranker import features_of
+from scalstream.learning.features import features_of
 from scalstream.sampling.keys import Secret
 from scalstream.sampling.ranks import RANK_BINS, rank_bins, score_histogram
 from scalstream.text.document import from_columns
@@ -18,7 +18,8 @@ from scalstream.text.document import from_columns
 
 def screen(arrivals: Sequence[Arrival], policy: Policy, secret: Secret) -> Digest:
     """The arrivals must belong to one slice. Features are extracted once for all watches."""
-    features = features_of([arrival.document for arrival in arrivals], secret.fingerprint_key)
+    name, tag = (policy.ranker.name, policy.ranker.tag) if policy.ranker else ("", "")
+    features = features_of([arrival.document for arrival in arrivals], secret.fingerprint_key, tag)
     batch = _KeyedBatch(arrivals, _keys_of(arrivals, secret), features.fingerprints)
     cells = np.zeros((len(policy.watches), len(arrivals)), np.intp)
     watches = {}
@@ -30,7 +31,7 @@ def screen(arrivals: Sequence[Arrival], policy: Policy, secret: Secret) -> Diges
     by_arrival = zip(*cells[:, wanted].tolist(), strict=True) if watches else repeat(())
     candidates = from_columns(Candidate, *batch.identities(wanted), by_arrival)
     times = [arrival.time for arrival in arrivals]
-    return Digest(len(arrivals), min(times), max(times), policy.cutoff, candidates, watches)
+    return Digest(len(arrivals), min(times), max(times), policy.cutoff, candidates, watches, name)
 
 
 def _keys_of(arrivals: Sequence[Arrival], secret: Secret) -> NDArray[np.float64]:

@@ -9,6 +9,7 @@ import numpy as np
 from scalstream.config.engine import Settings
 from scalstream.engine.state.jobs import Jobs
 from scalstream.engine.state.records import Changes, Record, Records
+from scalstream.learning.embeddings import Encoder, tag_of
 from scalstream.messages import Message
 from scalstream.sampling.keys import KeyPart, Secret
 
@@ -23,12 +24,18 @@ class _Numbering:
 
 
 class Context:
-    """Holds the settings, the secret, records and jobs. Owns the numbering and unsent messages."""
+    """Holds settings, secret, encoder, records and jobs. Owns the numbering and unsent messages."""
 
     def __init__(
-        self, settings: Settings, secret: bytes, saved: Iterable[Record], keep_state: bool
+        self,
+        settings: Settings,
+        secret: bytes,
+        saved: Iterable[Record],
+        keep_state: bool,
+        encoder: Encoder | None,
     ) -> None:
         self.settings, self.secret = settings, Secret(secret)
+        self.encoder, self.tag = encoder, tag_of(encoder)
         self.records, self.jobs = Records(saved, keep_state), Jobs()
         self._numbering = self.records.part("totals", _Numbering)[0]
         self._messages: list[Message] = []

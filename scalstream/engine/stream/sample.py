@@ -126,6 +126,15 @@ class WindowSample:
             self.by_number.save(blank.number, blank)
         return len(found)
 
+    def set_embedding(self, number: int, embedding: str) -> None:
+        old = self.by_number[number]
+        new = old._replace(document=old.document._replace(embedding=embedding))
+        self.by_number.save(number, new)
+        if self._is_in_reservoir(old):
+            self.reservoir.replace(new)
+        if self._by_id.get(old.document.id) is old:
+            self._by_id[old.document.id] = new
+
     def turn_back(self, now: float) -> None:
         for number, each in self.window.slices.items():
             each.earliest, each.latest = min(each.earliest, now), min(each.latest, now)

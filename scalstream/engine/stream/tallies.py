@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from scalstream.engine.state.context import Context
 from scalstream.estimation.cells import was_alerted
+from scalstream.learning.ranker import WORDS
 
 
 @dataclass(slots=True)
@@ -20,6 +21,8 @@ class Tally:
     """The smallest that was in force."""
     under_floor: list[tuple[float, int]] = field(default_factory=list)
     """The key and the case of each arrival without an alert whose key was under the floor."""
+    ranker: str = WORDS
+    """The one that scored them, or "" if several did."""
 
     @property
     def unalerted(self) -> int:
@@ -39,13 +42,18 @@ class Tallies:
         """By slice."""
         return self._by_watch[watch]
 
-    def add(self, watch: int, time_slice: int, cells: dict[int, int], floor: float) -> None:
+    def add(
+        self, watch: int, time_slice: int, cells: dict[int, int], floor: float, ranker: str
+    ) -> None:
         own = self._by_watch[watch]
         if (tally := own.get(time_slice)) is None:
-            tally = own[time_slice] = Tally(self._context.number(), watch, time_slice)
+            tally = own[time_slice] = Tally(
+                self._context.number(), watch, time_slice, ranker=ranker
+            )
         for cell, count in cells.items():
             tally.cells[cell] = tally.cells.get(cell, 0) + count
         tally.floor = min(tally.floor, floor)
+        tally.ranker = ranker if ranker == tally.ranker else ""
         self._stored.save(tally.number, tally)
 
     def add_under_floor(self, watch: int, time_slice: int, found: list[tuple[float, int]]) -> None:

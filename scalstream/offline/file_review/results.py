@@ -52,7 +52,7 @@ def write_results(review: FileReview, folder: Path) -> Results:
         warnings=result.warnings,
         audit=result.details,
     )
-    scores = result.classifier.model.score(corpus.rows)[corpus.text_of]
+    scores = corpus.scores(result.classifier.model)[corpus.text_of]
     above = scores >= result.classifier.threshold
     results = Results(estimate, int(above.sum()), folder / RANKED_NAME, folder / REPORT_NAME)
     # The user's own columns keep their names.

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from scalstream.config.engine import Budget, Watch
-from scalstream.learning.ranker import features_of
+from scalstream.learning.embeddings import Encoder, embedded
 from scalstream.messages import Alert, Estimate, LabelRequest, Message, Model
 from scalstream.offline.simulation.baselines import Baseline, baseline_classifier, baseline_rounds
 from scalstream.offline.simulation.corpus import LabelledDocument
@@ -23,7 +23,6 @@ from scalstream.scal.paper import Target
 from scalstream.scal.result import Classifier
 from scalstream.scal.run import audit_states, random_keys
 from scalstream.scal.schedule import label_count
-from scalstream.text.document import as_documents
 
 Method = Literal["scal"] | Baseline
 
@@ -38,6 +37,7 @@ class BatchOptions:
     estimator: Estimator = "curve"
     method: Method = "scal"
     seed: int = 0
+    encoder: Encoder | None = None
 
     def __post_init__(self) -> None:
         check_goal(self.target, self.confident, self.estimator)
@@ -107,6 +107,7 @@ def batch_report(
         "Classified": applied_name or corpus_name,
         "Method": options.method,
         "Target": f"{target}, as the lower bound" if options.confident else target,
+        "Encoder": options.encoder.name if options.encoder else "none",
         "Seed": options.seed,
     }
     note = "A simulated reviewer answered each request from the file's own labels."
@@ -140,14 +141,12 @@ class _BatchRun:
     ) -> None:
         self._documents, self._options, self._on_audited = documents, options, apply_to is None
         keys = random_keys(len(documents), options.seed)
-        self._corpus = AuditCorpus([document.text for document in documents], keys, [any_query])
+        audited = embedded([each.document for each in documents], options.encoder)
+        self._corpus = AuditCorpus(audited, keys, [any_query], options.encoder)
         self._planned_labels = label_count(len(self._corpus.copies), options.subsample)
         self._applied = documents if apply_to is None else apply_to
-        features = features_of(as_documents(document.text for document in self._applied))
-        self._applied_rows, self._groups = (
-            self._corpus.ranker.weigh(features),
-            features.fingerprints,
-        )
+        applied = audited if apply_to is None else [each.document for each in apply_to]
+        self._features = self._corpus.ranker.features(embedded(applied, options.encoder))
         times = [document.time for document in documents if document.time is not None] or [0.0]
         self._start = datetime.fromtimestamp(min(times), UTC)
         self._end = datetime.fromtimestamp(max(times), UTC)
@@ -230,12 +229,12 @@ class _BatchRun:
         )
 
     def _alerts(self, watch: Watch, classifier: Classifier, provisional: bool) -> list[Alert]:
-        scores = classifier.model.score(self._applied_rows)
+        scores = classifier.score_features(self._features)
         return [
             Alert(
                 **self._header(watch, "alert", position),
                 document_id=self._applied[position].id,
-                group_id=f"{self._groups[position]:016x}",
+                group_id=f"{self._features.fingerprints[position]:016x}",
                 score=float(expit(scores[position])),
                 provisional=provisional,
                 trigger="score",

@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from io import BytesIO
@@ -24,7 +24,9 @@ from typing_extensions import TypedDict
 from xopen import xopen
 
 from scalstream.config.engine import Settings, Watch
+from scalstream.text.document import Document
 from scalstream.text.unicode import fold
+from scalstream.transport.decoding.records import signals_in
 from scalstream.transport.decoding.splitting import Splitter
 
 _CHUNK_BYTES = 1 << 17
@@ -42,6 +44,11 @@ class LabelledDocument(NamedTuple):
     """Seconds since the Unix epoch. A timestamp without a zone is taken as UTC."""
     topics: frozenset[str]
     """The truth, which only a simulated reviewer may read."""
+    signals: dict[str, float] | None = None
+
+    @property
+    def document(self) -> Document:
+        return Document(self.id, self.text, None, self.signals)
 
 
 @with_config(ConfigDict(coerce_numbers_to_str=True))
@@ -90,21 +97,32 @@ def read_topics(path: Path | str) -> list[Watch]:
         raise ValueError(f"{path}: {_first_fault(error)}") from None
 
 
-def read_corpus(path: Path | str) -> Iterator[LabelledDocument]:
+def read_corpus(path: Path | str, signals: Sequence[str] = ()) -> Iterator[LabelledDocument]:
     """Stream JSON Lines or an array, plain or compressed. Without an id, a document is numbered."""
-    for number, record in _records(path):
+    for number, record, raw in _records(path):
         name, stamp = record.get("id"), record.get("timestamp")
         yield LabelledDocument._make((
             str(number) if name is None else name,
             record["text"],
             stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp() if stamp else None,
             record.get("topics", _NO_TOPICS),
+            signals_in(json.loads(raw), signals) if signals else None,
         ))  # fmt: skip
 
 
 def count_topics(path: Path | str) -> Counter[frozenset[str]]:
     """How many documents have each set of topics. It finds any fault that `read_corpus` would."""
-    return Counter(record.get("topics", _NO_TOPICS) for _, record in _records(path))
+    return Counter(record.get("topics", _NO_TOPICS) for _, record, _ in _records(path))
+
+
+def check_signals(path: Path | str, signals: Sequence[str]) -> None:
+    """A signal may be missing from any document, but not from all."""
+    unseen = set(signals)
+    for document in read_corpus(path, signals) if signals else ():
+        if not (unseen := unseen - set(document.signals or ())):
+            return
+    if unseen:
+        raise ValueError(f"{path}: no document has a number at {min(unseen)!r}; see --signal")
 
 
 def check_topics(
@@ -122,7 +140,7 @@ def check_topics(
     ]
 
 
-def _records(path: Path | str) -> Iterator[tuple[int, _DocumentRow]]:
+def _records(path: Path | str) -> Iterator[tuple[int, _DocumentRow, bytes]]:
     record = None
     with xopen(path, "rb", threads=0) as file:
         for number, (unit, raw) in enumerate(_raw_records(file, path), 1):
@@ -132,7 +150,7 @@ def _records(path: Path | str) -> Iterator[tuple[int, _DocumentRow]]:
                 if not (raw := raw.removeprefix(codecs.BOM_UTF8).strip()):
                     continue
                 record = _repaired(raw, f"{path}, {unit} {number}")
-            yield number, record
+            yield number, record, raw
     if record is None:
         raise ValueError(f"{path} holds no documents")
 

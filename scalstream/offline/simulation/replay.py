@@ -9,6 +9,7 @@ from scalstream.config.engine import AuditSettings, Budget, ReviewSettings, Sett
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
 from scalstream.engine.screening.arrivals import Arrival
+from scalstream.learning.embeddings import Encoder
 from scalstream.messages import Label, LabelRequest, Message, Verdict
 from scalstream.offline.simulation.corpus import LabelledDocument
 from scalstream.text.document import Document, from_columns
@@ -51,9 +52,14 @@ class StreamReplay:
     """Feeds an engine, and answers each request once `label_delay` more documents have arrived."""
 
     def __init__(
-        self, settings: Settings, label_delay: int, seed: int, judge: Judge = faultless
+        self,
+        settings: Settings,
+        label_delay: int,
+        seed: int,
+        judge: Judge = faultless,
+        encoder: Encoder | None = None,
     ) -> None:
-        self.engine = Engine(settings, f"replay {seed}".encode(), keep_state=False)
+        self.engine = Engine(settings, f"replay {seed}".encode(), keep_state=False, encoder=encoder)
         self.documents_seen = 0
         self.now = 0.0
         self._host = InlineHost(self.engine)
@@ -86,15 +92,15 @@ class StreamReplay:
 
     def _arrivals(self, batch: list[LabelledDocument]) -> list[Arrival]:
         now, times, first = self.now, [], self.documents_seen
-        for name, text, time, topics in batch:
+        for name, text, time, topics, _ in batch:
             if topics:
                 self._truth[name, hash(text)] = topics
             # Without timestamps, a document a second.
             now = now + 1 if time is None else max(now, time)
             times.append(now)
         self.now, self.documents_seen = now, first + len(batch)
-        names, texts, _, _ = zip(*batch, strict=True)
-        documents = from_columns(Document, names, texts, repeat(None))
+        names, texts, _, _, signals = zip(*batch, strict=True)
+        documents = from_columns(Document, names, texts, repeat(None), signals, repeat(None))
         return from_columns(Arrival, documents, times, count(first), repeat(0), repeat(""))
 
     def _settle(self) -> list[Message]:

@@ -8,7 +8,8 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -64,7 +65,7 @@ def document_decoder(cursor: Cursor, layout: Documents) -> Callable[[Received], 
 
     def decode(record: Received) -> Arrival:
         _, _, time, offset, partition, key = record
-        name, fields = None, None
+        name, fields, signals = None, None, None
         if is_json:
             body = json_object(record)
             text = body.get(only_path) if only_path else None
@@ -74,6 +75,8 @@ def document_decoder(cursor: Cursor, layout: Documents) -> Callable[[Received], 
             if pass_on:
                 found = ((path, find(body, path)) for path in pass_on)
                 fields = {path: _portable(value) for path, value in found if value is not None}
+            if layout.signals:
+                signals = signals_in(body, layout.signals)
         else:
             text = _characters(record)
         if by_key and key:
@@ -81,10 +84,24 @@ def document_decoder(cursor: Cursor, layout: Documents) -> Callable[[Received], 
         name = name or f"{cursor.source}:{partition}:{offset}"
         if fields or len(text) + len(name) > MOST_DOCUMENT_BYTES // _LONGEST_ESCAPE:
             _check_size(name, text, fields)
-        document = tuple.__new__(Document, (name, text, fields or None))
+        document = tuple.__new__(Document, (name, text, fields or None, signals, None))
         return tuple.__new__(Arrival, (document, time, offset, partition, source))
 
     return decode
+
+
+def signals_in(body: Any, paths: Sequence[str]) -> dict[str, float]:
+    """A number may be written as text, or as true or false. Anything else counts as missing.
+
+    >>> signals_in({"a": "0.5", "b": True, "c": "n/a", "d": {"e": 3}}, ["a", "b", "c", "d.e", "f"])
+    {'a': 0.5, 'b': 1.0, 'd.e': 3.0}
+    """
+    signals = {}
+    for path in paths:
+        with suppress(TypeError, ValueError, OverflowError):
+            if math.isfinite(value := float(find(body, path))):
+                signals[path] = value
+    return signals
 
 
 def _check_size(name: str, text: str, fields: dict[str, Any] | None) -> None:
