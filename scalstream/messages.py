@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 Verdict = Literal["relevant", "not_relevant", "skip", "retract"]
+EventKind = Literal["campaign", "surge", "out_of_verdicts"]
 PassedOn = Annotated[
     dict[str, Any], Field(description="The document's fields that are configured to be passed on.")
 ]
@@ -85,8 +86,14 @@ class Alert(WatchMessage):
     """The sender's id for the document, or else one made from its place in the input."""
     group_id: str
     """Shared by the alerts for copies of one text."""
+    campaign_id: str = Field(default_factory=lambda given: given.get("group_id", ""))
+    """Shared by the alerts of one campaign of near-copies. Outside any, it is `group_id`."""
     score: float
     """The model's opinion, from 0 to 1. It orders alerts; it is not a calibrated probability."""
+    probability: float | None = None
+    """The chance that it is relevant, by the same evidence as the estimates. Null from `batch`."""
+    priority: Literal["high", "low"] = "high"
+    """`low` beyond the watch's `priority_alerts_per_day`, and for a campaign's later members."""
     provisional: bool
     """The watch has too few relevant verdicts to aim at its target."""
     trigger: Literal["score", "review"]
@@ -139,6 +146,24 @@ class AuditDetails(Model):
     """Whether `live_recall` and the stream's own recall differ by more than chance."""
 
 
+class HighPriority(Model):
+    """What the high-priority alerts alone catch."""
+
+    alerts: int
+    """How many of the documents had one."""
+    recall: Interval | None
+    precision: Interval | None
+
+
+class TradeoffPoint(Model):
+    """What to expect if the best so many arrivals alerted. Campaigns are left out."""
+
+    alert_share: float
+    alerts_per_day: float
+    """At the window's rate."""
+    recall: Interval
+
+
 class Estimate(WatchMessage):
     """How much is out there, and how much of it is caught. A figure without evidence is null."""
 
@@ -157,6 +182,10 @@ class Estimate(WatchMessage):
     """Stream: of the `score` alerts really sent. Audit: of the audit's own final classifier."""
     precision: Interval | None
     """The relevant share of the same alerts, or of what that classifier passes."""
+    high: HighPriority | None = None
+    """Stream: the same two figures for the high-priority `score` alerts."""
+    tradeoff: list[TradeoffPoint] | None = None
+    """Stream: recall against the share of the stream that alerts, from the smallest share."""
     withheld: str | None = None
     """Why a figure is null."""
     warnings: list[str] = []
@@ -169,6 +198,19 @@ class Estimate(WatchMessage):
     """Audit, in the daemon: the recall of the alerts really sent, by the audit's labels."""
     audit: AuditDetails | None = None
     """Audit: how it went."""
+
+
+class Event(WatchMessage):
+    """Something about a watch that its team should know at once. It is told once, as it begins."""
+
+    kind: EventKind
+    """A campaign alerts; prevalence has at least doubled; or requests go unanswered."""
+    summary: str
+    """In words."""
+    campaign_id: str | None = None
+    """Campaign: as in its alerts."""
+    rise: Interval | None = None
+    """Surge: prevalence in the newest fifth of the window, over that in the rest."""
 
 
 class Origin(Model):
@@ -202,4 +244,4 @@ class DeadLetter(Published):
     """The bytes were cut to fit one Kafka message, or forgotten. The record is at `origin`."""
 
 
-Message = Alert | LabelRequest | Estimate | DeadLetter
+Message = Alert | LabelRequest | Estimate | Event | DeadLetter

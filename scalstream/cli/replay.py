@@ -38,6 +38,9 @@ def replay(
     seed: Seed = 0,
     encoder: EncoderOption = "none",
     signal: Signals = None,
+    priority_share: Annotated[
+        float | None, typer.Option(help="High-priority alerts per document, for each watch.")
+    ] = None,
 ) -> None:
     """Run the engine over a labelled file, in order, with a simulated reviewer."""
     from threadpoolctl import threadpool_limits
@@ -57,7 +60,7 @@ def replay(
     from scalstream.offline.simulation.scorecard import Scorecard
     from scalstream.report.document import render_report
 
-    aim = {"target": parse_target(target), "confident": confident}
+    aim = {"target": parse_target(target), "confident": confident, "priority_share": priority_share}
     watches = [Watch(**dict(watch) | aim) for watch in read_topics(topics)]
     settings = replay_settings(watches, label_share, window, audit_every)
     if corpus.is_fifo():

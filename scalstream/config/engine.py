@@ -83,6 +83,10 @@ class Watch(Section):
     """Hold recall's lower bound at the target, rather than its expected value."""
     max_alerts_per_day: int | None = Field(default=None, ge=1)
     """A hard cap on `score` alerts in each UTC day."""
+    priority_alerts_per_day: int | None = Field(default=None, ge=1, le=10**12)
+    """How many alerts people can read. The likeliest get `priority` "high", and the rest "low"."""
+    priority_share: float | None = Field(default=None, gt=0, le=1)
+    """The same as a share of the documents, whatever the clock says."""
     paused: bool = False
     """Send no alerts or requests. What passes meanwhile counts as missed."""
     definition: int = Field(default=1, ge=1)
@@ -92,6 +96,12 @@ class Watch(Section):
     def _confidence_needs_a_recall(self) -> Self:
         if self.confident and self.target == "f1":
             raise ValueError('confident needs a recall target, not "f1"')
+        return self
+
+    @model_validator(mode="after")
+    def _one_allowance(self) -> Self:
+        if self.priority_alerts_per_day and self.priority_share:
+            raise ValueError("give only one of priority_alerts_per_day and priority_share")
         return self
 
 

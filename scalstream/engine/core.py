@@ -17,7 +17,7 @@ from scalstream.engine.screening.policy import Policy
 from scalstream.engine.screening.screen import screen
 from scalstream.engine.split.coordinator import count_sent, policy_for_screeners
 from scalstream.engine.split.exchange import ScreenedBatch, ScreenerPolicy
-from scalstream.engine.state.context import Context
+from scalstream.engine.state.context import DAY, Context
 from scalstream.engine.state.jobs import Job
 from scalstream.engine.state.records import Changes, Record
 from scalstream.engine.status import status_of
@@ -83,14 +83,17 @@ class Engine:
         for period, places in sample.window.split(times, sample.documents_seen):
             batch = [arrivals[at] for at in places.tolist()]
             ranker = parts.trainer.ranker() or parts.trainer.ranker([a.document for a in batch])
-            parts.budget.grant_for_documents(len(batch), now)
+            self._grant(len(batch), now)
             pace, policies = parts.budget.pace(now, len(batch)), []
             for watch in () if history else parts.watches.live.values():
                 labels = intake.allowance(parts, watch, pace, period, now)
-                alerts = parts.quota.left(watch, now)
-                policies.append(intake.policy_for(parts, watch, pace, labels, alerts))
-            policy = Policy(ranker, sample.cutoff_for(period), tuple(policies))
-            intake.absorb(parts, screen(batch, policy, self._context.secret), now)
+                alerts = parts.quota.left(watch, now), parts.quota.left_for_campaigns(watch, now)
+                policies.append(intake.policy_for(parts, watch, pace, labels, *alerts))
+            policy = Policy(
+                ranker, sample.cutoff_for(period), tuple(policies), parts.campaigns.live
+            )
+            digest = screen(batch, policy, self._context.secret, parts.campaigns.finder)
+            intake.absorb(parts, digest, now)
             self._expire(None, now)
             if sample.window.ends_a_slice(sample.documents_seen):
                 parts.estimator.publish(now)
@@ -111,7 +114,7 @@ class Engine:
         if isinstance(window.span, int) and parts.sample.period_of(digest) > window.newest_period:
             parts.estimator.publish(now)
         self.preview([candidate.arrival.document for candidate in digest.candidates])
-        parts.budget.grant_for_documents(digest.documents, now)
+        self._grant(digest.documents, now)
         sent = count_sent(parts, screened, era, now)
         intake.absorb(parts, digest, now, era)
         self._expire(None, now)
@@ -183,6 +186,7 @@ class Engine:
         parts.top_up.schedule(now, quiet)
         for watch in parts.watches.active:
             parts.audits.schedule(watch, now)
+            self._check_for_verdicts(watch, now)
 
     @property
     def jobs_pending(self) -> int:
@@ -243,6 +247,7 @@ class Engine:
         if effect is None:
             return
         parts.trainer.learn(effect)
+        parts.events.note_verdict(effect.watch, parts.sample.documents_seen, now)
         if effect.case.embedding is None:
             parts.backfill.look_again()
         if effect.late_alert:
@@ -251,6 +256,27 @@ class Engine:
         tells_of_drift = effect.confirms_draw and not parts.thresholds.is_provisional(effect.watch)
         if tells_of_drift and parts.drift.add_relevant(effect.watch, effect.case, now):
             parts.audits.note_drift(effect.watch)
+
+    def _check_for_verdicts(self, watch: RegisteredWatch, now: float) -> None:
+        """A working day without any is too long, or without a clock a third of the window."""
+        parts, seen = self._parts, self._parts.sample.documents_seen
+        history = parts.events.history[watch.number]
+        if history.out_of_verdicts:
+            return
+        if not parts.cases[watch.number].pending or history.last_verdict is None:
+            if history.last_verdict is None or history.last_verdict[1] != seen:
+                parts.events.note_verdict(watch, seen, now)
+        elif (
+            now > parts.budget.calendar.after(history.last_verdict[0], DAY)
+            if parts.budget.by_the_clock
+            else seen - history.last_verdict[1] > parts.sample.window.full_size / 3
+        ):
+            parts.events.note_no_verdicts(watch, now)
+
+    def _grant(self, documents: int, now: float) -> None:
+        self._parts.budget.grant_for_documents(documents, now)
+        for watch in self._parts.watches.active:
+            self._parts.priority.grant(watch, documents, now)
 
     def _note_arrivals(self, times: NDArray[np.float64], now: float, history: bool) -> None:
         self._arrived_at, self._now, self._filling = now, now, history

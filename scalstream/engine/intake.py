@@ -1,12 +1,16 @@
 """The two ends of screening: the policy that goes in, and the digest that comes out."""
 
+import math
 from dataclasses import replace
+
+import numpy as np
 
 from scalstream.engine.parts import Parts
 from scalstream.engine.screening.alerts import alerts_for
 from scalstream.engine.screening.digest import Digest
-from scalstream.engine.screening.policy import WatchPolicy
+from scalstream.engine.screening.policy import Priority, WatchPolicy
 from scalstream.engine.watches.registry import RegisteredWatch
+from scalstream.estimation.cells import campaign_bits, campaign_of, was_alerted, was_high
 from scalstream.sampling.budget import Pace
 from scalstream.sampling.inclusion import Inclusion
 from scalstream.sampling.ranks import RANK_EDGES
@@ -19,15 +23,26 @@ def allowance(
     parts: Parts, watch: RegisteredWatch, pace: Pace, period: int, now: float
 ) -> Allowance:
     """Nobody is asked about arrivals that are too old for the window."""
-    inclusion, labels = parts.budget.for_stream(watch, pace, parts.requests.queue.backlog)
+    backlog, focus = parts.requests.queue.backlog, parts.thresholds.focus(watch)
+    inclusion, labels = parts.budget.for_stream(watch, pace, backlog, focus)
     stale = parts.sample.window.is_stale(period, now)
     return Inclusion.spending(0, 0) if stale else inclusion, labels
 
 
 def policy_for(
-    parts: Parts, watch: RegisteredWatch, pace: Pace, labels: Allowance, alerts: int | None
+    parts: Parts,
+    watch: RegisteredWatch,
+    pace: Pace,
+    labels: Allowance,
+    alerts: int | None,
+    later_members: int | None,
 ) -> WatchPolicy:
-    model = parts.trainer.model(watch)
+    """`alerts` and `later_members` are the most alerts in all, and for those of campaigns."""
+    model, high, priority = parts.trainer.model(watch), parts.priority.left(watch), -math.inf
+    if high is not None:
+        outside = parts.tallies.share_outside_campaigns(watch.number)
+        share = parts.priority.share(watch, outside * parts.sample.window.documents_per_day)
+        priority = parts.thresholds.high_score(watch, model, share)
     return WatchPolicy(
         number=watch.number,
         model=model.online,
@@ -37,6 +52,8 @@ def policy_for(
         labels_allowed=labels[1],
         alerts_allowed=alerts,
         known=parts.cases[watch.number].known,
+        calibration=parts.thresholds.calibration(watch, model),
+        priority=Priority(priority, high, later_members),
     )
 
 
@@ -50,7 +67,8 @@ def absorb(parts: Parts, digest: Digest, now: float, era: str | None = None) -> 
     pace, period = parts.budget.pace(now, digest.documents), parts.sample.period_of(digest)
     # After a restore, a digest may name a watch that this state has never had.
     watches = [watch for number in digest.watches if (watch := parts.watches.all.get(number))]
-    affordable = {}
+    affordable, campaigns = {}, parts.campaigns.add(digest.campaigns, digest.latest)
+    in_cells = campaign_of(campaign_bits(np.array([c.name for c in digest.campaigns], np.uint64)))
     for watch in watches:
         own = digest.watches[watch.number]
         sent = own.alerts[: parts.quota.left(watch, now, era)]
@@ -59,6 +77,11 @@ def absorb(parts: Parts, digest: Digest, now: float, era: str | None = None) -> 
         parts.context.send(*alerts_for(sent, header, parts.context.secret, now))
         if withheld := own.alerts[len(sent) :]:
             digest = digest.without_alerts(watch.number, withheld)
+        cells = digest.watches[watch.number].cells
+        parts.priority.spend(watch, sum(count for cell, count in cells.items() if was_high(cell)))
+        alerted = {campaign_of(cell) for cell in cells if was_alerted(cell)} if campaigns else ()
+        own_campaigns = [c for c, n in zip(campaigns, in_cells, strict=True) if n in alerted]
+        parts.events.note_campaigns(watch, own_campaigns, now)
         if not watch.definition.retired:
             inclusion, labels = allowance(parts, watch, pace, period, now)
             affordable[watch] = inclusion.thinned(own.by_rank, labels)

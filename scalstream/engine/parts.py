@@ -16,9 +16,12 @@ from scalstream.engine.models.backfill import Backfill
 from scalstream.engine.models.cold_start import ColdStart
 from scalstream.engine.models.trainer import Trainer
 from scalstream.engine.state.context import Context
+from scalstream.engine.stream.campaigns import Campaigns
 from scalstream.engine.stream.rate import ArrivalRate
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.stream.tallies import Tallies
+from scalstream.engine.watches.events import WatchEvents
+from scalstream.engine.watches.priority import PriorityAllowance
 from scalstream.engine.watches.quota import AlertQuota
 from scalstream.engine.watches.registry import WatchRegistry
 
@@ -31,8 +34,11 @@ class Parts:
         sample = self.sample = WindowSample(context, audited_documents(context))
         rate = self.rate = ArrivalRate(context, sample.window)
         tallies = self.tallies = Tallies(context)
+        self.campaigns = Campaigns(context)
         watches = self.watches = WatchRegistry(context)
         quota = self.quota = AlertQuota(context)
+        self.priority = PriorityAllowance(context, sample.window)
+        events = self.events = WatchEvents(context)
         budget = self.budget = LabelBudget(context, watches, sample.window, rate)
         cases = self.cases = AllCases(context)
         stats = self.stats = ReviewerStats(context, cases)
@@ -47,7 +53,7 @@ class Parts:
         self.cold_start = ColdStart(context, watches, sample, budget, cases, requests, trainer)
         self.drift = DriftSignals(context)
         estimator = self.estimator = StreamEstimator(
-            context, watches, sample, tallies, quota, cases, stats, trainer, thresholds
+            context, watches, sample, tallies, quota, cases, stats, trainer, thresholds, events
         )
         self.audits = AuditScheduler(
             context, watches, sample, rate, budget, cases, requests, trainer, estimator

@@ -1,14 +1,22 @@
-"""A cell sums up what a watch made of an arrival: its rank, its score and whether it alerted."""
+"""A cell sums up what a watch made of an arrival, in one number.
+
+From its lowest bit up: whether it alerted, its score and rank, low priority, and its campaign.
+"""
+
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Integers = NDArray[np.intp]
+Cells = TypeVar("Cells", int, Integers)
 
-# Cells are stored, so these three cannot change without a migration.
+# Cells are stored, so these cannot change without a migration.
 _SCORE_BINS = 48
 _LOWEST_SCORE = -14.0
 _SCORE_STEP = 0.5
+LOW_PRIORITY = 1 << 12
+IN_A_CAMPAIGN = 1 << 13
 
 
 def cells_of(
@@ -19,15 +27,38 @@ def cells_of(
     return cells
 
 
+def campaign_bits(names: NDArray[np.uint64]) -> Integers:
+    """What to add to the cells of members of these campaigns. The reservoir keeps the flag alone."""
+    return (names >> np.uint64(16)).astype(np.intp) * 2 * IN_A_CAMPAIGN + IN_A_CAMPAIGN
+
+
+def campaign_of(cells: Cells) -> Cells:
+    """0 outside any."""
+    return cells // IN_A_CAMPAIGN
+
+
 def rank_bin_of(cell: int) -> int:
-    return cell // (2 * _SCORE_BINS)
+    return cell % LOW_PRIORITY // (2 * _SCORE_BINS)
 
 
 def was_alerted(cell: int) -> bool:
     return cell % 2 == 1
 
 
+def was_high(cell: int) -> bool:
+    return cell & (LOW_PRIORITY | 1) == 1
+
+
+def without_alert(cell: int) -> int:
+    return cell & ~(LOW_PRIORITY | 1)
+
+
+def rescored(cells: Integers, scores: NDArray[np.float32]) -> Integers:
+    rank_bins, _, alerted = unpack(cells)
+    return cells - cells % LOW_PRIORITY + cells_of(rank_bins, scores, alerted)
+
+
 def unpack(cells: Integers) -> tuple[Integers, NDArray[np.float64], NDArray[np.bool_]]:
     """The rank bins, the central scores and the decisions."""
-    rank_bins, score_bins = np.divmod(cells // 2, _SCORE_BINS)
+    rank_bins, score_bins = np.divmod(cells % LOW_PRIORITY // 2, _SCORE_BINS)
     return rank_bins, _LOWEST_SCORE + (score_bins + 0.5) * _SCORE_STEP, cells % 2 == 1

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.estimation.cells import Integers, unpack
+from scalstream.estimation.cells import LOW_PRIORITY, Integers, campaign_of, unpack
 from scalstream.estimation.posterior import Floats
-from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES
+from scalstream.sampling.ranks import RANK_BINS
 
 _NEIGHBOURING_RANKS = 4
 
@@ -39,10 +39,21 @@ class Census:
     def alerted(self) -> NDArray[np.bool_]:
         return unpack(self.cells)[2]
 
+    @cached_property
+    def high(self) -> NDArray[np.bool_]:
+        high: NDArray[np.bool_] = self.alerted & (self.cells & LOW_PRIORITY == 0)
+        return high
+
+    @cached_property
+    def campaigns(self) -> Integers:
+        """Each row's, or 0."""
+        return campaign_of(self.cells)
+
     @property
     def distinct(self) -> Floats:
-        """The arrivals in each row, with all known copies of a text counting as one."""
-        return self.documents
+        """The arrivals in each row, less campaigns, and with a text's known copies as one."""
+        distinct: Floats = self.documents * (self.campaigns == 0)
+        return distinct
 
 
 @dataclass(frozen=True)
@@ -64,7 +75,7 @@ class Evidence(Census):
     def distinct(self) -> Floats:
         seen = self.sightings
         repeats = seen.copies * (1 - 1 / self.copies[seen.texts].clip(1))
-        return (self.documents - self.by_row(seen.rows, repeats)).clip(0)
+        return (super().distinct - self.by_row(seen.rows, repeats)).clip(0)
 
     @property
     def relevant_drawn(self) -> int:
@@ -79,16 +90,20 @@ class Evidence(Census):
 
         The curve accounts for π's fall with rank, but not for its swings with the budget, which
         follow bursts. Weights undo those among neighbouring rows, as one row holds too few labels.
+        Labels in campaigns are left out: they say little of other documents.
         """
         seen = self.sightings
-        observed = seen.drawn & ~np.isnan(self.verdicts[seen.texts])
+        observed = (
+            seen.drawn & ~np.isnan(self.verdicts[seen.texts]) & (self.campaigns[seen.rows] == 0)
+        )
         rows, texts = seen.rows[observed], seen.texts[observed]
         chances = 1 - (1 - self.chances[texts]) ** self.copies[texts]
         weights = self.copies[texts] * (1 / chances - 1) + 1
         if len(rows):
             rank_bins = unpack(self.cells[rows])[0]
-            ranks = RANK_CENTRES[rank_bins]
-            weights *= (np.median(ranks / weights) / ranks).clip(max=1)
+            weights *= (
+                np.bincount(rank_bins)[rank_bins] / np.bincount(rank_bins, weights)[rank_bins]
+            )
             groups = self.ages[rows] * RANK_BINS + rank_bins // _NEIGHBOURING_RANKS
             totals, squares = (np.bincount(groups, weights**power)[groups] for power in (1, 2))
             weights *= totals / squares

@@ -1,13 +1,13 @@
 """Prevalence, recall and precision of a window: draw what the unlabelled documents were."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from scalstream.estimation.cells import unpack
 from scalstream.estimation.evidence import Census, Evidence
 from scalstream.estimation.posterior import Floats, interval_of
-from scalstream.messages import Interval
+from scalstream.messages import HighPriority, Interval
 from scalstream.sampling.ranks import RANK_CENTRES
 
 _PRIOR_DOMINATED_WIDTH = 0.25
@@ -21,6 +21,7 @@ class Figures:
     prevalence: Interval | None = None
     recall: Interval | None = None
     precision: Interval | None = None
+    high: HighPriority | None = None
     withheld: str | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -31,7 +32,7 @@ class Figures:
 
 
 def draw_relevant(evidence: Evidence, chances: Floats, random: np.random.Generator) -> Floats:
-    """Relevant arrivals with an alert, and those without, for each column of `chances`."""
+    """Relevant arrivals with a high alert, a low one and none, for each column of `chances`."""
     seen, draws = evidence.sightings, chances.shape[1]
     unanswered = np.isnan(evidence.verdicts)
     # A text without a verdict is drawn once for all of its copies.
@@ -53,7 +54,7 @@ def draw_relevant(evidence: Evidence, chances: Floats, random: np.random.Generat
     certain = evidence.verdicts == 1
 
     totals = []
-    for side in (evidence.alerted, ~evidence.alerted):
+    for side in (evidence.high, evidence.alerted & ~evidence.high, ~evidence.alerted):
         copies = evidence.by_text(counted * side[seen.rows])
         scatter = np.sqrt(evidence.by_text(seen.variances * side[seen.rows])[certain].sum())
         known = (copies[certain].sum() + scatter * random.standard_normal(draws)).clip(0)
@@ -78,9 +79,15 @@ def figures_of(evidence: Evidence, relevant: Floats) -> Figures:
     """`relevant` comes from `draw_relevant`."""
     if np.isnan(evidence.verdicts).all():
         return Figures(withheld="No document of this window has a verdict yet.")
-    figures = figures_from(evidence, *relevant)
+    high_caught, low_caught, missed = relevant
+    figures = figures_from(evidence, high_caught + low_caught, missed)
     if (evidence.verdicts > 0).any():
-        return figures
+        alerts = evidence.documents[evidence.high].sum()
+        return replace(figures, high=HighPriority(
+            alerts=int(alerts),
+            recall=interval_of(high_caught / relevant.sum(axis=0).clip(1)),
+            precision=interval_of((high_caught / alerts).clip(max=1)) if alerts else None,
+        ))  # fmt: skip
     assert figures.prevalence
     high = max(figures.prevalence.high, _most_unseen(evidence))
     return Figures(

@@ -11,7 +11,7 @@ from scalstream.estimation.evidence import Census
 from scalstream.estimation.figures import Figures
 from scalstream.estimation.forecast import expected_curve, rehearse
 from scalstream.estimation.posterior import Floats
-from scalstream.estimation.threshold import Goal, aim
+from scalstream.estimation.threshold import Expectation, Goal
 from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES, RANK_SHARES
 from scalstream.sampling.window import SLICES
 
@@ -76,6 +76,8 @@ def _prospect(
         return Census(ages, cells, documents / SLICES * RANK_SHARES[rank_bins])
 
     curve, _ = expected_curve(census(0), chances[rank_bins], label_share)
-    alert_share = aim(curve, curve.posterior.draw(_DRAWS, random), scores, goal).rank
+    coefficients = curve.posterior.draw(_DRAWS, random)
+    past = curve.terms.chances(coefficients)
+    alert_share = Expectation.of(census(0), curve, coefficients, past, scores).aim(goal).rank
     figures = rehearse(census(alert_share), chances[rank_bins], label_share, random)
     return Prospect(figures, alert_share)

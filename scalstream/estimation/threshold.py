@@ -1,17 +1,25 @@
-"""Where to put the alert threshold, so that the arrivals to come meet the target."""
+"""What to expect of the arrivals to come, and so where to put the alert threshold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+from scipy.special import logit
 
+from scalstream.estimation.cells import unpack
 from scalstream.estimation.curve import Curve
+from scalstream.estimation.evidence import Census
 from scalstream.estimation.posterior import Floats
-from scalstream.sampling.ranks import RANK_BINS, RANK_EDGES, RANK_SHARES
+from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES, RANK_EDGES, RANK_SHARES
+
+RANKS: Floats = RANK_EDGES[:-1][::-1]
+"""The shares of the stream that could alert, from the smallest."""
 
 _CONFIDENCE = 0.975
 _MARGIN = 0.4
 """In standard deviations. The curve knows the past, and what drifts in scores lower."""
+_PAST_WEIGHT = 0.3
+"""Beside the present. Once an event is over, its scores are the best guide to the next one's."""
 
 
 @dataclass(frozen=True)
@@ -30,23 +38,69 @@ class Outlook:
     """Expected at that rank."""
     rank_for_target: float
     """Larger than `rank` if a cap is in the way."""
+    log_odds: list[float] = field(default_factory=list)
+    """Of relevance, at the centre of each rank bin."""
+    window_log_odds: list[float] = field(default_factory=list)
+    """The same over the whole window, with its quiet days and its bursts."""
 
 
-def aim(curve: Curve, coefficients: Floats, scores: Floats, goal: Goal) -> Outlook:
-    """`scores` are those at the centres of the rank bins."""
-    scores = scores.clip(max=scores[np.isfinite(scores)].max(initial=-20))
-    chances = curve.prior.terms(np.arange(RANK_BINS), scores).chances(coefficients)
-    from_top = (chances * RANK_SHARES[:, None])[::-1].cumsum(axis=0)
-    ranks = RANK_EDGES[:-1][::-1]
-    recalls = from_top / from_top[-1]
-    expected = recalls.mean(axis=1)
-    if goal.target == "f1":
-        wanted = float(ranks[(from_top / (ranks[:, None] + from_top[-1])).mean(axis=1).argmax()])
-    else:
-        if goal.confident:
-            aimed = np.quantile(recalls, 1 - _CONFIDENCE, axis=1)
+@dataclass(frozen=True)
+class Expectation:
+    """The relevant documents to come. Each array has a column for each draw."""
+
+    chances: Floats
+    """By rank bin."""
+    from_top: Floats
+    """Their share of the stream, within each of `RANKS`."""
+    window_chances: Floats
+    """Without columns."""
+
+    @classmethod
+    def of(
+        cls, census: Census, curve: Curve, coefficients: Floats, past: Floats, scores: Floats
+    ) -> "Expectation":
+        """`past` has the draws for the census. `scores` are those at the rank bins' centres."""
+        scores = scores.clip(max=scores[np.isfinite(scores)].max(initial=-20))
+        chances = curve.prior.terms(np.arange(RANK_BINS), scores).chances(coefficients)
+        texts, past_scores = census.distinct, unpack(census.cells)[1]
+        shares = texts / max(texts.sum(), 1)
+        today = np.interp(past_scores, scores, np.arange(RANK_BINS)).round()
+        by_rank = ((today == np.arange(RANK_BINS)[:, None]) * shares) @ past
+        relevant = (chances * RANK_SHARES[:, None] + _PAST_WEIGHT * by_rank) / (1 + _PAST_WEIGHT)
+        means = past.mean(axis=1)
+        order = np.argsort(-means)
+        reached = shares[order].cumsum() - shares[order] / 2
+        return cls(
+            chances, relevant[::-1].cumsum(axis=0), np.interp(RANK_CENTRES, reached, means[order])
+        )
+
+    @property
+    def recalls(self) -> Floats:
+        """At each of `RANKS`."""
+        recalls: Floats = self.from_top / self.from_top[-1]
+        return recalls
+
+    def aim(self, goal: Goal) -> Outlook:
+        recalls, from_top = self.recalls, self.from_top
+        expected = recalls.mean(axis=1)
+        if goal.target == "f1":
+            wanted = float(
+                RANKS[(from_top / (RANKS[:, None] + from_top[-1])).mean(axis=1).argmax()]
+            )
         else:
-            aimed = np.maximum.accumulate(expected - _MARGIN * recalls.std(axis=1))
-        wanted = float(np.exp(np.interp(goal.target, aimed, np.log(ranks))))
-    rank = min(wanted, goal.highest_rank)
-    return Outlook(rank, float(np.interp(np.log(rank), np.log(ranks), expected)), wanted)
+            if goal.confident:
+                aimed = np.quantile(recalls, 1 - _CONFIDENCE, axis=1)
+            else:
+                aimed = np.maximum.accumulate(expected - _MARGIN * recalls.std(axis=1))
+            wanted = float(np.exp(np.interp(goal.target, aimed, np.log(RANKS))))
+        rank = min(wanted, goal.highest_rank)
+        recall = float(np.interp(np.log(rank), np.log(RANKS), expected))
+        odds = _rising_log_odds(self.chances.mean(axis=1)), _rising_log_odds(self.window_chances)
+        return Outlook(rank, recall, wanted, *odds)
+
+
+def _rising_log_odds(chances: Floats) -> list[float]:
+    """Strictly, so that a higher score is always the likelier."""
+    odds = logit(chances.clip(1e-9, 1 - 1e-4))
+    rising = (np.maximum.accumulate(odds) + np.minimum.accumulate(odds[::-1])[::-1]) / 2
+    return list((rising + 0.002 * np.arange(len(odds))).round(3).tolist())

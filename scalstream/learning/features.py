@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from scalstream.learning.embeddings import vectors_of
 from scalstream.learning.signals import SignalValues
-from scalstream.text.counts import Counts, GrowingCounts, count_words
+from scalstream.text.counts import Counts, GrowingCounts, count_and_sign, count_words
 from scalstream.text.document import Document
+from scalstream.text.minhash import Signatures
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,13 @@ def features_of(
     """Only the fingerprints depend on `key`. Only embeddings with this `tag` are read."""
     words = count_words([document.text for document in documents], key)
     return DocumentFeatures.beside(words, documents, tag)
+
+
+def features_and_signatures(
+    documents: Sequence[Document], key: tuple[int, int], tag: str
+) -> tuple[DocumentFeatures, Signatures]:
+    words, signatures = count_and_sign([document.text for document in documents], key)
+    return DocumentFeatures.beside(words, documents, tag), signatures
 
 
 def features_reusing(

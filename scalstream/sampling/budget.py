@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scalstream.sampling.inclusion import FLOOR_SHARE, Inclusion
+from scalstream.sampling.inclusion import BY_RANK, Focus, Inclusion
 
 _OVERDRAFT = 0.55
 _BACKLOG_HORIZONS = 3
@@ -37,12 +37,10 @@ class Account:
     def available(self, pace: Pace) -> float:
         return self.balance + _OVERDRAFT * pace.horizon
 
-    def inclusion(self, pace: Pace, backlog: float) -> Inclusion:
+    def inclusion(self, pace: Pace, backlog: float, focus: Focus = BY_RANK) -> Inclusion:
         share = pace.label_share * keeping_up(pace, backlog)
-        if pace.label_share >= 1:
-            return Inclusion.spending(share, FLOOR_SHARE * share)
-        correction = max(1 + self.balance / pace.horizon, 0.3)
-        return Inclusion.spending(min(share * correction, 1), FLOOR_SHARE * share)
+        correction = 1 if pace.label_share >= 1 else max(1 + self.balance / pace.horizon, 0.3)
+        return Inclusion.spending(min(share * correction, 1), focus.floor_share * share, focus)
 
 
 def keeping_up(pace: Pace, backlog: float) -> float:

@@ -51,6 +51,11 @@ class SampledDocument(NamedTuple):
         row, more = self[:4] + self.document[:3] + self[5:], self.document[3:]
         return row if more == (None, None) else row + more
 
+    @property
+    def first_cell(self) -> int:
+        """History has one too, which says only whether it was in a campaign."""
+        return self.cells % (1 << _CELL_BITS)
+
     def cell_for(self, watch: int) -> int | None:
         if watch not in self.watches:
             return None

@@ -10,13 +10,21 @@ from numpy.typing import ArrayLike, NDArray
 from scalstream.text.compiled import compiled, inlined
 from scalstream.text.disguise import for_tokeniser
 from scalstream.text.hashing import FEATURES, Bytes
+from scalstream.text.minhash import HASHES, Signatures, sign
 from scalstream.text.siphash import siphash
 from scalstream.text.suspects import signs_of_disguise
 from scalstream.text.tokens import MOST_TOKENS_PER_BYTE, tokenise, word_cache
 from scalstream.text.unicode import character_kinds, folded_beyond_ascii
 from scalstream.text.words import LOOK_AHEAD, Letters, word_letters
 
-__all__ = ["FEATURES", "Counts", "GrowingCounts", "count_words", "fingerprints_of"]
+__all__ = [
+    "FEATURES",
+    "Counts",
+    "GrowingCounts",
+    "count_and_sign",
+    "count_words",
+    "fingerprints_of",
+]
 
 Entry = TypeVar("Entry", np.int32, np.uint8)
 
@@ -74,12 +82,24 @@ def count_words(texts: Sequence[str], key: tuple[int, int] = (0, 0)) -> Counts:
     [True, True, False]
     """
     if len(texts) <= _CHUNK:
-        written, tables = _encoded(texts), (character_kinds(), word_letters())
-        plain = _without_disguise(texts, *written)
-        return Counts(*_count(*written, *plain, *tables, *map(np.uint64, key)))
+        return _counted(texts, key, np.empty((0, HASHES), np.uint16))
     growing = GrowingCounts()
     growing.add(texts, key)
     return growing.whole()
+
+
+def count_and_sign(texts: Sequence[str], key: tuple[int, int]) -> tuple[Counts, Signatures]:
+    """With the signatures that identify near-copies, which depend on `key` too."""
+    signatures = np.empty((len(texts), HASHES), np.uint16)
+    chunks = [slice(at, at + _CHUNK) for at in range(0, len(texts), _CHUNK)]
+    parts = [_counted(texts[chunk], key, signatures[chunk]) for chunk in chunks]
+    return parts[0] if len(parts) == 1 else Counts.concatenate(parts), signatures
+
+
+def _counted(texts: Sequence[str], key: tuple[int, int], signatures: Signatures) -> Counts:
+    written, tables = _encoded(texts), (character_kinds(), word_letters())
+    plain = _without_disguise(texts, *written)
+    return Counts(*_count(*written, *plain, *tables, *map(np.uint64, key), signatures))
 
 
 class GrowingCounts:
@@ -207,6 +227,7 @@ def _count(
     letters: Letters,
     key0: np.uint64,
     key1: np.uint64,
+    signatures: Signatures,
 ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.uint8], NDArray[np.uint64]]:
     longest = np.concatenate((lengths, plain_lengths, np.zeros(1, np.int64))).max()
     folded, cache = np.zeros(longest + 1 + LOOK_AHEAD, np.uint8), word_cache(len(data))
@@ -217,6 +238,7 @@ def _count(
     counts = np.empty(len(features), np.uint8)
     fingerprints = np.empty(len(lengths), np.uint64)
     table = np.full(_slots_for(len(tokens)), -1, np.int64)
+    least = np.empty(HASHES, np.uint32)
 
     read = written = plain_read = plain_row = 0
     for row in range(len(lengths)):
@@ -227,6 +249,8 @@ def _count(
             plain_stop = plain_read + plain_lengths[plain_row]
             length = _fold_ascii(plain_data[plain_read:plain_stop], folded)
             plain_read, plain_row = plain_stop, plain_row + 1
+        if len(signatures):
+            sign(folded[: length + 1], key0 ^ key1, least, signatures[row])
         found = tokenise(folded, length + 1, kinds, letters, cache, stops, tokens)
         starts[row + 1] = written = _tally(tokens[:found], table, features, counts, written)
     return starts, features[:written], counts[:written], fingerprints

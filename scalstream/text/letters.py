@@ -4,9 +4,6 @@ import re
 import unicodedata
 from functools import cache
 
-import numpy as np
-from numpy.typing import NDArray
-
 LETTER_BY_DIGIT = dict(zip("013456789", "oieasgtbg", strict=True))
 
 STYLED_BLOCKS = (

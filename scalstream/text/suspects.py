@@ -106,7 +106,8 @@ def _mark_alone(text: Bytes, length: int, alone: Bytes) -> bool:
         is_bang = own == _BANG
         is_symbol = (own == _AT) | (own == _DOLLAR) | (own == _BAR) | is_bang
         ends_word = _is_letter(before) & (_is_digit(after) | ~is_bang)
-        has_symbol = np.uint8(has_symbol | (is_symbol & (_is_letter(after) | ends_word)))
+        starts_word = _is_letter(after) & ((own != _AT) | _is_digit(before))  # not a mention
+        has_symbol = np.uint8(has_symbol | (is_symbol & (starts_word | ends_word)))
         in_word = _is_letter(before) | _is_digit(before) | _is_letter(after) | _is_digit(after)
         is_letter = _is_letter(own) & (own != _SMALL_X)
         mark = np.uint8(_is_letter(own) | _is_digit(own) | is_symbol)

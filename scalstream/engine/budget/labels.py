@@ -8,7 +8,7 @@ from scalstream.engine.state.context import DAY, Context
 from scalstream.engine.stream.rate import ArrivalRate
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.sampling.budget import Account, Pace
-from scalstream.sampling.inclusion import Inclusion
+from scalstream.sampling.inclusion import Focus, Inclusion
 from scalstream.sampling.window import SLICES, Window
 
 Purpose = Literal["stream", "search", "audit", "check", "probe"]
@@ -76,15 +76,17 @@ class LabelBudget:
         return Pace(min(daily / documents, 1), max(daily, 1), self._audit_share)
 
     def for_stream(
-        self, watch: RegisteredWatch, pace: Pace, backlog: int
+        self, watch: RegisteredWatch, pace: Pace, backlog: int, focus: Focus
     ) -> tuple[Inclusion, float]:
         """The chances to draw by, and the most labels that one batch may take."""
         share_of_backlog = backlog / max(len(self._watches.active), 1)
-        return _allowance(watch, self._account(watch), pace, share_of_backlog)
+        return _allowance(watch, self._account(watch), pace, share_of_backlog, focus)
 
-    def most_for_stream(self, watch: RegisteredWatch, pace: Pace) -> tuple[Inclusion, float]:
+    def most_for_stream(
+        self, watch: RegisteredWatch, pace: Pace, focus: Focus
+    ) -> tuple[Inclusion, float]:
         """The same with a full account and no backlog, for screeners that cannot know either."""
-        return _allowance(watch, Account(balance=pace.horizon), pace, 0)
+        return _allowance(watch, Account(balance=pace.horizon), pace, 0, focus)
 
     def for_search(self, watch: RegisteredWatch, now: float) -> int:
         if self.by_the_clock:
@@ -144,7 +146,9 @@ class LabelBudget:
 
 
 def _allowance(
-    watch: RegisteredWatch, account: Account, pace: Pace, backlog: float
+    watch: RegisteredWatch, account: Account, pace: Pace, backlog: float, focus: Focus
 ) -> tuple[Inclusion, float]:
-    inclusion = account.inclusion(pace, backlog) if watch.is_active else Inclusion.spending(0, 0)
+    inclusion = (
+        account.inclusion(pace, backlog, focus) if watch.is_active else Inclusion.spending(0, 0)
+    )
     return inclusion, account.available(pace)

@@ -1,20 +1,36 @@
 """The slow step of an estimate: fit the curve, place the threshold and draw the figures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT
+from scalstream.estimation.campaigns import with_campaigns
 from scalstream.estimation.curve import Curve
 from scalstream.estimation.evidence import Evidence
 from scalstream.estimation.figures import Figures, draw_relevant, figures_of
 from scalstream.estimation.forecast import budget_advice, factor_needed
-from scalstream.estimation.threshold import Goal, Outlook, aim
+from scalstream.estimation.posterior import interval_of
+from scalstream.estimation.surge import recent_rise
+from scalstream.estimation.threshold import RANKS, Expectation, Goal, Outlook
+from scalstream.messages import Interval, TradeoffPoint
 from scalstream.sampling.ranks import RANK_CENTRES, RankTable
 
 _DRAWS_FOR_FIGURES = 600
 _DRAWS_FOR_THRESHOLD = 150
+_FEWEST_ALERTS_SHOWN = 5
+"""In a window. The trade-off starts there, and doubles at each point."""
+
+
+@dataclass(frozen=True)
+class CurveResult:
+    """What one fit has found. With too few relevant draws it has only figures."""
+
+    outlook: Outlook | None
+    figures: Figures = field(default_factory=Figures)
+    tradeoff: list[TradeoffPoint] | None = None
+    rise: Interval | None = None
 
 
 @dataclass(frozen=True)
@@ -24,29 +40,50 @@ class CurveJob:
     evidence: Evidence
     table: RankTable
     goal: Goal
+    documents_per_day: float
     seed: int
     with_figures: bool
     watch: int
     turn: int
     """Rises once in each length of the window."""
 
-    def run(self, cache: dict[str, Any]) -> tuple[Outlook | None, Figures]:
-        random = np.random.default_rng(self.seed)
-        curve = Curve.fit(self.evidence, *self.evidence.labels)
+    def run(self, cache: dict[str, Any]) -> CurveResult:
+        evidence, random = self.evidence, np.random.default_rng(self.seed)
+        curve = Curve.fit(evidence, *evidence.labels)
         draws = _DRAWS_FOR_FIGURES if self.with_figures else _DRAWS_FOR_THRESHOLD
         coefficients = curve.posterior.draw(draws, random)
-        informed = self.evidence.relevant_drawn >= FEWEST_RELEVANT
-        scores = self.table.score_at(RANK_CENTRES)
-        outlook = aim(curve, coefficients, scores, self.goal) if informed else None
+        chances, scores = curve.terms.chances(coefficients), self.table.score_at(RANK_CENTRES)
+        expected = None
+        if evidence.relevant_drawn >= FEWEST_RELEVANT:
+            expected = Expectation.of(evidence, curve, coefficients, chances, scores)
+        outlook = expected.aim(self.goal) if expected else None
         if not self.with_figures:
-            return outlook, Figures()
-        relevant = draw_relevant(self.evidence, curve.terms.chances(coefficients), random)
-        figures = figures_of(self.evidence, relevant)
+            return CurveResult(outlook)
+        chances = with_campaigns(evidence, chances, random)
+        figures = figures_of(evidence, draw_relevant(evidence, chances, random))
         if figures.prior_dominated:
-            labels = int((~np.isnan(self.evidence.verdicts)).sum())
-            # The advice is rough, and costs more than the estimate, so it serves for a while.
-            name, basis = f"advice {self.watch}", (self.turn, labels.bit_length())
-            if name not in cache or cache[name][0] != basis:
-                cache[name] = basis, factor_needed(self.evidence, curve, labels, random)
-            figures.warnings.append(budget_advice(self.evidence, labels, cache[name][1]))
-        return outlook, figures
+            figures.warnings.append(self._advice(curve, cache, random))
+        if not expected:
+            return CurveResult(None, figures)
+        return CurveResult(
+            outlook, figures, self._tradeoff(expected), recent_rise(evidence, chances)
+        )
+
+    def _tradeoff(self, expected: Expectation) -> list[TradeoffPoint]:
+        return [
+            TradeoffPoint(
+                alert_share=share,
+                alerts_per_day=share * self.documents_per_day,
+                recall=interval_of(recalls),
+            )
+            for share, recalls in zip(RANKS[1::2].tolist(), expected.recalls[1::2], strict=True)
+            if share * self.evidence.documents.sum() >= _FEWEST_ALERTS_SHOWN
+        ]
+
+    def _advice(self, curve: Curve, cache: dict[str, Any], random: np.random.Generator) -> str:
+        labels = int((~np.isnan(self.evidence.verdicts)).sum())
+        # The advice is rough, and costs more than the estimate, so it serves for a while.
+        name, basis = f"advice {self.watch}", (self.turn, labels.bit_length())
+        if name not in cache or cache[name][0] != basis:
+            cache[name] = basis, factor_needed(self.evidence, curve, labels, random)
+        return budget_advice(self.evidence, labels, cache[name][1])

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 
-from scalstream.engine.estimates.curve_job import CurveJob
+from scalstream.engine.estimates.curve_job import CurveJob, CurveResult
 from scalstream.engine.estimates.gathering import gather_evidence, missed_at_most
 from scalstream.engine.estimates.thresholds import Thresholds
 from scalstream.engine.labelling.reviewer_stats import ReviewerStats
@@ -14,10 +14,11 @@ from scalstream.engine.models.trainer import Trainer
 from scalstream.engine.state.context import Context, moment
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.stream.tallies import Tallies
+from scalstream.engine.watches.events import WatchEvents
 from scalstream.engine.watches.quota import AlertQuota
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.estimation.figures import Figures
-from scalstream.estimation.threshold import Goal, Outlook
+from scalstream.estimation.threshold import Goal
 from scalstream.messages import Estimate
 from scalstream.sampling.window import SLICES
 
@@ -57,6 +58,7 @@ class StreamEstimator:
     _stats: ReviewerStats
     _trainer: Trainer
     _thresholds: Thresholds
+    _events: WatchEvents
 
     def __post_init__(self) -> None:
         self._latest = self._context.records.part("ledger", _Latest)
@@ -99,7 +101,7 @@ class StreamEstimator:
     def _fit(self, watch: RegisteredWatch, now: float, with_figures: bool) -> None:
         context, window, settings = self._context, self._sample.window, watch.settings
         fits, stage, tallies = self._fits[watch], self._stage(watch), self._tallies.of(watch.number)
-        if not tallies or not self._trainer.ranker():
+        if not tallies or not (ranker := self._trainer.ranker()):
             if with_figures:
                 self._publish_if_emptied(watch, now)
             return
@@ -110,11 +112,14 @@ class StreamEstimator:
         newest = window.newest_period
         aged = [(newest - window.period_of(window.slices[n]), tallies[n]) for n in sorted(tallies)]
         cases = [case for _, case in sorted(self._cases[watch.number].sighted.items())]
-        highest_share = self._quota.highest_share(watch, window.documents_per_day)
+        table, checking = self._trainer.model(watch).table, context.settings.budget.second_opinions
+        evidence = gather_evidence(aged, cases, checking, ranker.name, table)
+        daily = window.documents_per_day * self._tallies.share_outside_campaigns(watch.number)
         job = CurveJob(
-            evidence=gather_evidence(aged, cases, context.settings.budget.second_opinions),
-            table=self._trainer.model(watch).table,
-            goal=Goal(settings.target, settings.confident, highest_share),
+            evidence=evidence,
+            table=table,
+            goal=Goal(settings.target, settings.confident, self._quota.highest_share(watch, daily)),
+            documents_per_day=daily,
             seed=context.secret.seed("curve", watch.number, *stage),
             with_figures=with_figures,
             watch=watch.number,
@@ -152,18 +157,20 @@ class StreamEstimator:
         self,
         watch: RegisteredWatch,
         outline: Estimate | None,
-        result: tuple[Outlook | None, Figures],
+        result: CurveResult,
         now: float,
     ) -> None:
         self._fits[watch].running -= 1
         if watch.definition.retired:
             return
         # The last outlook serves when labels have run dry, or refits would move the threshold.
-        if outlook := result[0] or self._thresholds.outlook(watch):
+        if outlook := result.outlook or self._thresholds.outlook(watch):
             self._thresholds.set_outlook(watch, outlook)
             self._trainer.aim(watch, outlook.rank)
         if outline:
-            self._publish(watch, outline, result[1])
+            outline = outline.model_copy(update={"tradeoff": result.tradeoff})
+            self._publish(watch, outline, result.figures)
+            self._events.note_rise(watch, result.rise, now)
         self._publish_if_emptied(watch, now)
 
     def _publish(self, watch: RegisteredWatch, outline: Estimate, figures: Figures) -> None:

@@ -1,14 +1,20 @@
-"""The score from which a watch alerts."""
+"""The score from which a watch alerts, and what a score says of an arrival."""
 
+import math
 from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
 
 from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT, AllCases
 from scalstream.engine.models.watch_model import WatchModel
 from scalstream.engine.screening.alerts import AlertHeader
 from scalstream.engine.state.context import Context
 from scalstream.engine.watches.registry import RegisteredWatch
+from scalstream.estimation.calibration import Calibration
 from scalstream.estimation.threshold import Outlook
-from scalstream.sampling.inclusion import scale_for
+from scalstream.sampling.inclusion import BY_RANK, Focus, scale_for
+from scalstream.sampling.ranks import RANK_CENTRES
 
 _MOST_PROVISIONAL_SHARE = 0.01
 _PROVISIONAL_PATIENCE = 100
@@ -44,6 +50,26 @@ class Thresholds:
         name, provisional = watch.settings.name, self.is_provisional(watch)
         return AlertHeader(watch.number, name, watch.revision, provisional)
 
+    def focus(self, watch: RegisteredWatch) -> Focus:
+        outlook = self.outlook(watch)
+        return Focus.on_doubt(expit(outlook.log_odds)) if outlook and outlook.log_odds else BY_RANK
+
+    def calibration(self, watch: RegisteredWatch, model: WatchModel) -> Calibration:
+        outlook, scores = self.outlook(watch), model.table.score_at(RANK_CENTRES)
+        known = np.isfinite(scores)
+        if not (outlook and outlook.log_odds and known.any()):
+            return Calibration.from_scores_alone()
+        return Calibration.through(scores[known], np.array(outlook.log_odds)[known])
+
+    def high_score(self, watch: RegisteredWatch, model: WatchModel, share: float) -> float:
+        """The score that this share of the window's arrivals would reach, by their chances."""
+        if share >= 1:
+            return -math.inf
+        if not ((outlook := self.outlook(watch)) and outlook.window_log_odds):
+            return float(model.table.score_at(share))
+        odds = np.interp(-np.log(max(share, 1e-12)), -np.log(RANK_CENTRES), outlook.window_log_odds)
+        return self.calibration(watch, model).score_at(float(odds))
+
     def score(self, watch: RegisteredWatch, model: WatchModel, label_share: float) -> float:
         settings, threshold = watch.settings, model.threshold
         found, dismissed = map(len, self._cases[watch.number].labelled.values())
@@ -51,7 +77,7 @@ class Thresholds:
             # No more alerts than people label at the top, and ever fewer while they find nothing.
             hope = min((1 + found) * _PROVISIONAL_PATIENCE / (_PROVISIONAL_PATIENCE + dismissed), 1)
             share = hope * min(scale_for(label_share), _MOST_PROVISIONAL_SHARE)
-            threshold = float(model.table.score_at(share))
+            threshold = min(float(model.table.score_at(share)), model.near_seeds)
         fewest = min(found + len(settings.examples), dismissed + len(settings.counterexamples))
         if (
             fewest >= FEWEST_RELEVANT

@@ -19,7 +19,7 @@ from scalstream.engine.labelling.watch_cases import AllCases, WatchCases
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.stream.tallies import Tallies
 from scalstream.engine.watches.registry import WatchRegistry
-from scalstream.estimation.cells import rank_bin_of, unpack, was_alerted
+from scalstream.estimation.cells import campaign_of, rank_bin_of, unpack, was_alerted
 from scalstream.sampling.ranks import RANK_CENTRES
 from scalstream.sampling.reservoir import SampledDocument
 
@@ -91,7 +91,8 @@ class TopUp:
             return 0
         by_text: dict[int, list[_Drawable]] = defaultdict(list)
         for sampled in self._sample:
-            if sampled.slice in slices and (cell := sampled.cell_for(watch)) is not None:
+            cell = sampled.cell_for(watch)
+            if sampled.slice in slices and cell is not None and not campaign_of(cell):
                 scale = sampled.key * float(RANK_CENTRES[rank_bin_of(cell)])
                 by_text[sampled.fingerprint].append(_Drawable._make((scale, cell, sampled)))
         firsts = sorted((min(copies, key=_BY_SCALE) for copies in by_text.values()), key=_BY_SCALE)
@@ -101,7 +102,7 @@ class TopUp:
 
         for case in cases.sighted.values():
             for seen in case.sightings:
-                if case.chance and seen.drawn:
+                if case.chance and seen.drawn and not campaign_of(seen.cell):
                     chance = self._chance(scale, seen.slice, seen.cell)
                     cases.set_chance(case, max(case.chance, chance))
         for first in firsts:

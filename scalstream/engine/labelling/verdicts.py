@@ -120,6 +120,7 @@ def _late_alert(watch: RegisteredWatch, case: Case, now: float) -> Alert:
         document_id=case.document_id,
         group_id=f"{case.fingerprint:016x}",
         score=float(expit(case.score)),
+        probability=1.0,
         provisional=False,
         trigger="review",
         text=case.text,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,7 @@ class Trainer:
 
     def ranker(self, arriving: Sequence[Document] = ()) -> Ranker | None:
         """The first is made from the reservoir and what is `arriving`, once there is a text."""
-        if self._background is None and (arriving or len(self._sample.reservoir)):
+        if self._background is None and (arriving or self._sample.newest(1)):
             self._background = self._fresh_background(arriving)
         return self._background.ranker if self._background else None
 
@@ -88,6 +89,7 @@ class Trainer:
         if training.model is None:
             fitted = OnlineModel.of(self._training_set(watch, background).fit(background.ranker))
             training.model = WatchModel(fitted, background, self._alert_share(watch))
+            self._anchor(watch, training.model, background.ranker)
         elif training.unlearned:
             self._step(watch, training.model, training.unlearned)
             training.since_refit_began += training.unlearned if self._refitting else []
@@ -156,11 +158,15 @@ class Trainer:
             after = new.ranker.scores(new.features, refits)
             for watch, model, *adopted in zip(watches, present, refits, before, after, strict=True):
                 model.adopt(*adopted)
+                self._anchor(watch, model, new.ranker)
                 self._step(watch, model, self._training[watch].since_refit_began)
         for watch, training in self._training.items():
             training.since_refit_began = []
             if new is not old and watch not in due:  # it was added while the job ran
                 training.model = None
+
+    def _anchor(self, watch: RegisteredWatch, model: WatchModel, ranker: Ranker) -> None:
+        model.anchor(model.online.score(ranker.rows(self._seeded(watch)[0])))
 
     def _step(self, watch: RegisteredWatch, model: WatchModel, new: list[Case]) -> None:
         """Each new label is followed by a past one of each kind, picked at random."""
@@ -184,7 +190,7 @@ class Trainer:
         since = self._sample.documents_seen - self._background_position
         a_slice = max(self._sample.window.full_size / SLICES, _BACKGROUND / SLICES)
         due = since >= max(min(self._background_position, a_slice), 1)
-        return due and len(self._sample.reservoir) > 0
+        return due and bool(self._sample.newest(1))
 
     def _fresh_background(self, arriving: Sequence[Document] = ()) -> Background:
         self._background_position = self._sample.documents_seen + len(arriving)
@@ -219,6 +225,10 @@ class Trainer:
             for at in random.permutation(len(background.documents))[:PRESUMED].tolist()
             if int(background.features.fingerprints[at]) not in cases.by_fingerprint
         ]
+        if (model := training.model) and self._background:
+            # In a burst many of them are relevant, and would teach the model to miss it.
+            scores = model.online.score(self._background.ranker.rows(presumed))
+            presumed = list(compress(presumed, scores < model.near_seeds))
         return TrainingSet(
             seeds=seeds,
             presumed=counterexamples + presumed,

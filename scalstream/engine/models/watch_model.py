@@ -14,6 +14,9 @@ from scalstream.sampling.ranks import RankTable, matching_scores
 from scalstream.text.document import Document
 
 _HIGHEST_SCORE = 1000.0
+_NEARNESS = 0.2
+"""Of the way from a usual document's score to the seeds'."""
+_LEAST_LEAD = 1.0
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,14 @@ class WatchModel:
         self.threshold = 0.0
         """A score, not a rank, so that a burst of relevant documents passes it whole."""
         self.aim_at(alert_share)
+        self.near_seeds = _HIGHEST_SCORE
+        """From this score on, a document lies near the query or an example."""
+
+    def anchor(self, seed_scores: NDArray[np.float32]) -> None:
+        usual = min(self.online.intercept, float(self.table.score_at(0.5)))
+        self.near_seeds = usual + max(
+            _NEARNESS * (float(np.median(seed_scores)) - usual), _LEAST_LEAD
+        )
 
     def aim_at(self, alert_share: float) -> None:
         self.threshold = min(float(self.table.score_at(alert_share)), _HIGHEST_SCORE)

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from scalstream.engine.screening.digest import Pick
 from scalstream.engine.state.context import moment
+from scalstream.estimation.cells import was_high
 from scalstream.messages import Alert
 from scalstream.sampling.keys import Secret
 
@@ -35,11 +36,16 @@ def alerts_for(
             watch_revision=header.revision,
             document_id=arrival.document.id,
             group_id=f"{fingerprint:016x}",
+            campaign_id=f"{campaign or fingerprint:016x}",
             score=chance,
+            probability=probability,
+            priority="high" if was_high(cell) else "low",
             provisional=header.provisional,
             trigger="score",
             text=arrival.document.text,
             fields=arrival.document.fields or {},
         )
-        for (arrival, _, fingerprint, _, _, _), chance in zip(picks, chances, strict=True)
+        for (arrival, _, fingerprint, _, cell, _, probability, campaign), chance in zip(
+            picks, chances, strict=True
+        )
     ]

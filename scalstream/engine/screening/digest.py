@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.engine.screening.arrivals import Arrival
-from scalstream.estimation.cells import Integers
+from scalstream.estimation.cells import Integers, without_alert
+from scalstream.text.near_copies import Campaign
 
 
 class Pick(NamedTuple):
@@ -22,6 +23,9 @@ class Pick(NamedTuple):
     cell: int
     chance: float
     """π."""
+    probability: float
+    campaign: int
+    """Its name, or 0."""
 
 
 class Candidate(NamedTuple):
@@ -31,7 +35,7 @@ class Candidate(NamedTuple):
     key: float
     fingerprint: int
     cells: tuple[int, ...]
-    """One for each watch of the digest."""
+    """One for each watch of the digest, or one that only marks a campaign if it has none."""
 
 
 @dataclass(frozen=True)
@@ -68,24 +72,29 @@ class Digest:
     watches: dict[int, WatchDigest]
     ranker: str
     """The name of the one that scored them."""
+    campaigns: list[Campaign]
 
     @cached_property
     def fingerprints(self) -> set[int]:
         return {candidate.fingerprint for candidate in self.candidates}
 
     def without_alerts(self, watch: int, withheld: Sequence[Pick]) -> "Digest":
-        """As if these had not alerted. A cell's last bit says that there was an alert."""
+        """As if these had not alerted."""
         own, place = self.watches[watch], list(self.watches).index(watch)
         keys, cells = {pick.key for pick in withheld}, dict(own.cells)
         for pick in withheld:
             cells[pick.cell] -= 1
-            cells[pick.cell - 1] = cells.get(pick.cell - 1, 0) + 1
+            cells[without_alert(pick.cell)] = cells.get(without_alert(pick.cell), 0) + 1
 
         def mended(picks: list[Pick]) -> list[Pick]:
-            return [p._replace(cell=p.cell - 1) if p.key in keys else p for p in picks]
+            return [p._replace(cell=without_alert(p.cell)) if p.key in keys else p for p in picks]
 
         candidates = [
-            each._replace(cells=tuple(c - (at == place) for at, c in enumerate(each.cells)))
+            each._replace(
+                cells=tuple(
+                    without_alert(c) if at == place else c for at, c in enumerate(each.cells)
+                )
+            )
             if each.key in keys
             else each
             for each in self.candidates

@@ -1,13 +1,17 @@
 """All that screening needs, as an immutable snapshot."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scalstream.estimation.calibration import Calibration
 from scalstream.learning.online import OnlineModel
 from scalstream.learning.ranker import Ranker
 from scalstream.sampling.inclusion import Inclusion
+from scalstream.text.near_copies import Campaign
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,14 @@ class KnownTexts:
         )
 
 
+class Priority(NamedTuple):
+    """Which of a batch's alerts are high, and how many may be of a campaign's later members."""
+
+    threshold: float = -math.inf
+    high_allowed: int | None = None
+    later_members_allowed: int | None = None
+
+
 @dataclass(frozen=True)
 class WatchPolicy:
     """How one watch scores, alerts and draws."""
@@ -57,6 +69,8 @@ class WatchPolicy:
     labels_allowed: float
     alerts_allowed: int | None
     known: KnownTexts
+    calibration: Calibration
+    priority: Priority
 
 
 @dataclass(frozen=True)
@@ -68,3 +82,4 @@ class Policy:
     cutoff: float
     """The reservoir wants the arrivals whose key is under this."""
     watches: tuple[WatchPolicy, ...]
+    campaigns: tuple[Campaign, ...] = ()

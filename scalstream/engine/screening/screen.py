@@ -1,7 +1,6 @@
-"""Text to scores and decisions: a pure function of the arrivals and the policy."""
+"""Text to scores and decisions: a function of the arrivals, the policy and recent signatures."""
 
 from collections.abc import Sequence
-from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,29 +8,47 @@ from numpy.typing import NDArray
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Candidate, Digest, Pick, WatchDigest
 from scalstream.engine.screening.policy import Policy, WatchPolicy
-from scalstream.estimation.cells import Integers, cells_of
-from scalstream.learning.features import features_of
+from scalstream.estimation.cells import (
+    IN_A_CAMPAIGN,
+    LOW_PRIORITY,
+    Integers,
+    campaign_bits,
+    cells_of,
+)
+from scalstream.learning.features import features_and_signatures
 from scalstream.sampling.keys import Secret
 from scalstream.sampling.ranks import RANK_BINS, rank_bins, score_histogram
 from scalstream.text.document import from_columns
+from scalstream.text.near_copies import FEWEST_MEMBERS, CampaignFinder, Membership
+
+_FIRST_MEMBERS = FEWEST_MEMBERS + 2
+"""Of a campaign. Their alerts are like any other, so the last of them show that it has formed."""
+_MEMBERS_LABELLED = 2
+"""The n-th member of a campaign that has formed has a chance of at most this ÷ (n + 1)."""
+_LAST = 1e4
+"""More than any score."""
 
 
-def screen(arrivals: Sequence[Arrival], policy: Policy, secret: Secret) -> Digest:
+def screen(
+    arrivals: Sequence[Arrival], policy: Policy, secret: Secret, finder: CampaignFinder
+) -> Digest:
     """The arrivals must belong to one slice. Features are extracted once for all watches."""
     name, tag = (policy.ranker.name, policy.ranker.tag) if policy.ranker else ("", "")
-    features = features_of([arrival.document for arrival in arrivals], secret.fingerprint_key, tag)
-    batch = _KeyedBatch(arrivals, _keys_of(arrivals, secret), features.fingerprints)
-    cells = np.zeros((len(policy.watches), len(arrivals)), np.intp)
+    documents, times = [a.document for a in arrivals], np.array([a.time for a in arrivals], float)
+    features, signatures = features_and_signatures(documents, secret.fingerprint_key, tag)
+    members = finder.add(signatures, features.fingerprints, times, policy.campaigns)
+    batch = _KeyedBatch(arrivals, _keys_of(arrivals, secret), features.fingerprints, members)
+    cells = np.tile(batch.campaign_bits, (max(len(policy.watches), 1), 1))
     watches = {}
     if policy.ranker:
         scores = policy.ranker.scores(features, [watch.model for watch in policy.watches])
         for place, watch in enumerate(policy.watches):
             cells[place], watches[watch.number] = batch.decide(watch, scores[place])
     wanted = np.flatnonzero(batch.keys < policy.cutoff)
-    by_arrival = zip(*cells[:, wanted].tolist(), strict=True) if watches else repeat(())
+    by_arrival = zip(*(cells[:, wanted] % (2 * IN_A_CAMPAIGN)).tolist(), strict=True)
     candidates = from_columns(Candidate, *batch.identities(wanted), by_arrival)
-    times = [arrival.time for arrival in arrivals]
-    return Digest(len(arrivals), min(times), max(times), policy.cutoff, candidates, watches, name)
+    span = float(times.min()), float(times.max())
+    return Digest(len(arrivals), *span, policy.cutoff, candidates, watches, name, members.campaigns)
 
 
 def _keys_of(arrivals: Sequence[Arrival], secret: Secret) -> NDArray[np.float64]:
@@ -48,18 +65,23 @@ def _keys_of(arrivals: Sequence[Arrival], secret: Secret) -> NDArray[np.float64]
 
 
 class _KeyedBatch:
-    """A batch with its keys and fingerprints, which are the same for every watch."""
+    """A batch with its keys, fingerprints and campaigns, which are the same for every watch."""
 
     def __init__(
         self,
         arrivals: Sequence[Arrival],
         keys: NDArray[np.float64],
         fingerprints: NDArray[np.uint64],
+        members: Membership,
     ) -> None:
         self.arrivals, self.keys, self.fingerprints = arrivals, keys, fingerprints
         self.texts, first_copies, self.text_of = np.unique(fingerprints, True, True)
         self.is_first_copy = np.zeros(len(arrivals), bool)
         self.is_first_copy[first_copies] = True
+        self.members, self.in_campaign = members, members.places >= FEWEST_MEMBERS
+        self.is_later = members.places > _FIRST_MEMBERS
+        self.campaign_bits = campaign_bits(members.names) * self.in_campaign
+        self.highest_chances = _MEMBERS_LABELLED / (members.places - FEWEST_MEMBERS + 2).clip(1)
 
     def identities(self, places: Integers) -> tuple[list[Arrival], list[float], list[int]]:
         arrivals = [self.arrivals[place] for place in places.tolist()]
@@ -71,29 +93,40 @@ class _KeyedBatch:
         known, verdicts = watch.known.look_up(self.texts)
         known, verdicts = known[self.text_of], verdicts[self.text_of]
         alerted = np.where(verdicts == 0, scores >= watch.threshold, verdicts > 0)
-        if watch.alerts_allowed is not None:
-            best_first = np.flatnonzero(alerted)[np.argsort(-scores[alerted], kind="stable")]
-            alerted[best_first[watch.alerts_allowed :]] = False
+        merits = np.where(verdicts > 0, _LAST / 2, scores)
+        _limit(alerted, self.is_later, merits, watch.priority.later_members_allowed)
+        _limit(alerted, alerted, merits - _LAST * self.is_later, watch.alerts_allowed)
+        high = alerted & ~self.is_later & (merits >= watch.priority.threshold)
+        _limit(high, high, merits, watch.priority.high_allowed)
         ranks = rank_bins(scores, watch.edge_scores)
-        cells = cells_of(ranks, scores, alerted)
+        cells = cells_of(ranks, scores, alerted) + LOW_PRIORITY * (alerted & ~high)
+        cells += self.campaign_bits
 
-        # A flood of copies moves no one else's rank, and takes no one else's labels.
-        new = self.is_first_copy & ~known
+        # A flood of copies or near-copies moves no one else's rank, and takes no one's labels.
+        new = self.is_first_copy & ~known & ~self.in_campaign
         by_rank = np.bincount(ranks[new], minlength=RANK_BINS).astype(np.float64)
         inclusion = watch.inclusion.thinned(by_rank, watch.labels_allowed)
         chances = inclusion.by_rank[ranks]
+        if self.members.campaigns:
+            # `missed_at_most` needs the floor, but only among arrivals without an alert.
+            chances = np.minimum(chances, self.highest_chances.clip(inclusion.floor * ~alerted))
 
         def picks(chosen: NDArray[np.bool_]) -> list[Pick]:
-            places = chosen.nonzero()[0]
-            if not len(places):
+            if not len(places := chosen.nonzero()[0]):
                 return []
-            columns = scores[places].tolist(), cells[places].tolist(), chances[places].tolist()
-            return from_columns(Pick, *self.identities(places), *columns)
+            likely = np.where(verdicts[places] > 0, 1, watch.calibration.chances(scores[places]))
+            columns = (
+                scores[places],
+                cells[places],
+                chances[places],
+                likely,
+                self.members.names[places],
+            )
+            return from_columns(Pick, *self.identities(places), *(c.tolist() for c in columns))
 
-        arrivals = np.bincount(cells)
-        filled = np.flatnonzero(arrivals)
+        filled, arrivals = np.unique(cells, return_counts=True)
         return cells, WatchDigest(
-            cells=dict(zip(filled.tolist(), arrivals[filled].tolist(), strict=True)),
+            cells=dict(zip(filled.tolist(), arrivals.tolist(), strict=True)),
             histogram=score_histogram(scores[new]),
             by_rank=by_rank,
             floor=inclusion.floor,
@@ -102,3 +135,14 @@ class _KeyedBatch:
             drawn=picks(~known & (self.keys < chances)),
             copies=picks(known),
         )
+
+
+def _limit(
+    chosen: NDArray[np.bool_],
+    among: NDArray[np.bool_],
+    merits: NDArray[np.floating],
+    most: int | None,
+) -> None:
+    """Of those that are `chosen` and `among` these, leave only the best."""
+    if most is not None and len(places := np.flatnonzero(chosen & among)) > most:
+        chosen[places[np.argsort(-merits[places], kind="stable")[most:]]] = False

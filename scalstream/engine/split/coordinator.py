@@ -16,9 +16,10 @@ def policy_for_screeners(parts: Parts, era: str, now: float) -> ScreenerPolicy:
     ranker, window, pace = parts.trainer.ranker(), parts.sample.window, parts.budget.pace(now)
     size, watches = parts.context.settings.reservoir_size, []
     for watch in parts.watches.live.values() if ranker else ():
-        labels = parts.budget.most_for_stream(watch, pace)
-        policy = policy_for(parts, watch, pace, labels, parts.quota.daily_limit(watch))
+        labels = parts.budget.most_for_stream(watch, pace, parts.thresholds.focus(watch))
         cap = parts.quota.for_screeners(watch, now, era)
+        alerts = parts.quota.daily_limit(watch), 0 if cap else None
+        policy = policy_for(parts, watch, pace, labels, *alerts)
         watches.append(ScreenerWatch(policy, parts.thresholds.header(watch), cap))
     if isinstance(window.span, int):
         # A screener cannot know where such a slice ends, so its digests are kept small.
@@ -39,6 +40,7 @@ def policy_for_screeners(parts: Parts, era: str, now: float) -> ScreenerPolicy:
         cutoffs=cutoffs,
         other_cutoff=other_cutoff,
         oldest_period=oldest,
+        campaigns=parts.campaigns.live,
     )
 
 

@@ -8,6 +8,7 @@ from scalstream.engine.screening.digest import Digest, Pick
 from scalstream.engine.screening.policy import WatchPolicy
 from scalstream.engine.watches.quota import ScreenerCap
 from scalstream.learning.ranker import Ranker
+from scalstream.text.near_copies import Campaign
 
 
 class ScreenerWatch(NamedTuple):
@@ -37,6 +38,7 @@ class ScreenerPolicy:
     other_cutoff: float
     oldest_period: int
     """Earlier ones have expired."""
+    campaigns: tuple[Campaign, ...] = ()
 
 
 class SentAlerts(NamedTuple):

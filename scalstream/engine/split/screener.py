@@ -1,6 +1,6 @@
 """The screener's half: screen any batch, under a policy of any age."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from scalstream.engine.screening.alerts import alerts_for
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Digest, Pick
-from scalstream.engine.screening.policy import Policy
+from scalstream.engine.screening.policy import Policy, WatchPolicy
 from scalstream.engine.screening.screen import screen
 from scalstream.engine.split.exchange import ScreenedBatch, ScreenerPolicy, SentAlerts
 from scalstream.engine.watches.quota import PartitionAlerts
+from scalstream.estimation.cells import was_high
 from scalstream.messages import Alert
 from scalstream.sampling.keys import Secret
 from scalstream.sampling.window import SLICES
+from scalstream.text.near_copies import CampaignFinder
 
 _ALERTS_DESCRIBED = 5
 """For each watch and digest."""
@@ -30,6 +32,7 @@ class Screener:
         """`partitions` is how many the topic has. `spent` is by partition, and is kept current."""
         self._secret, self._partitions, self._spent = secret, partitions, spent
         self._smallest_keys: dict[int, NDArray[np.float64]] = {}
+        self._finder, self._high_sent, self._policy_time = CampaignFinder(), Counter[int](), 0.0
 
     def screen(
         self, arrivals: Sequence[Arrival], policy: ScreenerPolicy, now: float, history: bool = False
@@ -37,16 +40,18 @@ class Screener:
         """Without a ranker, the policy serves only for `history`."""
         watches = () if history else policy.watches
         screened, alerts = [], []
+        if policy.time != self._policy_time:
+            self._high_sent, self._policy_time = Counter(), policy.time
         for period, batch in _split(arrivals, policy):
-            rules = Policy(
-                policy.ranker, self._cutoff(period, policy), tuple(w[0] for w in watches)
-            )
-            digest, sent = screen(batch, rules, self._secret), {}
+            each = tuple(self._less_sent(watch.policy) for watch in watches)
+            rules = Policy(policy.ranker, self._cutoff(period, policy), each, policy.campaigns)
+            digest, sent = screen(batch, rules, self._secret, self._finder), {}
             if period is not None:
                 digest = self._trimmed(digest, period, policy.slice_capacity)
             for _, header, cap in watches:
                 own = digest.watches[header.number]
                 picks, unsent = own.alerts, list[Pick]()
+                self._high_sent[header.number] += sum(was_high(pick.cell) for pick in picks)
                 if cap:
                     picks, unsent = cap.spend(picks, self._spent, self._partitions, now)
                 alerts += alerts_for(picks, header, self._secret, now)
@@ -55,6 +60,13 @@ class Screener:
                 sent[header.number] = SentAlerts(header, bool(cap), len(picks), latest)
             screened.append(ScreenedBatch(digest, now, history, sent))
         return screened, alerts
+
+    def _less_sent(self, watch: WatchPolicy) -> WatchPolicy:
+        """One policy's allowance of high alerts serves for all the batches under it."""
+        if (allowed := watch.priority.high_allowed) is None:
+            return watch
+        left = max(allowed - self._high_sent[watch.number], 0)
+        return replace(watch, priority=watch.priority._replace(high_allowed=left))
 
     def _cutoff(self, period: int | None, policy: ScreenerPolicy) -> float:
         if period is None:

@@ -87,7 +87,7 @@ class Records:
 
     def table(
         self,
-        kind: Literal["slice", "watch", "tally", "case", "audit", "sample"],
+        kind: Literal["slice", "watch", "tally", "case", "audit", "sample", "campaign"],
         shape: type[Value],
     ) -> RecordTable[Value]:
         if kind not in self._tables:

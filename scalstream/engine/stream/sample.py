@@ -7,6 +7,7 @@ from itertools import islice
 
 from scalstream.engine.screening.digest import Digest
 from scalstream.engine.state.context import Context
+from scalstream.estimation.cells import IN_A_CAMPAIGN
 from scalstream.sampling.reservoir import Reservoir, SampledDocument, packed
 from scalstream.sampling.window import SLICES, Slice, Window
 from scalstream.text.document import Document
@@ -51,7 +52,9 @@ class WindowSample:
         return self._by_id.get(document_id)
 
     def newest(self, count: int) -> list[SampledDocument]:
-        return list(islice(self._in_reservoir(reversed(self.by_number.values())), count))
+        """Less the later members of campaigns, which would crowd the rest out."""
+        documents = self._in_reservoir(reversed(self.by_number.values()))
+        return list(islice((d for d in documents if not d.first_cell & IN_A_CAMPAIGN), count))
 
     def weight_of(self, sampled: SampledDocument) -> float:
         """The arrivals that it stands for."""

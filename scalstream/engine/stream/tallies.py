@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from scalstream.engine.state.context import Context
-from scalstream.estimation.cells import was_alerted
+from scalstream.estimation.cells import campaign_of, was_alerted, was_high
 from scalstream.learning.ranker import WORDS
 
 
@@ -41,6 +41,21 @@ class Tallies:
     def of(self, watch: int) -> Mapping[int, Tally]:
         """By slice."""
         return self._by_watch[watch]
+
+    def share_outside_campaigns(self, watch: int) -> float:
+        cells = [item for tally in self.of(watch).values() for item in tally.cells.items()]
+        outside = sum(count for cell, count in cells if not campaign_of(cell))
+        return max(outside, 1) / max(sum(count for _, count in cells), 1)
+
+    def alerted_lately(self, watch: int) -> tuple[float, float]:
+        """The shares of the two newest slices that alerted: in all, and with high priority."""
+        own = self.of(watch)
+        cells = [item for number in sorted(own)[-2:] for item in own[number].cells.items()]
+        documents = max(sum(count for _, count in cells), 1)
+        return (
+            sum(count for cell, count in cells if was_alerted(cell)) / documents,
+            sum(count for cell, count in cells if was_high(cell)) / documents,
+        )
 
     def add(
         self, watch: int, time_slice: int, cells: dict[int, int], floor: float, ranker: str

@@ -13,6 +13,7 @@ from scalstream.engine.state.context import DAY, Context
 from scalstream.engine.watches.registry import RegisteredWatch
 
 _CAP_USED = 0.95
+_CAP_FOR_CAMPAIGNS = 0.1
 
 
 @dataclass(slots=True)
@@ -82,6 +83,12 @@ class AlertQuota:
         if not (cap := self.daily_limit(watch)):
             return cap
         return max((cap if era is None else cap - cap // 2) - self._own(watch, now, era), 0)
+
+    def left_for_campaigns(self, watch: RegisteredWatch, now: float) -> int | None:
+        """For their later members, which alert only while nearly all of a cap is left."""
+        if (cap := watch.settings.max_alerts_per_day) is None:
+            return None
+        return max(int(_CAP_FOR_CAMPAIGNS * cap) - self._own(watch, now, None), 0)
 
     def for_screeners(self, watch: RegisteredWatch, now: float, era: str) -> ScreenerCap | None:
         if (cap := watch.settings.max_alerts_per_day) is None:

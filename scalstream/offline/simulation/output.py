@@ -5,13 +5,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from scalstream.messages import Alert, Estimate, LabelRequest, Message
+from scalstream.messages import Alert, Estimate, Event, LabelRequest, Message
 
 _BUFFER_BYTES = 1 << 18
 FILE_NAMES: dict[type[Message], str] = {
     Alert: "alerts.jsonl",
     LabelRequest: "label-requests.jsonl",
     Estimate: "estimates.jsonl",
+    Event: "events.jsonl",
 }
 
 
