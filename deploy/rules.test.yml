@@ -175,3 +175,48 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: new, instance: d}
             exp_annotations: {summary: The screener d is not screening. Its log says why.}
+
+  - name: events, poor high-priority alerts and a slow encoder
+    interval: 5m
+    input_series:
+      - {series: 'scalstream_events_total{kind="campaign", watch="a"}', values: 0x5 1x90}
+      - {series: 'scalstream_events_total{kind="surge", watch="b"}', values: 0x5 1x90}
+      - {series: 'scalstream_surging{watch="b"}', values: 0x5 1x5 0x80}
+      - {series: 'scalstream_out_of_verdicts{watch="a"}', values: 0x5 1x90}
+      - {series: 'scalstream_high_precision_upper_ratio{watch="a"}', values: 0.08x90}
+      - {series: 'scalstream_high_alerts_left{watch="a"}', values: 0x90}
+      - {series: 'scalstream_high_precision_upper_ratio{watch="no allowance"}', values: 0.08x90}
+      - {series: 'scalstream_high_alerts_left{watch="no allowance"}', values: NaN+0x90}
+      - {series: 'scalstream_encoder_behind', values: 1 0x4 1x10}
+    alert_rule_test:
+      - {alertname: ScalstreamCampaign, eval_time: 20m}
+      - {alertname: ScalstreamCampaign, eval_time: 2h}
+      - {alertname: ScalstreamSurge, eval_time: 2h}
+      - {alertname: ScalstreamOutOfVerdicts, eval_time: 1h}
+      - {alertname: ScalstreamHighPriorityPoor, eval_time: 5h}
+      - {alertname: ScalstreamEncoderBehind, eval_time: 20m}
+      - alertname: ScalstreamCampaign
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: info, kind: campaign, watch: a}
+            exp_annotations: {summary: A campaign of near-copies has begun to alert on a.}
+      - alertname: ScalstreamSurge
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, watch: b}
+            exp_annotations: {summary: b has become at least twice as common.}
+      - alertname: ScalstreamOutOfVerdicts
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: {severity: info, watch: a}
+            exp_annotations: {summary: 'a has run out of verdicts, and its threshold is going stale.'}
+      - alertname: ScalstreamHighPriorityPoor
+        eval_time: 7h
+        exp_alerts:
+          - exp_labels: {severity: info, watch: a}
+            exp_annotations: {summary: At most 8% of the high-priority alerts of a are relevant.}
+      - alertname: ScalstreamEncoderBehind
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: 'The encoder cannot keep up with the stream. Add cores, or screeners.'}

@@ -47,6 +47,42 @@ groups:
         annotations:
           summary: '{{ $labels.watch }} is {{ $value | printf "%.1f" }} times as common as a day ago.'
 
+      - alert: ScalstreamCampaign
+        expr: increase(scalstream_events_total{kind="campaign"}[1h]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: A campaign of near-copies has begun to alert on {{ $labels.watch }}.
+
+      - alert: ScalstreamSurge
+        # The daemon's own test, which sets the newest fifth of the window against the rest.
+        expr: scalstream_surging == 1
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.watch }} has become at least twice as common.'
+
+      - alert: ScalstreamOutOfVerdicts
+        # The daemon waits a working day, so with office hours set a weekend does not count.
+        expr: scalstream_out_of_verdicts == 1
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: '{{ $labels.watch }} has run out of verdicts, and its threshold is going stale.'
+
+      - alert: ScalstreamHighPriorityPoor
+        # The whole interval says that under one in ten of the alerts that people read is relevant.
+        expr: scalstream_high_precision_upper_ratio < 0.1 and scalstream_high_alerts_left >= 0
+        for: 6h
+        labels: {severity: info}
+        annotations:
+          summary: At most {{ $value | humanizePercentage }} of the high-priority alerts of {{ $labels.watch }} are relevant.
+
+      - alert: ScalstreamEncoderBehind
+        expr: scalstream_encoder_behind == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The encoder cannot keep up with the stream. Add cores, or screeners.
+
       - alert: ScalstreamEstimateStale
         expr: |
           scalstream_estimate_age_seconds{kind="stream"} > 3600

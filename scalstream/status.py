@@ -33,6 +33,18 @@ class WatchStatus(Model):
     """Sentences for an analyst: what the watch is waiting for, or why it is short of its target."""
     alerts: dict[str, int]
     """Alerts sent, by trigger."""
+    high_alerts: int = 0
+    """The `score` alerts that had high priority."""
+    high_alerts_left: int | None = None
+    """What is saved of its allowance of them; null without one."""
+    alert_share: float | None = None
+    """Of the newest fifth of the window, the share that alerted."""
+    high_share: float | None = None
+    """And the share that did with high priority."""
+    events: dict[str, int] = Field(default_factory=dict)
+    """By kind."""
+    surging: bool = False
+    out_of_verdicts: bool = False
     labels_requested: dict[str, int]
     """Budget spent, by purpose: stream, search, audit, check or, once there is any, probe."""
     labels_received: int
@@ -63,4 +75,8 @@ class Status(Model):
     """All that the budget has granted so far, to set beside the watches' `labels_requested`."""
     labels_per_week: float | None = None
     """The team's budget; null if that is a share of the documents."""
+    campaigns: int = 0
+    """Those going on, whether or not they alert."""
+    texts_to_encode: int = 0
+    """Stored ones that still lack an embedding."""
     watches: list[WatchStatus]

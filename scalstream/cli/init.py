@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from scalstream.cli.encoders import named_or_default
 from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
 
 _SAMPLE_QUERY = "stolen card data for sale"
@@ -17,6 +18,7 @@ _TEMPLATE = """\
 
 state = "scalstream.db"  # all that is learned, labels included
 window = "7d"            # what estimates describe: a duration, or a number of documents
+{encoder:<24} # ranks by meaning too: "default", "multilingual", a folder or "none"
 
 [budget]
 labels_per_day = {labels:<7} # what your team can judge, for all watches together
@@ -26,6 +28,7 @@ labels_per_day = {labels:<7} # what your team can judge, for all watches togethe
 id = "id"
 text = ["text"]
 # pass_on = ["url"]      # copied into alerts and label requests
+# signals = ["toxicity"] # numbers for the ranker, such as another classifier's score
 
 {transport}
 [http]                   # the dashboard, the review page and /metrics, on 127.0.0.1
@@ -40,12 +43,13 @@ bootstrap_servers = {servers}
 
 [kafka.topics]           # the others are scalstream.labels, scalstream.alerts and so on
 documents = {topic}
+events = "scalstream.events"
 """
 _FILES = """\
 [files]                  # one JSON object a line
 documents = {documents}
 labels = "labels.jsonl"  # add lines such as {{"request_id": "...", "verdict": "relevant"}}
-output = "out"           # alerts, label requests, estimates and dead letters
+output = "out"           # alerts, label requests, estimates, events and dead letters
 follow = false           # true keeps running, and reads both files as they grow
 """
 
@@ -58,6 +62,16 @@ def init(
     ] = None,
     alerts_per_day: Annotated[
         int | None, typer.Option(min=0, help="The most alerts that it can take; 0 is no cap.")
+    ] = None,
+    priority_alerts_per_day: Annotated[
+        int | None,
+        typer.Option(min=0, help="The alerts that people can read; 0 makes all high priority."),
+    ] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="default, multilingual, a hub's model, a folder or none."
+        ),
     ] = None,
     review: Annotated[
         Path | None,
@@ -90,13 +104,18 @@ def init(
     labels = labels_per_day or _ask_count(
         "How many documents a day can your team judge?", _USUAL_LABELS, least=1
     )
-    if alerts_per_day is None:
-        alerts_per_day = _ask_count("How many alerts a day can it take? 0 is no cap.", 0, least=0)
+    if priority_alerts_per_day is None and alerts_per_day is None:
+        question = "How many alerts a day can it read? The likeliest get high priority; 0 is all."
+        priority_alerts_per_day = _ask_count(question, 0, least=0)
+    encoder = named_or_default(encoder)[0]
+    if Path(encoder).is_dir() and config.parent != Path():
+        encoder = str(Path(encoder).absolute())
 
     text = _TEMPLATE.format(
         labels=labels,
+        encoder=f"encoder = {_quoted(encoder)}",
         transport=_files(file, config) if file else _kafka(bootstrap_servers, topic),
-        watch=_watch_table(watch, alerts_per_day),
+        watch=_watch_table(watch, priority_alerts_per_day, alerts_per_day),
     )
     Config.model_validate(tomllib.loads(text))
     contents = text.encode()
@@ -146,13 +165,16 @@ def _files(file: Path, config: Path) -> str:
     return _FILES.format(documents=_quoted(str(file if stays else file.absolute())))
 
 
-def _watch_table(watch: dict[str, Any], alerts_per_day: int) -> str:
+def _watch_table(watch: dict[str, Any], priority: int | None, alerts_per_day: int | None) -> str:
     target = f"target = {json.dumps(watch['target'])}"
     lines = [
         f"name = {_quoted(watch['name'])}",
         f"query = {_quoted(watch['query'])}",
         f'{target:<24} # the share of relevant documents to alert on, or "f1"',
-        f"max_alerts_per_day = {alerts_per_day}" if alerts_per_day else "# max_alerts_per_day = 50",
+        f"priority_alerts_per_day = {priority}" if priority else "# priority_alerts_per_day = 200",
+        f"max_alerts_per_day = {alerts_per_day}"
+        if alerts_per_day
+        else "# max_alerts_per_day = 5000",
         f"guidance = {_quoted(watch['guidance'])}"
         if watch.get("guidance")
         else '# guidance = "Tells reviewers what counts, and what does not."',

@@ -24,6 +24,9 @@ def plan(
     labels_per_day: Annotated[
         float, typer.Option(min=0.1, help="What your team can judge, averaged over a week.")
     ] = 300,
+    alerts_per_day: Annotated[
+        int | None, typer.Option(min=1, help="The alerts that it can read, for each watch.")
+    ] = None,
     watches: Annotated[int, typer.Option(min=1, help="The watches that share those labels.")] = 1,
     window: Annotated[str, typer.Option(help="A duration, or a number of documents.")] = "7d",
     target: TargetText = "0.9",
@@ -48,8 +51,16 @@ def plan(
         f"A window holds {documents:,.0f} documents, about {documents * share:,.0f} of them"
         f" relevant, and {documents * label_share:,.0f} labels for each watch.\n"
     )
-    found = prospects(documents, share, label_share, Goal(watch.target, confident=False))
+    found = prospects(
+        documents,
+        share,
+        label_share,
+        Goal(watch.target, confident=False),
+        (alerts_per_day or 0) / documents_per_day,
+    )
     _print_prospects(found, documents, documents_per_day)
+    if alerts_per_day:
+        _print_high(found, alerts_per_day)
     typer.echo(_audit_in_words(settings, documents, share, labels))
 
 
@@ -85,6 +96,17 @@ def _print_prospects(found: dict[str, "Prospect"], documents: float, per_day: in
     )
     if found["typical"].figures.prior_dominated:
         typer.echo("The labels are too few to pin recall down: give more, or a longer window.")
+
+
+def _print_high(found: dict[str, "Prospect"], alerts: int) -> None:
+    from scalstream.report.words import percent_with_ends
+
+    typer.echo(f"\nWith priority_alerts_per_day = {alerts}, the high-priority alerts alone:")
+    typer.echo(f"{'Threat':9}{'Recall':25}Precision")
+    for sort, prospect in found.items():
+        if (high := prospect.high) and high.recall and high.precision:
+            recall, precision = map(percent_with_ends, (high.recall, high.precision))
+            typer.echo(f"{sort:9}{recall:25}{precision}")
 
 
 def _audit_in_words(settings: "Settings", documents: float, share: float, labels: float) -> str:

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scalstream.cli.browser import open_page
+from scalstream.cli.encoders import named_or_default
 from scalstream.cli.options import refuse_overwriting
 from scalstream.cli.terminal import say
+from scalstream.encoder import documents_per_second
 
 if TYPE_CHECKING:
     from scalstream.offline.file_review.review import FileReview
@@ -33,6 +35,12 @@ def review(
     seed: Annotated[int | None, typer.Option(help="Decides the sample; default 0.")] = None,
     encoding: Annotated[str | None, typer.Option(help="The file's, if it is not UTF-8.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="default, multilingual, a hub's model, a folder or none."
+        ),
+    ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
 ) -> None:
@@ -56,19 +64,38 @@ def review(
         "seed": seed,
         "encoding": encoding,
         "sheet": sheet,
+        "encoder": encoder,
     }
     folder = out or default_folder(file)
     refuse_overwriting([file], [folder / name for name in (STATE_NAME, RANKED_NAME, REPORT_NAME)])
     # First, so that a mistake is reported without waiting for the heavy imports.
-    plan, documents = prepare(file, folder, {k: v for k, v in options.items() if v is not None})
+    plan, documents, is_new = prepare(
+        file, folder, {k: v for k, v in options.items() if v is not None}
+    )
 
+    from rich.console import Console
+    from rich.progress import Progress
     from threadpoolctl import threadpool_limits
 
     from scalstream.offline.file_review.review import FileReview
 
+    name, model = named_or_default(encoder if is_new else plan.encoder)
+    plan, console = plan.model_copy(update={"encoder": name}), Console(stderr=True)
+    if model and is_new:
+        minutes = len(documents.texts) / documents_per_second(model, documents.texts, 0.3) / 60
+        if minutes >= 1:
+            say(f"Encoding takes about {minutes:,.0f} min. With --encoder none there is no wait.")
     folder.mkdir(parents=True, exist_ok=True)
     with threadpool_limits(1), ReviewStore(folder / STATE_NAME) as store:
-        work = FileReview(store, plan, documents)
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task("Encoding", total=len(documents.texts))
+            work = FileReview(
+                store,
+                plan,
+                documents,
+                encoder=model,
+                on_encoded=lambda n: bar.update(task, completed=n),
+            )
         if not work.finished:
             _introduce(work)
             _serve(work, port, browser)

@@ -3,11 +3,19 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from scalstream.messages import Estimate
-from scalstream.report.words import counts, percent, percent_with_ends
+from scalstream.messages import Estimate, TradeoffPoint
+from scalstream.report.words import (
+    alert_load,
+    counts,
+    encoder_rate,
+    percent,
+    percent_with_ends,
+    rounded,
+)
 from scalstream.status import AuditProgress, WatchStatus
 from scalstream.store.rows import Snapshot
 
+_NEARLY_ALL = 0.95
 _PHASES = {
     "waiting": "waiting for documents",
     "learning": "still learning, so its alerts are provisional",
@@ -35,6 +43,14 @@ def _daemon(snapshot: Snapshot, running: bool, now: datetime) -> Iterator[str]:
     read = f"{engine.documents_seen:,} documents read, {engine.window_documents:,} in the window"
     lag = snapshot.lag.get("documents")
     yield f"{read}, {lag:,} still to read." if lag else f"{read}."
+    if encoder := snapshot.encoder:
+        yield encoder_rate(encoder.documents_per_second)
+        if encoder.behind and running:
+            yield "The encoder has fallen behind the stream. Add cores, or screeners."
+    if engine.texts_to_encode:
+        yield f"Stored texts that are still to encode: {engine.texts_to_encode:,}."
+    if engine.campaigns:
+        yield f"Campaigns of near-copies that are going on: {engine.campaigns:,}."
     for input, reasons in snapshot.dead_letters.items():
         if reasons:
             tally = ", ".join(f"{count:,} {reason}" for reason, count in sorted(reasons.items()))
@@ -56,6 +72,9 @@ def _watch(watch: WatchStatus, now: datetime) -> Iterator[str]:
         f"Alerts: {watch.alerts.get('score', 0):,} on arrival,"
         f" {watch.alerts.get('review', 0):,} after review."
     )
+    yield from alert_load(watch)
+    if watch.stream_estimate and watch.stream_estimate.tradeoff:
+        yield from _tradeoff(watch.stream_estimate.tradeoff)
     yield (
         f"Labels: {sum(watch.labels_requested.values()):,} asked for,"
         f" {watch.labels_received:,} received, {watch.labels_pending:,} waiting for a reviewer,"
@@ -88,6 +107,15 @@ def _stream(estimate: Estimate, now: datetime) -> Iterator[str]:
     if estimate.withheld:
         yield f"{'A figure is withheld' if share else 'No estimate'}: {estimate.withheld}"
     yield from estimate.warnings
+
+
+def _tradeoff(points: list[TradeoffPoint]) -> Iterator[str]:
+    """Every second point, up to the first that catches nearly all."""
+    yield "Alerts a day, and the share that they would catch:"
+    for point in points[:-1][::-2][::-1]:
+        yield f"{rounded(point.alerts_per_day):>12}  {percent_with_ends(point.recall)}"
+        if point.recall.low > _NEARLY_ALL:
+            break
 
 
 def describe_audit(audit: AuditProgress, now: datetime) -> Iterator[str]:

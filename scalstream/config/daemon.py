@@ -74,6 +74,8 @@ class Topics(Section):
     """Where documents for reviewers go."""
     estimates: TopicName = "scalstream.estimates"
     """Where estimates go."""
+    events: TopicName | None = None
+    """Where events go, such as "scalstream.events". Without it they are only logged and counted."""
     dead_letters: TopicName = "scalstream.dead-letters"
     """Where unusable documents and labels go."""
     policies: TopicName = "scalstream.policies"
@@ -83,7 +85,9 @@ class Topics(Section):
 
     def by_purpose(self, split: bool = False) -> dict[str, str]:
         """Those of `run` or, with `split`, of `coordinate`."""
-        return self.model_dump(exclude=None if split else {"policies", "digests"})
+        return self.model_dump(
+            exclude=None if split else {"policies", "digests"}, exclude_none=True
+        )
 
     @model_validator(mode="after")
     def _no_loop(self) -> Self:
@@ -143,7 +147,7 @@ class Files(Section):
     labels: Location = Field(default=Path("labels.jsonl"), validate_default=True)
     """Where reviewers' verdicts are read from. It need not exist yet."""
     output: Location = Field(default=Path("out"), validate_default=True)
-    """The folder for the four files of messages."""
+    """The folder for the five files of messages."""
     follow: bool = False
     """Keep running, and read both files as they grow. Otherwise end with the documents."""
 

@@ -67,6 +67,7 @@ class Loop:
         self._lag: dict[Input, int | None] = dict.fromkeys(readers)
         self._problems: dict[str, str] = dict.fromkeys([*readers, *awaited], _CONNECTING)
         self._unsent = stored.store.unsent_count()
+        self._encoder_was_behind = False
         self._refusal: WrongLayoutError | None = None
         self._deadline: float | None = None
         self._pruned_at = self._text_expired_at = float("-inf")
@@ -242,6 +243,11 @@ class Loop:
             else:
                 skipped[count.input] = total
         now, stored = self._now(), self._stored
+        encoder = stored.encoder.status(self._lag["documents"]) if stored.encoder else None
+        if encoder and encoder.behind and not self._encoder_was_behind:
+            details = {"documents_per_second": round(encoder.documents_per_second)}
+            log.warning("the encoder has fallen behind the stream", extra=details)
+        self._encoder_was_behind = bool(encoder and encoder.behind)
         snapshot = Snapshot(
             engine=marked_status(stored.engine.status(now), stored.gaps),
             url=self._url,
@@ -253,6 +259,7 @@ class Loop:
             unsent_messages=self._unsent,
             jobs_pending=stored.engine.jobs_pending,
             worker_restarts=self._worker.restarts,
+            encoder=encoder,
         )
         self._store.save_snapshot(snapshot)
         self._snapshot_at = time.monotonic()

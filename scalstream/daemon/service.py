@@ -14,6 +14,7 @@ from scalstream.config.engine import Watch
 from scalstream.config.loading import load_config
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon import logs
+from scalstream.daemon.encoding import MOST_BYTES_AT_ONCE, MOST_RECORDS_AT_ONCE
 from scalstream.daemon.loop import Loop
 from scalstream.daemon.split.coordinator import Publisher
 from scalstream.daemon.stored_engine import StoredEngine, open_engine
@@ -22,10 +23,11 @@ from scalstream.daemon.threads.http import HttpServer, listen, url_of
 from scalstream.daemon.threads.pumps import InputReader, Sender, ServiceThread
 from scalstream.daemon.threads.worker import Worker
 from scalstream.daemon.view import View
+from scalstream.encoder import optional_encoder
 from scalstream.sampling.keys import Secret
 from scalstream.store.policies import last_policy
 from scalstream.store.rows import Input
-from scalstream.transport.files.streams import FileSink, FileSource, StreamSource
+from scalstream.transport.files.streams import CHUNK_BYTES, FileSink, FileSource, StreamSource
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.sink import KafkaSink
 from scalstream.transport.kafka.source import KafkaSource
@@ -66,7 +68,7 @@ def serve(
     # The engine's arrays are small, and the other core belongs to the worker.
     threadpool_limits(1)
     # Whatever can be refused is checked before the state file is made.
-    guard = Guard(config.http)
+    guard, encoder = Guard(config.http), optional_encoder(config.encoder)
     readers: dict[Input, InputReader] = {}
     if config.kafka:
         sources, sink = _kafka(config, Cluster(config.kafka))
@@ -74,7 +76,7 @@ def serve(
         assert config.files
         sources, sink = _files(config, config.files, readers, documents)
 
-    with open_engine(config) as stored, listen(config.http) as listener:
+    with open_engine(config, encoder) as stored, listen(config.http) as listener:
         store, publishers = stored.store, []
         if config.kafka and coordinating:
             cluster = _coordinator_cluster(config.kafka, stored)
@@ -109,6 +111,8 @@ def serve(
 
 def _kafka(config: Config, cluster: Cluster) -> Transport:
     kafka = cluster.config
+    if config.encoder and "max_poll_records" not in kafka.client | kafka.consumer:
+        cluster.options.consumer["max_poll_records"] = MOST_RECORDS_AT_ONCE
     documents = KafkaSource(cluster, kafka.topics.documents, kafka.start, config.window)
     labels = KafkaSource(cluster, kafka.topics.labels, "earliest")
     return {"documents": documents, "labels": labels}, KafkaSink(cluster)
@@ -127,9 +131,11 @@ def _was_split(kafka: Kafka, stored: StoredEngine) -> bool:
 def _files(
     config: Config, files: Files, readers: dict[Input, InputReader], given: Source | None
 ) -> Transport:
+    size = MOST_BYTES_AT_ONCE if config.encoder else CHUNK_BYTES
+
     def source(path: Path, holds_json: bool, required: bool) -> Source:
         if path == STANDARD_INPUT or path.is_fifo():
-            return StreamSource(path, holds_json=holds_json)
+            return StreamSource(path, holds_json=holds_json, chunk_bytes=size)
         if required:
             path.open("rb").close()
 
@@ -137,7 +143,9 @@ def _files(
             # Labels are followed for as long as documents come.
             return files.follow or (not required and readers["documents"].is_alive())
 
-        return FileSource(path, holds_json=holds_json, follow=follow, required=required)
+        return FileSource(
+            path, holds_json=holds_json, follow=follow, required=required, chunk_bytes=size
+        )
 
     documents = given or source(files.documents, config.documents.format == "json", required=True)
     labels = source(files.labels, holds_json=True, required=False)

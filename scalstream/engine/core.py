@@ -22,7 +22,7 @@ from scalstream.engine.state.jobs import Job
 from scalstream.engine.state.records import Changes, Record
 from scalstream.engine.status import status_of
 from scalstream.engine.watches.registry import RegisteredWatch
-from scalstream.learning.embeddings import Encoder
+from scalstream.learning.embeddings import Encoder, has_embedding
 from scalstream.learning.explanation import Explainer
 from scalstream.messages import Alert, Label, LabelRequest
 from scalstream.status import Status
@@ -115,6 +115,9 @@ class Engine:
             parts.estimator.publish(now)
         self.preview([candidate.arrival.document for candidate in digest.candidates])
         self._grant(digest.documents, now)
+        tag = self._context.tag
+        if tag and not all(has_embedding(c.arrival.document, tag) for c in digest.candidates):
+            parts.backfill.look_again()
         sent = count_sent(parts, screened, era, now)
         intake.absorb(parts, digest, now, era)
         self._expire(None, now)

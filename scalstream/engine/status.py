@@ -13,7 +13,7 @@ from scalstream.scal.schedule import label_count
 from scalstream.status import AuditProgress, Status, WatchStatus
 
 _MANY_DISMISSED = 100
-_HEAVY_ALERT_SHARE = 0.3
+_HEAVY_ALERT_SHARE = 0.25
 
 
 def status_of(parts: Parts, now: float) -> Status:
@@ -25,6 +25,8 @@ def status_of(parts: Parts, now: float) -> Status:
         reservoir_documents=len(parts.sample.reservoir),
         labels_allowed=parts.budget.granted,
         labels_per_week=None if budget.label_share else budget.daily_labels * budget.days_a_week,
+        campaigns=len(parts.campaigns.live),
+        texts_to_encode=parts.backfill.waiting,
         watches=[_watch_status(parts, watch, now) for watch in parts.watches.live.values()],
     )
 
@@ -33,6 +35,8 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
     settings, number = watch.settings, watch.number
     cases, reliability = parts.cases[number], parts.stats.reliability(number)
     drift, audits = parts.drift.history[number], parts.audits.history[number]
+    events = parts.events.history[number]
+    alert_share, high_share = parts.tallies.alerted_lately(number) or (None, None)
     phase: Literal["waiting", "learning", "active", "paused"]
     if settings.paused:
         phase, notes = "paused", ["Paused: what passes meanwhile counts as missed."]
@@ -42,6 +46,7 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
         phase = "learning" if parts.thresholds.is_provisional(watch) else "active"
         notes = [
             *_progress_notes(parts, watch),
+            *_load_notes(parts, watch, alert_share or 0),
             *(_queue_notes(parts, now) if cases.pending else ()),
         ]
         if (effect := reliability.context_effect) and effect.low > 0:
@@ -57,6 +62,13 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
         phase=phase,
         notes=notes,
         alerts=parts.quota.sent(watch),
+        high_alerts=parts.priority.sent(watch),
+        high_alerts_left=parts.priority.left(watch),
+        alert_share=alert_share,
+        high_share=high_share,
+        events=dict(events.events),
+        surging=events.surging,
+        out_of_verdicts=events.out_of_verdicts,
         labels_requested=parts.budget.requested(watch),
         labels_received=parts.stats.received(number),
         labels_pending=cases.pending,
@@ -98,13 +110,35 @@ def _progress_notes(parts: Parts, watch: RegisteredWatch) -> Iterator[str]:
             f" {outlook.recall:.0%} recall. The target would take about"
             f" {outlook.rank_for_target * parts.sample.window.documents_per_day:,.0f} alerts a day."
         )
-    elif outlook.rank > _HEAVY_ALERT_SHARE:
-        yield f"Meeting the target takes alerts on {outlook.rank:.0%} of all documents."
+    if parts.events.history[watch.number].surging:
+        yield "There is a surge: relevant documents are over twice as common as before."
     if (drifted_at := parts.drift.history[watch.number].drifted_at) is not None:
         yield (
             "Relevant documents last began to turn up in unexpected places on"
             f" {moment(drifted_at):%Y-%m-%d}."
         )
+
+
+def _load_notes(parts: Parts, watch: RegisteredWatch, alert_share: float) -> Iterator[str]:
+    """Whether the alerts are too many to be of use, and what would help."""
+    outlook, settings = parts.thresholds.outlook(watch), watch.settings
+    is_weak = outlook is not None and outlook.is_near_chance
+    if not (is_weak or alert_share > _HEAVY_ALERT_SHARE):
+        return
+    if alert_share > _HEAVY_ALERT_SHARE:
+        yield f"Aiming at the target takes alerts on {alert_share:.0%} of all documents."
+    if is_weak:
+        yield "The ranker is near chance: it can barely tell this threat from other documents."
+    ranker = parts.trainer.ranker()
+    remedies = {
+        "examples of the threat": True,
+        'the encoder (encoder = "default")': not parts.context.encoder,
+        "a signal, such as another classifier's score": not (ranker and ranker.signals),
+        "more labels": True,
+        "a lower target": settings.target != "f1",
+        "priority_alerts_per_day": parts.priority.left(watch) is None,
+    }
+    yield f"What would help: {'; '.join(name for name, lacking in remedies.items() if lacking)}."
 
 
 def _queue_notes(parts: Parts, now: float) -> Iterator[str]:

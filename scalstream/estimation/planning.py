@@ -12,7 +12,8 @@ from scalstream.estimation.figures import Figures
 from scalstream.estimation.forecast import expected_curve, rehearse
 from scalstream.estimation.posterior import Floats
 from scalstream.estimation.threshold import Expectation, Goal
-from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES, RANK_SHARES
+from scalstream.messages import HighPriority
+from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES, RANK_EDGES, RANK_SHARES
 from scalstream.sampling.window import SLICES
 
 _DRAWS = 400
@@ -39,10 +40,11 @@ _SORTS = {
 class Prospect:
     figures: Figures
     alert_share: float
+    high: HighPriority | None = None
 
 
 def prospects(
-    documents: float, prevalence: float, label_share: float, goal: Goal
+    documents: float, prevalence: float, label_share: float, goal: Goal, high_share: float = 0
 ) -> dict[str, Prospect]:
     """For an easy, a typical and a hard topic, in a window of so many documents."""
     heights = np.log(prevalence / RANK_CENTRES)
@@ -53,6 +55,7 @@ def prospects(
             _adding_up_to(prevalence, np.interp(heights, _HEIGHTS, logit(chances))),
             label_share,
             goal,
+            high_share,
         )
         for sort, (scores, chances) in _SORTS.items()
     }
@@ -65,19 +68,33 @@ def _adding_up_to(prevalence: float, logits: Floats) -> Floats:
 
 
 def _prospect(
-    documents: float, scores: Floats, chances: Floats, label_share: float, goal: Goal
+    documents: float,
+    scores: Floats,
+    chances: Floats,
+    label_share: float,
+    goal: Goal,
+    high_share: float,
 ) -> Prospect:
     random = np.random.default_rng(0)
-    ages, rank_bins = np.divmod(np.arange(SLICES * RANK_BINS), RANK_BINS)
+    # Each slice's rank bin has two rows, so that a threshold can fall inside a bin.
+    places, alerted = np.divmod(np.arange(2 * SLICES * RANK_BINS), 2)
+    ages, rank_bins = np.divmod(places, RANK_BINS)
+    cells = cells_of(rank_bins, scores[rank_bins].astype(np.float32), alerted == 1)
 
     def census(alert_share: float) -> Census:
-        alerted = RANK_CENTRES[rank_bins] <= alert_share
-        cells = cells_of(rank_bins, scores[rank_bins].astype(np.float32), alerted)
-        return Census(ages, cells, documents / SLICES * RANK_SHARES[rank_bins])
+        above = (alert_share - (RANK_EDGES[:-1] - RANK_SHARES)).clip(0, RANK_SHARES)[rank_bins]
+        shares = np.where(alerted, above, RANK_SHARES[rank_bins] - above)
+        return Census(ages, cells, documents / SLICES * shares)
 
     curve, _ = expected_curve(census(0), chances[rank_bins], label_share)
     coefficients = curve.posterior.draw(_DRAWS, random)
     past = curve.terms.chances(coefficients)
     alert_share = Expectation.of(census(0), curve, coefficients, past, scores).aim(goal).rank
     figures = rehearse(census(alert_share), chances[rank_bins], label_share, random)
-    return Prospect(figures, alert_share)
+    if not high_share:
+        return Prospect(figures, alert_share)
+    best = census(min(high_share, alert_share))
+    own = rehearse(best, chances[rank_bins], label_share, random)
+    alerts = round(best.documents[best.alerted].sum())
+    high = HighPriority(alerts=alerts, recall=own.recall, precision=own.precision)
+    return Prospect(figures, alert_share, high)

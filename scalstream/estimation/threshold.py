@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from scalstream.estimation.cells import unpack
 from scalstream.estimation.curve import Curve
@@ -15,6 +15,7 @@ from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES, RANK_EDGES, RANK_
 RANKS: Floats = RANK_EDGES[:-1][::-1]
 """The shares of the stream that could alert, from the smallest."""
 
+_LEAST_LIFT = 3
 _CONFIDENCE = 0.975
 _MARGIN = 0.4
 """In standard deviations. The curve knows the past, and what drifts in scores lower."""
@@ -42,6 +43,14 @@ class Outlook:
     """Of relevance, at the centre of each rank bin."""
     window_log_odds: list[float] = field(default_factory=list)
     """The same over the whole window, with its quiet days and its bursts."""
+
+    @property
+    def is_near_chance(self) -> bool:
+        """The best eighth of the stream holds under three eighths of what is relevant."""
+        if not self.log_odds:
+            return False
+        relevant = expit(self.log_odds) * RANK_SHARES
+        return bool(relevant[RANK_CENTRES < 0.125].sum() < 0.125 * _LEAST_LIFT * relevant.sum())
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Figures as a person would say them. Rounding only ever widens an interval."""
 
 import math
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from scalstream.messages import Estimate, Interval
+from scalstream.status import WatchStatus
 
 
 def headline(estimate: Estimate, now: datetime | None = None) -> str:
@@ -101,3 +103,34 @@ def _stretch(estimate: Estimate, now: datetime | None) -> str:
         return f"in the last {hours} hours"
     days = round(hours / 24)
     return "this week" if days == 7 else f"in the last {days} days"
+
+
+def rounded(number: float) -> str:
+    """To two figures.
+
+    >>> rounded(12345), rounded(3.14), rounded(0.04)
+    ('12,000', '3.1', '0.04')
+    """
+    short = float(f"{number:.2g}")
+    return f"{short:,.0f}" if short >= 10 else f"{short:g}"
+
+
+def encoder_rate(per_second: float) -> str:
+    return (
+        f"With the encoder, this machine can hold about {rounded(per_second)} documents a second,"
+        f" or {rounded(86400 * per_second)} a day."
+    )
+
+
+def alert_load(watch: WatchStatus) -> Iterator[str]:
+    if watch.alert_share is not None:
+        yield f"Lately {percent(watch.alert_share)} of all documents alert."
+    if watch.high_alerts_left is None:
+        return
+    yield f"High priority: {watch.high_alerts:,} sent, and {watch.high_alerts_left:,} saved up."
+    high = watch.stream_estimate and watch.stream_estimate.high
+    if high and high.recall and high.precision:
+        yield (
+            f"Those alone catch {percent_with_ends(high.recall)},"
+            f" and {percent_with_ends(high.precision)} of them are relevant."
+        )

@@ -34,8 +34,13 @@ class Account:
         self.loan -= repaid
         self.balance = min(self.balance + labels - repaid, pace.horizon)
 
-    def available(self, pace: Pace) -> float:
-        return self.balance + _OVERDRAFT * pace.horizon
+    def available(self, pace: Pace, trust: float = 1.0) -> float:
+        """`trust` is the part of the overdraft that it may use."""
+        return self.balance + trust * _OVERDRAFT * pace.horizon
+
+    @property
+    def debt(self) -> float:
+        return self.loan + max(-self.balance, 0)
 
     def inclusion(self, pace: Pace, backlog: float, focus: Focus = BY_RANK) -> Inclusion:
         share = pace.label_share * keeping_up(pace, backlog)

@@ -9,7 +9,7 @@ from scalstream.messages import Model, Verdict
 from scalstream.status import Status
 
 Input = Literal["documents", "labels"]
-Output = Literal["alerts", "label_requests", "estimates", "dead_letters"]
+Output = Literal["alerts", "label_requests", "estimates", "events", "dead_letters"]
 
 
 class Cursor(Model):
@@ -137,6 +137,16 @@ class LabelOrigin(Model):
     watch_revision: int | None
 
 
+class EncoderStatus(Model):
+    """How well the encoder keeps up with the stream."""
+
+    name: str
+    documents_per_second: float
+    """What this machine can encode, as measured on the latest arrivals or else at the start."""
+    behind: bool
+    """It has been busy for nearly all of the last minute, and records still wait."""
+
+
 class Snapshot(Model):
     """The whole daemon at one moment."""
 
@@ -156,3 +166,4 @@ class Snapshot(Model):
     unsent_messages: int
     jobs_pending: int
     worker_restarts: int
+    encoder: EncoderStatus | None = None

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from scalstream.engine.state.records import Changes, Record
-from scalstream.messages import Alert, DeadLetter, Estimate, LabelRequest, Message
+from scalstream.messages import Alert, DeadLetter, Estimate, Event, LabelRequest, Message
 from scalstream.store import dead_letters
 from scalstream.store.database import explained, hold_lock, open_for_writing
 from scalstream.store.rows import (
@@ -68,6 +68,8 @@ def _address(message: Message) -> tuple[Output, str]:
             return "label_requests", message.id
         case Estimate():
             return "estimates", message.watch
+        case Event():
+            return "events", message.watch
         case DeadLetter():
             return "dead_letters", message.id
 

@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from scalstream.engine.budget.labels import Purpose
-from scalstream.messages import Estimate
+from scalstream.messages import Estimate, EventKind
 from scalstream.store.rows import Snapshot
 
 Rows = Iterable[tuple[Any, ...]]
@@ -139,6 +139,10 @@ FAMILIES = (
     *_interval(_estimate, "precision", "precision", "Share of caught documents that are relevant."),
     *_interval(_watch, "live_recall", "audit_estimate.live_recall",
                "Recall of the alerts really sent, by the last audit's labels."),
+    *_interval(_watch, "high_recall", "stream_estimate.high.recall",
+               "Share of relevant documents that get a high-priority alert."),
+    *_interval(_watch, "high_precision", "stream_estimate.high.precision",
+               "Share of high-priority alerts that are relevant."),
     Family("recall_target_ratio", ("watch",), "The recall aimed at. Absent if the target is F1.",
            _recall_targets),
     Family("estimate_age_seconds", ("watch", "kind"), "Time since the last estimate.", _ages),
@@ -154,6 +158,14 @@ FAMILIES = (
 
     Family("watch_phase", ("watch", "phase"), "1 for the phase that the watch is in.", _phases),
     _watch_by("trigger", ("score", "review"), "alerts_total", "alerts", "Alerts raised."),
+    _watch("high_alerts_total", "high_alerts", "Alerts raised on arrival with high priority."),
+    _watch("high_alerts_left", "high_alerts_left", "What is saved of the allowance of those."),
+    _watch("alert_share_ratio", "alert_share",
+           "Share of the newest fifth of the window that alerted."),
+    _watch_by("kind", get_args(EventKind), "events_total", "events", "Events published."),
+    _watch("surging", "surging", "1 while prevalence is over twice what it was."),
+    _watch("out_of_verdicts", "out_of_verdicts", "1 while requests go unanswered."),
+    _daemon("campaigns", "engine.campaigns", "Campaigns of near-copies that are going on."),
     _watch_by("purpose", get_args(Purpose), "labels_requested_total", "labels_requested",
               "Label requests made: the budget spent."),
     _daemon("labels_allowed_total", "engine.labels_allowed", "Labels that the budget has granted."),
@@ -184,6 +196,10 @@ FAMILIES = (
     Family("dead_letters_by_reason_total", ("input", "reason"), "The same, by reason.",
            _dead_letter_reasons),
     Family("part_working", ("part",), "0 while an input or the output cannot be used.", _working),
+    _daemon("encoder_documents_per_second", "encoder.documents_per_second",
+            "What this machine can encode. NaN without an encoder."),
+    _daemon("encoder_behind", "encoder.behind", "1 while the encoder cannot keep up."),
+    _daemon("texts_to_encode", "engine.texts_to_encode", "Stored texts without an embedding yet."),
     _daemon("unsent_messages", "unsent_messages", "Messages in the outbox."),
     _daemon("jobs_pending", "jobs_pending", "Fits and audit rounds queued for the worker."),
     _daemon("worker_restarts_total", "worker_restarts", "Deaths of the worker since this start."),

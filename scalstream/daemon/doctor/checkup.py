@@ -21,6 +21,7 @@ def examine(path: Path) -> Iterator[tuple[str, Finding]]:
         "state": machine.check_state,
         "disk": machine.check_disk,
         "http": machine.check_http,
+        "encoder": machine.check_encoder,
     }
     if config.kafka:
         checks |= {"kafka": broker.check_cluster, "documents": broker.check_documents}

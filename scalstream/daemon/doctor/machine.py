@@ -1,4 +1,4 @@
-"""The config, the state file, the disk and the port."""
+"""The config, the state file, the disk, the port and the encoder."""
 
 import os
 import shutil
@@ -8,6 +8,8 @@ from scalstream.config.daemon import Config, is_loopback
 from scalstream.config.values import SecretSetting
 from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
 from scalstream.daemon.threads.http import listen
+from scalstream.encoder import documents_per_second, optional_encoder
+from scalstream.report.words import encoder_rate
 from scalstream.store.database import check_intact, format_of, read_only, side_files
 from scalstream.store.reader import is_in_use, last_snapshot
 from scalstream.store.secret import secret_of
@@ -76,6 +78,11 @@ def check_http(config: Config) -> Findings:
         yield ok(f"Port {config.http.port} is free on {config.http.host}.")
     if not is_loopback(config.http.host):
         yield warning("Tokens and documents travel unencrypted. Put a proxy with TLS in front.")
+
+
+def check_encoder(config: Config) -> Findings:
+    if encoder := optional_encoder(config.encoder):
+        yield ok(f"{encoder.name} is loaded. {encoder_rate(documents_per_second(encoder))}")
 
 
 def check_files(config: Config) -> Findings:

@@ -16,6 +16,7 @@ from scalstream.transport.decoding.records import (
     decode_document,
     find,
     json_object,
+    signals_in,
 )
 from scalstream.transport.files.streams import FileSource
 from scalstream.transport.ports import Received
@@ -73,6 +74,9 @@ def _check_paths(bodies: Sequence[dict[str, Any]], layout: Documents) -> Finding
     paths = {"text": layout.text, "pass_on": layout.pass_on}
     if not layout.id_from_key:
         paths["id"] = (layout.id,)
+    for path in layout.signals:
+        if not any(signals_in(body, [path]) for body in bodies):
+            yield warning(f"No sampled record has a number at {path!r}. See documents.signals.")
     for setting, own in paths.items():
         for path in own:
             if all(find(body, path) is None for body in bodies):

@@ -67,4 +67,6 @@ class Publisher(ServiceThread):
         with stored.store.transaction() as db:
             note_policy(db, number)
         policy = stored.engine.screener_policy(cursor.relay.era, now)
-        return Notice(cursor, stored.config.documents, policy)
+        setting, encoder = stored.config.encoder, stored.encoder
+        named = (setting, encoder.name) if setting and encoder else None
+        return Notice(cursor, stored.config.documents, policy, named)

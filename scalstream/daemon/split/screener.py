@@ -11,10 +11,14 @@ from typing import Any
 from kafka import KafkaAdminClient, errors
 
 from scalstream.config.daemon import Documents
+from scalstream.daemon.encoding import MOST_RECORDS_AT_ONCE
 from scalstream.daemon.intake import DocumentSorter, WrongLayoutError
 from scalstream.daemon.threads.events import Inbox
 from scalstream.daemon.threads.pumps import ServiceThread
+from scalstream.encoder import optional_encoder
+from scalstream.engine.screening.arrivals import with_embeddings
 from scalstream.engine.split.screener import Screener
+from scalstream.learning.embeddings import Encoder
 from scalstream.sampling.keys import Secret
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
@@ -51,6 +55,7 @@ class Screening(ServiceThread):
         self._decoder = NoticeDecoder(self._envelope)
         self._decoded: object = None
         self._notice: Notice | None = None
+        self._encoder: Encoder | None = None
         self._refusal: tuple[Documents, str] | None = None
         self._status = ScreenerStatus(problem="connecting")
 
@@ -110,7 +115,18 @@ class Screening(ServiceThread):
             raise _StandByError("`scalstream run` has taken over")
         if self._refusal and self._refusal[0] == self._notice.layout:
             raise _StandByError(self._refusal[1])
+        self._load_encoder(self._notice)
         return self._notice
+
+    def _load_encoder(self, notice: Notice) -> None:
+        """The coordinator's, since weights learnt on one model mean nothing on another."""
+        setting, name = notice.encoder or (None, None)
+        if name != (self._encoder.name if self._encoder else None):
+            self._encoder = optional_encoder(setting)
+        if self._encoder and self._encoder.name != name:
+            raise ValueError(
+                f"the encoder {setting} is {self._encoder.name} here, and {name} at the coordinator"
+            )
 
     def _partitions_of(self, admin: Any, notice: Notice) -> int:
         """With the broker down, a poll looks like a quiet topic. This raises."""
@@ -125,7 +141,8 @@ class Screening(ServiceThread):
         sorter, screener, probed = DocumentSorter(first.layout), None, 0.0
         while not self.stopping.is_set():
             began = self.busy_since = time.monotonic()
-            polled = member.poll() if member.is_positioned else None
+            most = MOST_RECORDS_AT_ONCE if self._encoder else None
+            polled = member.poll(most) if member.is_positioned else None
             notice = self._latest(feed)
             if notice.era != member.era or notice.layout != first.layout:
                 return
@@ -168,7 +185,7 @@ class Screening(ServiceThread):
             texts = [arrival.document.text for arrival in (history + live)[:_PREVIEW_TEXTS]]
             self._commit(member, Report(notice.era, preview=texts), [])
             return lambda later: later.policy.ranker is not None
-        now = time.time()
+        live, now = list(with_embeddings(live, self._encoder)), time.time()
         past, _ = screener.screen(history, notice.policy, now, history=True)
         present, alerts = screener.screen(live, notice.policy, now)
         load = sum(_LOAD_OF_AN_ALERT + len(alert.text) for alert in alerts)

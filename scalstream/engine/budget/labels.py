@@ -14,7 +14,10 @@ from scalstream.sampling.window import SLICES, Window
 Purpose = Literal["stream", "search", "audit", "check", "probe"]
 
 _SHORTEST_HORIZON = 20
-_LARGEST_SEARCH_LOAN = 100
+_SITTING = 20, 100
+"""The fewest and the most labels that a cold start may borrow. Between them, a third of a day's."""
+_FIRST_OVERDRAFT = 0.1
+"""A new watch's part of the overdraft, while the stream's rate is a guess. It grows over a day."""
 _NEARLY_FULL = 0.9
 
 
@@ -34,6 +37,7 @@ class _Spending:
     requested: dict[str, int] = field(
         default_factory=lambda: {"stream": 0, "search": 0, "audit": 0, "check": 0}
     )
+    granted: float = 0.0
 
 
 class LabelBudget:
@@ -54,7 +58,8 @@ class LabelBudget:
 
     @property
     def granted(self) -> float:
-        return self._grants.labels_allowed
+        """With what has been lent, so that it is never less than what was asked."""
+        return self._grants.labels_allowed + sum(s.account.debt for s in self._spending.values())
 
     @property
     def daily_labels(self) -> float:
@@ -80,17 +85,22 @@ class LabelBudget:
     ) -> tuple[Inclusion, float]:
         """The chances to draw by, and the most labels that one batch may take."""
         share_of_backlog = backlog / max(len(self._watches.active), 1)
-        return _allowance(watch, self._account(watch), pace, share_of_backlog, focus)
+        own = self._spending[watch.number]
+        trust = min(_FIRST_OVERDRAFT + own.granted / pace.horizon, 1) if self.by_the_clock else 1
+        inclusion = _inclusion(watch, own.account, pace, share_of_backlog, focus)
+        return inclusion, own.account.available(pace, trust)
 
     def most_for_stream(
         self, watch: RegisteredWatch, pace: Pace, focus: Focus
     ) -> tuple[Inclusion, float]:
         """The same with a full account and no backlog, for screeners that cannot know either."""
-        return _allowance(watch, Account(balance=pace.horizon), pace, 0, focus)
+        full = Account(balance=pace.horizon)
+        return _inclusion(watch, full, pace, 0, focus), full.available(pace)
 
     def for_search(self, watch: RegisteredWatch, now: float) -> int:
         if self.by_the_clock:
-            return int(_LARGEST_SEARCH_LOAN - self._account(watch).loan)
+            sitting = min(max(self.daily_labels / 3, _SITTING[0]), _SITTING[1])
+            return int(sitting - self._account(watch).loan)
         return int(self._account(watch).available(self.pace(now)))
 
     def for_audit(self, days: float) -> float | None:
@@ -102,8 +112,9 @@ class LabelBudget:
         """Whether the watch has borrowed more than an audit's share of a day."""
         return self._account(watch).loan > self._audit_share * self.daily_labels
 
-    def left_of_first_day(self, watch: RegisteredWatch) -> int:
-        return int(self.daily_labels - sum(self.requested(watch).values()))
+    def left_of_first_day(self, watch: RegisteredWatch, share: float) -> int:
+        """Of this share of its first day's labels."""
+        return int(share * self.daily_labels - sum(self.requested(watch).values()))
 
     def about_to_lapse(self, watch: RegisteredWatch) -> int:
         """Its savings, once the account is so full that further grants would be lost."""
@@ -139,16 +150,14 @@ class LabelBudget:
         pace = self.pace(now)
         for watch in self._watches.active:
             self._account(watch).grant(labels, pace)
+            self._spending[watch.number].granted += labels
             self._grants.labels_allowed += labels
 
     def _account(self, watch: RegisteredWatch) -> Account:
         return self._spending[watch.number].account
 
 
-def _allowance(
+def _inclusion(
     watch: RegisteredWatch, account: Account, pace: Pace, backlog: float, focus: Focus
-) -> tuple[Inclusion, float]:
-    inclusion = (
-        account.inclusion(pace, backlog, focus) if watch.is_active else Inclusion.spending(0, 0)
-    )
-    return inclusion, account.available(pace)
+) -> Inclusion:
+    return account.inclusion(pace, backlog, focus) if watch.is_active else Inclusion.spending(0, 0)

@@ -140,13 +140,14 @@ class StreamEstimator:
         """All of an estimate but its figures, as things stand now."""
         tallies = list(self._tallies.of(watch.number).values())
         slices = [self._sample.window.slices[tally.slice] for tally in tallies]
+        spans = [t.span or (s.earliest, s.latest) for t, s in zip(tallies, slices, strict=True)]
         return Estimate(
             **watch.heading(now, "estimate", self._context.number()),
             kind="stream",
             documents_seen=self._sample.documents_seen,
             documents=sum(sum(tally.cells.values()) for tally in tallies),
-            window_start=moment(min((each.earliest for each in slices), default=now)),
-            window_end=moment(max((each.latest for each in slices), default=now)),
+            window_start=moment(min([now, *(earliest for earliest, _ in spans)])),
+            window_end=moment(min(max((latest for _, latest in spans), default=now), now)),
             prevalence=None,
             recall=None,
             precision=None,

@@ -31,7 +31,7 @@ class StreamDraws:
         """
         own, cases, chances = digest.watches[watch], self._cases[watch], affordable.by_rank.tolist()
         floor = min(own.floor, affordable.floor)
-        self._tallies.add(watch, time_slice.number, own.cells, floor, digest.ranker)
+        self._tallies.add(watch, time_slice.number, digest, floor)
         self._add_copies_unknown_to_the_policy(watch, digest, time_slice)
         copies, candidates = [], list(own.drawn)
         for pick in own.copies:

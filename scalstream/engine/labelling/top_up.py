@@ -26,6 +26,8 @@ from scalstream.sampling.reservoir import SampledDocument
 _FEWEST_IN_A_BURST = 20
 _SILENT_GAPS = 100
 """A burst is over when so many of its documents could have come, and none has."""
+_FIRST_BURST_SHARE = 0.5
+"""While more may come, the rest of the first day's labels are kept for it."""
 _SECONDS_BETWEEN_TRIES = 3600
 _BY_SCALE = attrgetter("scale")
 
@@ -63,17 +65,17 @@ class TopUp:
         if stream_is_quiet and self._burst >= _FEWEST_IN_A_BURST:
             usual_gap = (self._ended - self._began) / self._burst
             if now - self._ended >= _SILENT_GAPS * usual_gap:
-                self.after_burst(now)
+                self.after_burst(now, _FIRST_BURST_SHARE)
         if abs(now - self._tried_at) >= _SECONDS_BETWEEN_TRIES:
             self._tried_at = now
             self._spend_savings(now)
 
-    def after_burst(self, now: float) -> None:
-        """A new watch gets its first day's labels at once. It owes nothing for them."""
+    def after_burst(self, now: float, share: float = 1.0) -> None:
+        """A new watch gets this share of its first day's labels at once, and owes nothing."""
         arrived, self._burst = self._burst, 0
         if arrived and self._budget.by_the_clock:
             for watch in self._watches.active:
-                drawn = self._draw(watch.number, self._budget.left_of_first_day(watch), now)
+                drawn = self._draw(watch.number, self._budget.left_of_first_day(watch, share), now)
                 self._budget.grant_spent(watch, drawn)
             self._spend_savings(now)
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from scalstream.engine.screening.digest import Digest
 from scalstream.engine.state.context import Context
 from scalstream.estimation.cells import campaign_of, was_alerted, was_high
 from scalstream.learning.ranker import WORDS
@@ -23,6 +24,8 @@ class Tally:
     """The key and the case of each arrival without an alert whose key was under the floor."""
     ranker: str = WORDS
     """The one that scored them, or "" if several did."""
+    span: tuple[float, float] | None = None
+    """The times of the earliest and the latest. The slice may also hold history."""
 
     @property
     def unalerted(self) -> int:
@@ -47,28 +50,30 @@ class Tallies:
         outside = sum(count for cell, count in cells if not campaign_of(cell))
         return max(outside, 1) / max(sum(count for _, count in cells), 1)
 
-    def alerted_lately(self, watch: int) -> tuple[float, float]:
+    def alerted_lately(self, watch: int) -> tuple[float, float] | None:
         """The shares of the two newest slices that alerted: in all, and with high priority."""
         own = self.of(watch)
         cells = [item for number in sorted(own)[-2:] for item in own[number].cells.items()]
-        documents = max(sum(count for _, count in cells), 1)
+        if not (documents := sum(count for _, count in cells)):
+            return None
         return (
             sum(count for cell, count in cells if was_alerted(cell)) / documents,
             sum(count for cell, count in cells if was_high(cell)) / documents,
         )
 
-    def add(
-        self, watch: int, time_slice: int, cells: dict[int, int], floor: float, ranker: str
-    ) -> None:
+    def add(self, watch: int, time_slice: int, digest: Digest, floor: float) -> None:
         own = self._by_watch[watch]
         if (tally := own.get(time_slice)) is None:
             tally = own[time_slice] = Tally(
-                self._context.number(), watch, time_slice, ranker=ranker
+                self._context.number(), watch, time_slice, ranker=digest.ranker
             )
-        for cell, count in cells.items():
+            tally.span = digest.earliest, digest.latest
+        for cell, count in digest.watches[watch].cells.items():
             tally.cells[cell] = tally.cells.get(cell, 0) + count
         tally.floor = min(tally.floor, floor)
-        tally.ranker = ranker if ranker == tally.ranker else ""
+        tally.ranker = tally.ranker if digest.ranker == tally.ranker else ""
+        if span := tally.span:
+            tally.span = min(span[0], digest.earliest), max(span[1], digest.latest)
         self._stored.save(tally.number, tally)
 
     def add_under_floor(self, watch: int, time_slice: int, found: list[tuple[float, int]]) -> None:

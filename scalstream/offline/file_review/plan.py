@@ -15,7 +15,7 @@ from scalstream.transport.tables.reading import read_table
 from scalstream.transport.tables.table import TEXT_NAMES, Table
 
 STATE_NAME, RANKED_NAME, REPORT_NAME = "review.db", "ranked.csv", "report.html"
-_FIXED = {"query": "--query", "subsample": "--subsample", "seed": "--seed"}
+_FIXED = {"query": "--query", "subsample": "--subsample", "seed": "--seed", "encoder": "--encoder"}
 
 
 class Plan(Model):
@@ -34,6 +34,7 @@ class Plan(Model):
     """The columns shown beside it."""
     encoding: str = "utf-8"
     sheet: str | None = None
+    encoder: str = "none"
     digest: str = ""
     """A hash of the documents. They must not change, since the audit knows them by position."""
 
@@ -87,8 +88,11 @@ def stored_plan(store: ReviewStore) -> Plan | None:
     return None if stored is None else Plan.model_validate_json(stored)
 
 
-def prepare(path: Path, folder: Path, options: dict[str, Any]) -> tuple[Plan, TableDocuments]:
-    """Join the options given now to those of the review in `folder`. It writes nothing."""
+def prepare(path: Path, folder: Path, options: dict[str, Any]) -> tuple[Plan, TableDocuments, bool]:
+    """Join the options given now to those of the review in `folder`, and say if that is new.
+
+    It writes nothing.
+    """
     before = None
     if (folder / STATE_NAME).exists():
         with ReviewStore(folder / STATE_NAME) as store:
@@ -105,4 +109,4 @@ def prepare(path: Path, folder: Path, options: dict[str, Any]) -> tuple[Plan, Ta
     plan = plan.model_copy(update={"digest": documents.digest})
     if before and before.digest != plan.digest:
         raise ValueError(f"{folder} began on other texts than {path} holds now; {afresh}")
-    return plan, documents
+    return plan, documents, before is None

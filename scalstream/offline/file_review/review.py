@@ -3,7 +3,9 @@
 import time
 from collections.abc import Callable, Sequence
 
+from scalstream.learning.embeddings import Encoder
 from scalstream.messages import Label
+from scalstream.offline.file_review.embeddings import stored_documents
 from scalstream.offline.file_review.plan import Plan, TableDocuments
 from scalstream.offline.local_review.queue import Item, LocalQueue
 from scalstream.offline.local_review.store import ReviewStore
@@ -30,11 +32,14 @@ class FileReview(LocalQueue):
         plan: Plan,
         documents: TableDocuments,
         clock: Callable[[], float] = time.monotonic,
+        encoder: Encoder | None = None,
+        on_encoded: Callable[[int], None] = lambda texts: None,
     ) -> None:
         super().__init__(store)
         self.plan, self.documents, self._clock = plan, documents, clock
         keys = random_keys(len(documents.texts), plan.seed)
-        self.corpus = AuditCorpus(documents.texts, keys, [plan.query])
+        audited = stored_documents(store, documents.texts, encoder, on_encoded)
+        self.corpus = AuditCorpus(audited, keys, [plan.query], encoder)
         self._ids: dict[int, str] = {}
         """By position in the corpus, in the order of serving."""
         self._leases: dict[str, tuple[str, float]] = {}

@@ -22,14 +22,15 @@ from scalstream.transport.ports import MOST_RECORD_BYTES, Batch, Received, Unava
 
 log = logging.getLogger(__name__)
 
-_CHUNK_BYTES = 128 << 10
+CHUNK_BYTES = 128 << 10
 _PAUSE_SECONDS = 0.2
 
 
 class StreamSource:
     """Standard input or a pipe. It cannot be read again, so each start is a new epoch."""
 
-    def __init__(self, path: Path, *, holds_json: bool) -> None:
+    def __init__(self, path: Path, *, holds_json: bool, chunk_bytes: int = CHUNK_BYTES) -> None:
+        self._chunk_bytes = chunk_bytes
         self.name = "stdin" if path == STANDARD_INPUT else path.name
         self._path, self._holds_json = path, holds_json
 
@@ -42,7 +43,7 @@ class StreamSource:
             while not at_end:
                 found: list[RawRecord] = []
                 if select.select([stream], [], [], _PAUSE_SECONDS)[0]:
-                    chunk = stream.read(_CHUNK_BYTES)
+                    chunk = stream.read(self._chunk_bytes)
                     found, at_end = (lines.feed(chunk), False) if chunk else (lines.finish(), True)
                 number += len(found)
                 reached = Cursor(source=self.name, epoch=epoch, offsets={0: number})
@@ -60,12 +61,18 @@ class FileSource:
     """
 
     def __init__(
-        self, path: Path, *, holds_json: bool, follow: Callable[[], bool], required: bool
+        self,
+        path: Path,
+        *,
+        holds_json: bool,
+        follow: Callable[[], bool],
+        required: bool,
+        chunk_bytes: int = CHUNK_BYTES,
     ) -> None:
         # The name alone, so that moving the folder does not make the documents new.
         self.name = path.name
         self._path, self._holds_json = path, holds_json
-        self._follow, self._required = follow, required
+        self._follow, self._required, self._chunk_bytes = follow, required, chunk_bytes
 
     def read(self, cursor: Cursor | None) -> Generator[Batch, None, None]:
         cursor = cursor or Cursor(source=self.name)
@@ -123,7 +130,7 @@ class FileSource:
             replaced = False
             while True:
                 try:
-                    chunk = file.read(_CHUNK_BYTES)
+                    chunk = file.read(self._chunk_bytes)
                 except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
                     raise ValueError(f"{self._path} is damaged or cut short: {error}") from None
                 yield chunk
@@ -150,7 +157,7 @@ def _batch(lines: Sequence[RawRecord], cursor: Cursor, at_end: bool) -> Batch:
 
 
 class FileSink:
-    """Appends to alerts.jsonl, label-requests.jsonl, estimates.jsonl and dead-letters.jsonl."""
+    """Appends each kind of message to a file of its own, such as label-requests.jsonl."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

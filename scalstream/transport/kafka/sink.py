@@ -17,7 +17,7 @@ class KafkaSink:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._topics: dict[str, str] = cluster.config.topics.model_dump()
+        self._topics: dict[str, str] = cluster.config.topics.model_dump(exclude_none=True)
         self._producer: Any = None
         self._confirmed: set[int] = set()
         """The numbers of messages that the broker has confirmed, which a retry leaves out."""
@@ -28,7 +28,8 @@ class KafkaSink:
                 if self._producer is None:
                     with self._cluster.admin():
                         self._producer = connect(KafkaProducer, self._cluster.options.producer)
-                self._send([item for item in messages if item.number not in self._confirmed])
+                wanted = [item for item in messages if item.output in self._topics]
+                self._send([item for item in wanted if item.number not in self._confirmed])
         except UnavailableError:
             # An idempotent producer can be left unusable, and a topic may need creating again.
             self.close()

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, HTTPException
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from scalstream.messages import Estimate, Interval, Model
-from scalstream.report.words import headline, percent, percent_ends
+from scalstream.report.words import alert_load, headline, percent, percent_ends
 from scalstream.status import Status, WatchStatus
 from scalstream.store.reader import past_estimates
 from scalstream.web.guard import Guard
@@ -44,6 +44,8 @@ class Detail(Model):
 
     status: WatchStatus
     headline: str
+    load: str
+    """How much alerts, and what the high-priority alerts catch."""
     figures: dict[str, Worded | None]
     history: list[Estimate]
     """Oldest first."""
@@ -114,6 +116,7 @@ def _detail(daemon: Daemon, watch: WatchStatus, status: Status) -> Detail:
     return Detail(
         status=watch,
         headline=_headline(watch, status),
+        load=" ".join(alert_load(watch)),
         figures={
             name: _worded(getattr(watch.stream_estimate, name, None))
             for name in ("prevalence", "recall", "precision")

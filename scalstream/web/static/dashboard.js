@@ -3,7 +3,7 @@
 import { api, element, isSignedIn, number, part, say, signOut } from "./common.js";
 import { openEditor } from "./editor.js";
 import { alertRow, auditRow, badge, budget, caption, driftSentence, runningAudit } from "./panels.js";
-import { plot } from "./plot.js";
+import { plot, tradeoffPlot } from "./plot.js";
 
 const REFRESH_MS = 3000;
 const ALERTS = 8;
@@ -106,6 +106,9 @@ function drawDetail(selected, overview) {
     fill(name, figures[name], (figure) => caption(name, meaning, figure));
     fill(`${name}-plot`, plotted(name, selected), plot);
   }
+  part("tradeoff").hidden = !estimate?.tradeoff?.length;
+  say("load", selected.load);
+  fill("tradeoff-plot", traded(status), tradeoffPlot);
   part("start-audit").hidden = Boolean(status.audit);
   fill("running-audit", [status.audit, audits.length], ([audit, finished]) => runningAudit(audit, finished));
   fill("audits", audits, () => audits.map((audit) => auditRow(audit, () => attempt(() => saveReport(audit)))));
@@ -130,6 +133,18 @@ function plotted(name, { status, history, audits }) {
     goal: name === "recall" ? parseFloat(status.target) / 100 : NaN,
     driftedAt: Date.parse(status.drifted_at),
     most: name === "prevalence" ? null : 1,
+  };
+}
+
+function traded({ stream_estimate: estimate, alert_share, high_share, target }) {
+  const points = estimate?.tradeoff ?? [];
+  const daily = points.at(-1)?.alerts_per_day;
+  const sent = [[alert_share, estimate?.recall], [high_share, estimate?.high?.recall]];
+  return {
+    width: Math.round(part("tradeoff-plot").clientWidth),
+    points,
+    marks: sent.filter(([share, figure]) => share && figure).map(([share, figure]) => ({ alerts: share * daily, figure })),
+    goal: parseFloat(target) / 100,
   };
 }
 

@@ -86,14 +86,20 @@ export function budget(status, { allowed, spent, weekly }) {
   ];
 }
 
-export function alertRow({ time, document_id, score, provisional, trigger, text, words }) {
-  const tags = [provisional && "provisional", trigger === "review" && "found by a reviewer"];
+export function alertRow({ time, document_id, group_id, campaign_id, score, probability, priority, provisional, trigger, text, words }) {
+  const tags = [
+    priority === "low" && "low priority",
+    campaign_id !== group_id && "campaign",
+    provisional && "provisional",
+    trigger === "review" && "found by a reviewer",
+  ];
+  const chance = probability < 0.01 ? "under 1" : Math.round(100 * probability);
   const facts = element(
     "div",
     { class: "facts muted" },
     element("span", {}, moment(time)),
     element("bdi", {}, document_id),
-    element("span", {}, `score ${score.toFixed(2)}`),
+    element("span", {}, probability === null ? `score ${score.toFixed(2)}` : `${chance}% likely`),
     ...tags.filter(Boolean).map((tag) => element("span", { class: "badge" }, tag)),
   );
   const shown = marked(text, words.map((word) => word.text));

@@ -125,12 +125,13 @@ class Member:
     def limit_polls(self, records: int) -> None:
         self._most_records = min(max(records, 1), _MOST_RECORDS)
 
-    def poll(self) -> Polled | None:
+    def poll(self, most: int | None = None) -> Polled | None:
         """The records that have arrived. None if the group has rebalanced meanwhile."""
         records: list[Received] = []
         times, size, wait = {}, 0, _POLL_MS
         try:
-            while (room := self._most_records - len(records)) > 0 and size < _MOST_BYTES:
+            most = min(most or self._most_records, self._most_records)
+            while (room := most - len(records)) > 0 and size < _MOST_BYTES:
                 fetched = self._consumer.poll(wait, room)
                 if not fetched or not self.is_positioned:
                     break

@@ -11,14 +11,16 @@ from pydantic_core import from_json, to_json
 
 from scalstream.config.daemon import Documents
 from scalstream.engine.screening.alerts import AlertHeader
-from scalstream.engine.screening.policy import KnownTexts, WatchPolicy
+from scalstream.engine.screening.policy import KnownTexts, Priority, WatchPolicy
 from scalstream.engine.split.exchange import ScreenerPolicy, ScreenerWatch
 from scalstream.engine.watches.quota import ScreenerCap
+from scalstream.estimation.calibration import Calibration
 from scalstream.learning.online import OnlineModel
 from scalstream.learning.ranker import Ranker
+from scalstream.learning.rows import WIDTH
 from scalstream.sampling.inclusion import Inclusion
 from scalstream.store.rows import Cursor
-from scalstream.text.counts import FEATURES
+from scalstream.text.near_copies import Campaign
 from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError, chunks_of, label_of
 
 MANIFEST = "manifest"
@@ -32,6 +34,8 @@ class Notice:
     """How far the documents have been counted."""
     layout: Documents
     policy: ScreenerPolicy
+    encoder: tuple[str, str] | None = None
+    """The coordinator's setting, and the name of the model that it gave there."""
 
     @property
     def era(self) -> str:
@@ -76,15 +80,24 @@ def _manifest(notice: Notice, part: Callable[..., tuple[str, str]]) -> dict[str,
             "known": part(f"known/{own.number}", own.known, _pack_known),
             "edge_scores": own.edge_scores.tolist(),
             "threshold": float(own.threshold),
-            "inclusion": (own.inclusion.scale, own.inclusion.floor),
+            "inclusion": own.inclusion,
+            "calibration": own.calibration,
+            "priority": own.priority,
             "allowed": (own.labels_allowed, own.alerts_allowed),
         }
         for watch in policy.watches
         for own in [watch.policy]
     ]
     ranker = policy.ranker and part("ranker", policy.ranker, Ranker.packed)
-    large = {"ranker": ranker, "watches": watches, "cutoffs": list(policy.cutoffs.items())}
+    campaigns = part("campaigns", policy.campaigns, to_json)
+    large = {
+        "campaigns": campaigns,
+        "ranker": ranker,
+        "watches": watches,
+        "cutoffs": list(policy.cutoffs.items()),
+    }
     return {
+        "encoder": notice.encoder,
         "cursor": notice.cursor.model_dump(),
         "layout": notice.layout.model_dump(exclude_unset=True),
         "policy": vars(policy) | large,
@@ -117,6 +130,7 @@ class NoticeDecoder:
         large = {
             "ranker": (ranker := given["ranker"]) and part(ranker[0], ranker[1], Ranker.unpacked),
             "watches": tuple(_watch(each, part) for each in given["watches"]),
+            "campaigns": part(given["campaigns"][0], given["campaigns"][1], _unpack_campaigns),
             "cutoffs": dict(given["cutoffs"]),
         }
         self._unpacked = unpacked
@@ -124,6 +138,7 @@ class NoticeDecoder:
             Cursor.model_validate(manifest["cursor"]),
             Documents.model_validate(manifest["layout"]),
             ScreenerPolicy(**given | large),
+            manifest["encoder"] and tuple(manifest["encoder"]),
         )
 
 
@@ -134,12 +149,18 @@ def _watch(given: dict[str, Any], part: Callable[..., Any]) -> ScreenerWatch:
         model=OnlineModel(part(*given["weights"], _unpack_weights), given["intercept"]),
         edge_scores=np.array(given["edge_scores"], np.float64),
         threshold=given["threshold"],
-        inclusion=Inclusion(*given["inclusion"]),
+        inclusion=Inclusion(**given["inclusion"]),
+        calibration=Calibration(*given["calibration"]),
+        priority=Priority(*given["priority"]),
         labels_allowed=given["allowed"][0],
         alerts_allowed=given["allowed"][1],
         known=part(*given["known"], _unpack_known),
     )
     return ScreenerWatch(policy, header, given["cap"] and ScreenerCap(*given["cap"]))
+
+
+def _unpack_campaigns(packed: bytes) -> tuple[Campaign, ...]:
+    return tuple(map(Campaign._make, from_json(packed)))
 
 
 def _pack_weights(weights: NDArray[np.float32]) -> bytes:
@@ -149,7 +170,7 @@ def _pack_weights(weights: NDArray[np.float32]) -> bytes:
 
 
 def _unpack_weights(packed: bytes) -> NDArray[np.float32]:
-    weights, half = np.zeros(FEATURES, np.float32), len(packed) // 2
+    weights, half = np.zeros(WIDTH, np.float32), len(packed) // 2
     weights[np.frombuffer(packed[:half], "<i4").cumsum()] = np.frombuffer(packed[half:], "<f4")
     return weights
 

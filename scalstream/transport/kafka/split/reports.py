@@ -15,6 +15,7 @@ from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Candidate, Digest, Pick, WatchDigest
 from scalstream.engine.split.exchange import ScreenedBatch, SentAlerts
 from scalstream.text.document import Document
+from scalstream.text.near_copies import Campaign
 from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError, chunks_of
 from scalstream.transport.ports import Received
 
@@ -142,7 +143,14 @@ def _encode_screened(screened: ScreenedBatch) -> list[Any]:
                 list(map(rows, (sent.latest, own.alerts, own.drawn, copies))),
             ]
         )
-    totals = digest.documents, digest.earliest, digest.latest, digest.cutoff
+    totals = (
+        digest.documents,
+        digest.earliest,
+        digest.latest,
+        digest.cutoff,
+        digest.ranker,
+        digest.campaigns,
+    )
     return [(screened.time, screened.history), totals, rows(digest.candidates), watches, arrivals]
 
 
@@ -169,6 +177,7 @@ def _decode_screened(
             copies=copies,
         )
     candidates = [Candidate(arrivals[at], key, text, tuple(cells)) for at, key, text, cells in kept]
-    documents, earliest, latest, cutoff = totals
-    digest = Digest(documents, earliest, latest, cutoff, candidates, digests)
+    documents, earliest, latest, cutoff, ranker, found = totals
+    campaigns = list(map(Campaign._make, found))
+    digest = Digest(documents, earliest, latest, cutoff, candidates, digests, ranker, campaigns)
     return ScreenedBatch(digest, head[0], head[1], sent)
