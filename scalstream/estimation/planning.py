@@ -87,7 +87,7 @@ def _prospect(
         return Census(ages, cells, documents / SLICES * shares)
 
     curve, _ = expected_curve(census(0), chances[rank_bins], label_share)
-    coefficients = curve.posterior.draw(_DRAWS, random)
+    coefficients = curve.draw(_DRAWS, random)
     past = curve.terms.chances(coefficients)
     alert_share = Expectation.of(census(0), curve, coefficients, past, scores).aim(goal).rank
     figures = rehearse(census(alert_share), chances[rank_bins], label_share, random)

@@ -36,9 +36,10 @@ class Likelihood:
     relevant: Floats
     labelled: Floats
 
-    def log_posterior(self, coefficients: Floats) -> Floats:
+    def log_posterior(self, coefficients: NDArray[np.floating]) -> Floats:
         """Unnormalised, for each column of `coefficients`."""
-        logits = self.offset[:, None] + self.basis @ coefficients
+        kind = coefficients.dtype  # single precision is enough to weigh draws, and twice as fast
+        logits = self.offset[:, None].astype(kind) + self.basis.astype(kind) @ coefficients
         softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
         fit = self.relevant @ logits - self.labelled @ softplus
         density: Floats = fit - 0.5 * (coefficients**2).sum(axis=0)
@@ -53,10 +54,10 @@ class Posterior:
     """The lower Cholesky factor of the curvature at the mode."""
 
     @classmethod
-    def fit(cls, likelihood: Likelihood) -> "Posterior":
+    def fit(cls, likelihood: Likelihood, start: Floats | None = None) -> "Posterior":
         """Laplace's approximation, by Newton's method with step halving."""
         basis = likelihood.basis
-        mode = np.zeros(basis.shape[1])
+        mode = np.zeros(basis.shape[1]) if start is None else start
         height = likelihood.log_posterior(mode[:, None])[0]
         for _ in range(100):
             chance = expit(likelihood.offset + basis @ mode)
@@ -71,6 +72,12 @@ class Posterior:
             mode, height = mode + step, reached
         return cls(likelihood, mode, root)
 
+    @property
+    def log_evidence(self) -> float:
+        """How well the prior explains the labels: the log of their marginal likelihood."""
+        height = self.likelihood.log_posterior(self.mode[:, None])[0]
+        return float(height - np.log(self.precision_root.diagonal()).sum())
+
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         """Coefficients, one draw a column.
 
@@ -80,7 +87,7 @@ class Posterior:
         noise = random.standard_normal((len(self.mode), _PROPOSALS_PER_DRAW * count))
         spread = solve_triangular(self.precision_root.T, noise, check_finite=False)
         proposals: Floats = self.mode[:, None] + spread
-        log_weights = self.likelihood.log_posterior(proposals) + 0.5 * (noise**2).sum(axis=0)
+        log_weights = self.likelihood.log_posterior(proposals.astype(np.float32)) + 0.5 * (noise**2).sum(axis=0)
         weights = np.exp(log_weights - log_weights.max())
         # Truncation (Ionides 2008) stops one proposal from taking all the weight.
         weights = np.minimum(weights, weights.mean() * np.sqrt(len(weights)))

@@ -1,6 +1,6 @@
 """What a watch's curve is expected to look like before its labels are read.
 
-It draws on scores alone, which cost no labels. docs/methods.md says where its numbers come from.
+It draws on scores alone, which cost no labels.
 """
 
 from dataclasses import dataclass
@@ -11,27 +11,18 @@ from scipy.special import expit
 from scalstream.estimation.cells import Integers, unpack
 from scalstream.estimation.evidence import Census
 from scalstream.estimation.posterior import Floats, process_basis
+from scalstream.estimation.shapes import Speed, Tail
 from scalstream.sampling.ranks import RANK_CENTRES
 from scalstream.sampling.window import SLICES
-
-# The trend's terms: level, slope on the score, more of it at low scores, slope on the height,
-# and more of it far below the head.
-_TREND_MEAN = np.array([-2.3, 0.8, 0.5, 0.85, -0.15])
-_TREND_SD = np.array([0.9, 0.3, 0.85, 0.3, 0.8])
-_TREND_CORRELATION = np.array(
-    [
-        [1.0, -0.6, 0.7, -0.6, 0.1],
-        [-0.6, 1.0, -0.25, 0.4, -0.3],
-        [0.7, -0.25, 1.0, -0.6, -0.45],
-        [-0.6, 0.4, -0.6, 1.0, -0.05],
-        [0.1, -0.3, -0.45, -0.05, 1.0],
-    ]
-)
-_TREND = np.linalg.cholesky(_TREND_CORRELATION * np.outer(_TREND_SD, _TREND_SD))
 
 _HEAD_SCORE = -2.0
 _SMALLEST_HEAD = 3
 _ORDINARY_SWELL = 0.4
+_TOP = 1 / 32
+_CROWDING_GAIN = 2.0
+_LARGEST_ONSET = 2.0
+_ONSET_DOUBT = 1.2
+_ONSET_LIFT = 0.7
 _DEEPEST_MEASURED = -6.5
 
 
@@ -48,15 +39,23 @@ _SLICE_EFFECTS = np.linalg.cholesky(0.6 ** np.abs(_AGES[:, None] - _AGES))
 
 @dataclass(frozen=True)
 class Terms:
-    """logit p = offset + basis @ z, for standard normal z."""
+    """logit p = offset + basis @ coefficients. The trend's come first, and the slices' last."""
 
     offset: Floats
     basis: Floats
 
     def chances(self, coefficients: Floats) -> Floats:
-        """For each column of coefficients z."""
-        chances: Floats = expit(self.offset[:, None] + self.basis @ coefficients)
-        return chances
+        """For each column of coefficients."""
+        logits = self.offset[:, None].astype(np.float32) + self.basis.astype(np.float32) @ coefficients.astype(np.float32)
+        return (1 / (1 + np.exp(-logits.clip(-60, 60)))).astype(np.float64)
+
+
+def mean_and_root(tail: Tail, speed: Speed, width: int) -> tuple[Floats, Floats]:
+    """Under this shape, coefficients = mean + root @ z, for standard normal z."""
+    mean, root, terms = np.zeros(width), np.eye(width), len(tail.mean)
+    mean[:terms], root[:terms, :terms] = tail.mean, np.linalg.cholesky(tail.covariance)
+    root[-3 * SLICES :] *= speed.scale
+    return mean, root
 
 
 @dataclass(frozen=True)
@@ -65,16 +64,29 @@ class Prior:
     """The share of the stream that the model thinks relevant, outside bursts."""
     surges: Floats
     """For each age, the log of how far the slice's head exceeds an ordinary one."""
+    onsets: Floats
+    """For each age, the log of how much the head or the top ranks have grown since the slice before.
+
+    A model that has yet to learn an event scores its documents low, so such a slice is in doubt.
+    """
 
     @classmethod
     def of(cls, census: Census) -> "Prior":
-        scores, texts = unpack(census.cells)[1], census.distinct
+        (rank_bins, scores, _), texts = unpack(census.cells), census.distinct
         likely = expit(scores) * (scores > _HEAD_SCORE) * texts
-        heads, sizes = np.bincount(census.ages, likely), np.bincount(census.ages, texts)
+        heads, sizes, tops = (
+            np.bincount(census.ages, counted)
+            for counted in (likely, texts, texts * (RANK_CENTRES[rank_bins] < _TOP))
+        )
         levels, filled = np.log((heads + _SMALLEST_HEAD) / sizes.clip(1)), sizes > 0
         usual = np.median(levels[np.unique(census.ages)])
         surges = (levels - usual - _ORDINARY_SWELL).clip(0) * filled
-        return cls(float((heads @ np.exp(-surges) + _SMALLEST_HEAD) / max(texts.sum(), 1)), surges)
+        # Ranks are among recent arrivals, so a slice with too many at the top is a new thing.
+        crowding = np.log((tops + _SMALLEST_HEAD) / (_TOP * sizes + _SMALLEST_HEAD))
+        growth = surges - np.append(surges[1:], surges[-1])
+        onsets = np.maximum(growth, _CROWDING_GAIN * (crowding - _ORDINARY_SWELL)).clip(0, _LARGEST_ONSET)
+        head = float((heads @ np.exp(-surges) + _SMALLEST_HEAD) / max(texts.sum(), 1))
+        return cls(head, surges, onsets)
 
     def terms(self, rank_bins: Integers, scores: Floats, ages: Integers | None = None) -> Terms:
         """Without `ages`, for arrivals to come."""
@@ -90,19 +102,25 @@ class Prior:
                 (scores + 2.5).clip(max=0),
                 (height + 1).clip(max=2),
                 (height + 2.5).clip(max=0),
+                beyond,
+                scores.clip(0),
             ]
         )
         # By Bayes's rule, a burst multiplies the odds at every score by its own size.
         surge = 0 * level if ages is None else self.surges[ages]
         slices = _SLICE_EFFECTS[0 * rank_bins if ages is None else ages.clip(max=SLICES - 1)]
+        onset = 0 * level if ages is None else self.onsets[ages]
+        sudden = _ONSET_DOUBT * onset[:, None] * np.eye(SLICES)[0 * rank_bins if ages is None else ages.clip(max=SLICES - 1)]
         tilts = scores.clip(-6, 2), height.clip(-4, 2)
         columns = [
-            trend @ _TREND,
+            trend,
             _RANK_WIGGLES[rank_bins],
             _SCORE_WIGGLES[np.searchsorted(_SCORES, scores)],
+            surge[:, None] * np.column_stack([0.6 * level, 0.3 * tilts[0], 0.3 * tilts[1]]),
+            sudden,
+            0.25 * sudden * (tilts[1] + 1)[:, None],
             0.5 * slices,
             0.15 * slices * (tilts[0] + 1)[:, None],
             0.25 * slices * (tilts[1] + 1)[:, None],
-            surge[:, None] * np.column_stack([0.6 * level, 0.3 * tilts[0], 0.3 * tilts[1]]),
         ]
-        return Terms(trend @ _TREND_MEAN + surge + beyond, np.column_stack(columns))
+        return Terms(surge + _ONSET_LIFT * onset, np.column_stack(columns))

@@ -51,7 +51,7 @@ class CurveJob:
         evidence, random = self.evidence, np.random.default_rng(self.seed)
         curve = Curve.fit(evidence, *evidence.labels)
         draws = _DRAWS_FOR_FIGURES if self.with_figures else _DRAWS_FOR_THRESHOLD
-        coefficients = curve.posterior.draw(draws, random)
+        coefficients = curve.draw(draws, random)
         chances, scores = curve.terms.chances(coefficients), self.table.score_at(RANK_CENTRES)
         expected = None
         if evidence.relevant_drawn >= FEWEST_RELEVANT:

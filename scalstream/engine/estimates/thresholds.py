@@ -18,6 +18,8 @@ from scalstream.sampling.ranks import RANK_CENTRES
 
 _MOST_PROVISIONAL_SHARE = 0.01
 _PROVISIONAL_PATIENCE = 100
+_SURE = 2.0
+"""In log odds."""
 
 
 @dataclass(slots=True)
@@ -68,7 +70,9 @@ class Thresholds:
         if not ((outlook := self.outlook(watch)) and outlook.window_log_odds):
             return float(model.table.score_at(share))
         odds = np.interp(-np.log(max(share, 1e-12)), -np.log(RANK_CENTRES), outlook.window_log_odds)
-        return self.calibration(watch, model).score_at(float(odds))
+        by_chance = self.calibration(watch, model).score_at(float(odds))
+        # Among near certainties, chances no longer tell one day from another.
+        return min(by_chance, float(model.table.score_at(share))) if odds > _SURE else by_chance
 
     def score(self, watch: RegisteredWatch, model: WatchModel, label_share: float) -> float:
         settings, threshold = watch.settings, model.threshold

@@ -21,6 +21,7 @@ export function openEditor(watch) {
   field("name").disabled = Boolean(watch);
   field("target").value = shown.target === "f1" ? "" : Number((100 * shown.target).toFixed(6));
   field("cap").value = shown.max_alerts_per_day ?? "";
+  field("priority").value = shown.priority_alerts_per_day ?? "";
   part("redefine-row").hidden = part("remove").hidden = !watch;
   part("editor-problem").hidden = true;
   opened = entered();
@@ -36,6 +37,7 @@ function entered() {
     guidance: field("guidance").value.trim(),
     target: target ? Number((target / 100).toFixed(8)) : "f1",
     max_alerts_per_day: cap ? Number(cap) : null,
+    priority_alerts_per_day: Number(field("priority").value) || null,
   };
 }
 
