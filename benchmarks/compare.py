@@ -25,12 +25,17 @@ from scalstream.messages import Alert, Estimate, Interval, LabelRequest
 from scalstream.offline.simulation.corpus import LabelledDocument, read_corpus, read_topics
 from scalstream.offline.simulation.replay import StreamReplay, replay_settings
 
-SETTINGS = {"cve17": (0.03, 30_000), "reuters": (0.10, 10_000)}
+SETTINGS = {
+    "cve17": (0.03, 30_000),
+    "reuters": (0.10, 10_000),
+    "edos": (0.07, 10_000),
+    "disasters": (0.05, 12_000),
+}
 """The label share and the window. Other corpora get 5% and half of their length."""
 FIGURES = ("prevalence", "recall", "precision")
-_DELAY = 250
+DELAY = 250
 _WARM_UP = 0.15
-_FEWEST_RELEVANT = 10
+FEWEST_RELEVANT = 10
 
 
 class Outcome(NamedTuple):
@@ -48,7 +53,7 @@ def replayed(
     window: int,
     seed: int,
 ) -> dict[str, Outcome]:
-    replay = StreamReplay(replay_settings(watches, label_share, window), _DELAY, seed)
+    replay = StreamReplay(replay_settings(watches, label_share, window), DELAY, seed)
     evidence, finish = [], replay.engine.finish
 
     def keep_evidence(job: Any, result: Any, now: float) -> None:
@@ -89,7 +94,7 @@ def observations(
     for estimate, evidence in outcome.estimates:
         part = slice(estimate.documents_seen - estimate.documents, estimate.documents_seen)
         truth, alerted = relevant[part], outcome.alerted[part]
-        if estimate.documents_seen < window or truth.sum() < _FEWEST_RELEVANT:
+        if estimate.documents_seen < window or truth.sum() < FEWEST_RELEVANT:
             continue
         hits, guess = (truth & alerted).sum(), opinions[part].mean()
         truths = truth.mean(), hits / truth.sum(), hits / max(alerted.sum(), 1)
@@ -110,7 +115,7 @@ def beside_plan(outcome: Outcome, relevant: np.ndarray) -> Iterator[tuple[str, f
     """The last window over what `plan` expects of a typical topic, and whether it is in range."""
     estimate, evidence = outcome.estimates[-1]
     prevalence, label_share = relevant[-estimate.documents :].mean(), outcome.labels / len(relevant)
-    if prevalence * estimate.documents < _FEWEST_RELEVANT or not estimate.recall:
+    if prevalence * estimate.documents < FEWEST_RELEVANT or not estimate.recall:
         return
 
     def sizes(figures: Any, alert_share: float) -> dict[str, float]:
@@ -164,7 +169,7 @@ def compare(folder: Path, name: str, seeds: Sequence[int]) -> list[Observation]:
         for watch in watches:
             ours = outcomes[watch.name]
             relevant = np.array([watch.name in document.topics for document in documents])
-            opinions, spent = loop.run(watch.query, relevant, label_share, _DELAY, seed)
+            opinions, spent = loop.run(watch.query, relevant, label_share, DELAY, seed)
             quality["scalstream"].append(alert_quality(relevant, ours.alerted, ours.labels))
             quality["EntropySampler"].append(alert_quality(relevant, opinions >= 0.5, spent))
             seen += observations(ours, relevant, opinions, window, seed)

@@ -56,7 +56,9 @@ class Curve:
             if fits:  # the last fit's curve is nearly this one's
                 last = fits[-1].coefficients(fits[-1].posterior.mode[:, None])[:, 0]
                 start = np.linalg.solve(root, last - mean)
-            posterior = Posterior.fit(Likelihood(offset + basis @ mean, basis @ root, *counts), start)
+            posterior = Posterior.fit(
+                Likelihood(offset + basis @ mean, basis @ root, *counts), start
+            )
             fits.append(ShapeFit(mean, root, posterior))
             log_weights.append(np.log(tail.weight * speed.weight) + posterior.log_evidence)
         return cls(prior, terms, fits, softmax(log_weights))

@@ -87,7 +87,9 @@ class Posterior:
         noise = random.standard_normal((len(self.mode), _PROPOSALS_PER_DRAW * count))
         spread = solve_triangular(self.precision_root.T, noise, check_finite=False)
         proposals: Floats = self.mode[:, None] + spread
-        log_weights = self.likelihood.log_posterior(proposals.astype(np.float32)) + 0.5 * (noise**2).sum(axis=0)
+        log_weights = self.likelihood.log_posterior(proposals.astype(np.float32)) + 0.5 * (
+            noise**2
+        ).sum(axis=0)
         weights = np.exp(log_weights - log_weights.max())
         # Truncation (Ionides 2008) stops one proposal from taking all the weight.
         weights = np.minimum(weights, weights.mean() * np.sqrt(len(weights)))

@@ -46,7 +46,9 @@ class Terms:
 
     def chances(self, coefficients: Floats) -> Floats:
         """For each column of coefficients."""
-        logits = self.offset[:, None].astype(np.float32) + self.basis.astype(np.float32) @ coefficients.astype(np.float32)
+        logits = self.offset[:, None].astype(np.float32) + self.basis.astype(
+            np.float32
+        ) @ coefficients.astype(np.float32)
         return (1 / (1 + np.exp(-logits.clip(-60, 60)))).astype(np.float64)
 
 
@@ -84,7 +86,9 @@ class Prior:
         # Ranks are among recent arrivals, so a slice with too many at the top is a new thing.
         crowding = np.log((tops + _SMALLEST_HEAD) / (_TOP * sizes + _SMALLEST_HEAD))
         growth = surges - np.append(surges[1:], surges[-1])
-        onsets = np.maximum(growth, _CROWDING_GAIN * (crowding - _ORDINARY_SWELL)).clip(0, _LARGEST_ONSET)
+        onsets = np.maximum(growth, _CROWDING_GAIN * (crowding - _ORDINARY_SWELL)).clip(
+            0, _LARGEST_ONSET
+        )
         head = float((heads @ np.exp(-surges) + _SMALLEST_HEAD) / max(texts.sum(), 1))
         return cls(head, surges, onsets)
 
@@ -110,7 +114,11 @@ class Prior:
         surge = 0 * level if ages is None else self.surges[ages]
         slices = _SLICE_EFFECTS[0 * rank_bins if ages is None else ages.clip(max=SLICES - 1)]
         onset = 0 * level if ages is None else self.onsets[ages]
-        sudden = _ONSET_DOUBT * onset[:, None] * np.eye(SLICES)[0 * rank_bins if ages is None else ages.clip(max=SLICES - 1)]
+        sudden = (
+            _ONSET_DOUBT
+            * onset[:, None]
+            * np.eye(SLICES)[0 * rank_bins if ages is None else ages.clip(max=SLICES - 1)]
+        )
         tilts = scores.clip(-6, 2), height.clip(-4, 2)
         columns = [
             trend,

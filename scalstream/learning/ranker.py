@@ -22,7 +22,7 @@ WORDS = "words"
 """The name of a ranker that reads nothing else."""
 
 _MEANING_WEIGHT = 1.0
-_SIGNAL_WEIGHT = 0.25
+_SIGNAL_WEIGHT = 0.4
 """Beside the words, whose row has length 1. A heavier feature is penalised less."""
 _FEWEST_EMBEDDED = 0.9
 _PASSAGE_DISCOUNT = 0.75
