@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo install test test-deploy soak soak-split bench test-label-studio lint broker posts reference
+.PHONY: demo install test test-deploy soak soak-split bench held-out test-label-studio lint broker posts reference
 
 demo: $(INSTALLED) ## Run the engine on a synthetic stream
 	$(BIN)/scalstream demo
@@ -24,6 +24,9 @@ soak-split: $(INSTALLED) ## The same for screeners and a coordinator, with other
 bench: $(INSTALLED) ## Measure speed and memory; ARGS="engine --size 0.2" runs one, smaller
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+held-out: $(INSTALLED) ## Score the intervals on each corpus, with priors fitted on the others
+	$(BIN)/python -m benchmarks.held_out $(ARGS)
 
 test-label-studio: $(INSTALLED) .cache/label-studio/bin/label-studio ## Test the connector on a real one
 	$(BIN)/pytest tests/connectors/on_label_studio.py $(ARGS)

@@ -24,8 +24,6 @@ from scalstream.scal.conclusion import conclude
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.result import AuditOutcome
 from scalstream.scal.run import audit_states, random_keys
-from scalstream.text.counts import count_words
-from scalstream.text.weights import weigh
 
 CONCLUSIONS = {
     "default": {"target": 0.9},
@@ -82,7 +80,7 @@ def trials(
     shuffled = random.Random(seed).sample(documents, len(documents))
     held_out, audited = shuffled[: len(shuffled) // 4], shuffled[len(shuffled) // 4 :]
     shared = AuditCorpus([d.text for d in audited], random_keys(len(audited), seed), ["any"])
-    held_out_rows = weigh(count_words([d.text for d in held_out]), shared.idf)
+    held_out_features = shared.ranker.features([d.document for d in held_out])
     for watch in watches:
         corpus = shared.with_seeds([watch.query, *watch.examples])
         truth = np.array([watch.name in d.topics for d in audited])
@@ -92,9 +90,12 @@ def trials(
             result, exact = conclude(state, corpus, **arguments), "on_audited" in arguments
             model, threshold = result.classifier.model, result.classifier.threshold
             if exact:
-                relevant, scores = truth, model.score(corpus.rows)[corpus.text_of]
+                relevant, scores = truth, corpus.scores(model)[corpus.text_of]
             else:
-                relevant, scores = held_out_truth, model.score(held_out_rows)
+                relevant, scores = (
+                    held_out_truth,
+                    result.classifier.score_features(held_out_features),
+                )
             yield name, score(result, truth.mean(), relevant, scores >= threshold, exact)
 
 

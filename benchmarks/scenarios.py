@@ -139,6 +139,31 @@ def new_kind(seed: int, window: int) -> Figures:
     return figures
 
 
+def fat_tail(seed: int, window: int) -> Figures:
+    """Half of what is relevant has hardly a word to tell it by."""
+    return play(lambda at: {"known": 0.01, "faint": 0.01}, seed, window).figures()
+
+
+def near_chance(seed: int, window: int) -> Figures:
+    """All of it is like that."""
+    run = play(lambda at: {"faint": 0.02}, seed, window)
+    notes = [" ".join(s.notes) for at, s in run.statuses.items() if at >= window]
+    return run.figures() | {"status_says_so": ["What would help" in each for each in notes]}
+
+
+def no_forerunner(seed: int, window: int) -> Figures:
+    """Nothing is there, and then it is 20% of the stream for a fifth of the window."""
+    start = int(1.53 * window)
+    end = start + window // 5
+    run = play(lambda at: {"known": 0.2 * ((start <= at) & (at < end))}, seed, window, windows=2.4)
+    before_verdicts = run.card.truth(WATCH, start, start + window // 100)
+    return run.figures() | {
+        "event_recall": [run.card.truth(WATCH, start, end).recall],
+        "recall_before_verdicts": [before_verdicts.recall],
+        "surges": [run.statuses[run.card.documents].events.get("surge", 0)],
+    }
+
+
 def very_rare(seed: int, window: int) -> Figures:
     """Prevalence 0.01%, a window of 50 times the usual and a 0.1% label share."""
     run = play(
@@ -223,6 +248,9 @@ def alert_cap(seed: int, window: int) -> Figures:
 SCENARIOS: dict[str, Callable[[int, int], Figures]] = {
     "burst": burst,
     "new-kind": new_kind,
+    "fat-tail": fat_tail,
+    "near-chance": near_chance,
+    "no-forerunner": no_forerunner,
     "very-rare": very_rare,
     "nothing-there": nothing_there,
     "relevant-flood": _flood("relevant copy"),

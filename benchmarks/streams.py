@@ -20,7 +20,7 @@ _CHUNK = 5000
 _KNOWN = np.arange(2000, 2060)
 _NEW = np.concatenate([np.arange(3000, 3030), _KNOWN[30:33], np.arange(3030, 3057)])
 """Three of its sixty words are the known kind's."""
-_RELEVANT = {"known", "new", "relevant copy"}
+_RELEVANT = {"known", "new", "faint", "relevant copy"}
 _NEAR_MISS_SHARE = 0.03
 _START = 1_767_571_200.0  # a Monday, 00:00 UTC
 
@@ -30,10 +30,10 @@ QUERY = " ".join(_VOCABULARY[_KNOWN[[0, 2, 5]]])
 def stream(
     documents: int, shares: Shares, seed: int, per_day: float = 86_400
 ) -> Iterator[LabelledDocument]:
-    """Kinds are "known", "new", "relevant copy" and "irrelevant copy". An id ends in its kind.
+    """Kinds are "known", "new", "faint", "relevant copy" and "irrelevant copy". An id ends in one.
 
     A relevant text takes a varying part of its words from its kind, and a near miss takes a few
-    of the same, so that no model can be perfect.
+    of the same, so that no model can be perfect. A faint one takes as few as a near miss.
     """
     random = np.random.default_rng(seed)
     copied = {
@@ -64,7 +64,12 @@ def _texts(kinds: np.ndarray, random: np.random.Generator) -> list[str]:
         _zipf(len(_VOCABULARY), shape, random),
         subjects + _zipf(400, shape, random),
     )
-    for kind, own, strength in (("known", _KNOWN, 6), ("new", _NEW, 6), ("near miss", _KNOWN, 1)):
+    for kind, own, strength in (
+        ("known", _KNOWN, 6),
+        ("new", _NEW, 6),
+        ("near miss", _KNOWN, 1),
+        ("faint", _KNOWN, 1),
+    ):
         taken = random.random(shape) < random.beta(strength, 14, (len(kinds), 1))
         taken &= (kinds == kind)[:, None]
         words = np.where(taken, own[_zipf(len(own), shape, random)], words)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from benchmarks.speed import workload
 from benchmarks.speed.measure import Figure, Stopwatch
 from benchmarks.speed.stored_engine import BATCH
+from scalstream.learning.features import features_of
 from scalstream.learning.online import OnlineModel
-from scalstream.learning.ranker import features_of
 from scalstream.scal.conclusion import conclude
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.result import AuditOutcome

@@ -13,9 +13,10 @@ from benchmarks.speed.stored_engine import BATCH, RESERVOIR, WINDOW, stored_engi
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.policy import Policy
 from scalstream.engine.screening.screen import screen
-from scalstream.learning.ranker import features_of
+from scalstream.learning.features import features_of
 from scalstream.sampling.keys import Secret
 from scalstream.text.document import Document, as_documents
+from scalstream.text.near_copies import CampaignFinder
 
 _TRAINING = 100_000
 _TURNS = 5
@@ -31,7 +32,7 @@ def screening(size: float) -> Iterator[Figure]:
     many = Policy(sent.ranker, RESERVOIR / WINDOW, tuple(watch.policy for watch in sent.watches))
     policies = {1: replace(many, watches=many.watches[:1]), 24: many}
     scoring, deciding = ({count: Stopwatch() for count in policies} for _ in range(2))
-    theirs = 0.0
+    theirs, finders = 0.0, {count: CampaignFinder() for count in policies}
     with TemporaryDirectory() as folder:
         examples, model = Path(folder, "examples"), Path(folder, "model")
         _write_examples(examples, range(trained), labelled=True)
@@ -49,11 +50,11 @@ def screening(size: float) -> Iterator[Figure]:
                         Arrival(Document(str(n), workload.text(n)), run.now, n) for n in batch
                     ]
                     with deciding[count]:
-                        screen(arrivals, policy, secret)
+                        screen(arrivals, policy, secret, finders[count])
     documents = _TURNS * turn
     for what, clocks, goals in (
         ("Text to scores", scoring, (1.5, 0.4)),
-        ("The same with keys, decisions and digest", deciding, (None, None)),
+        ("The same with keys, campaigns, decisions and digest", deciding, (None, None)),
     ):
         one, all_24 = clocks[1].seconds, clocks[24].seconds
         yield compared(f"{what}: one watch, beside Vowpal Wabbit", documents, one, theirs, goals[0])

@@ -39,8 +39,8 @@ def solver(size: float) -> Iterator[Figure]:
         yield compared(what, _TURNS * len(documents), ours.seconds, theirs.seconds, goal)
 
 
-def _by_lbfgs(rows: csr_array, targets: Floats, costs: Floats) -> Floats:
-    """With the same objective and relative tolerance, on the same compacted columns."""
+def _by_lbfgs(rows: csr_array, dense: np.ndarray, targets: Floats, costs: Floats) -> Floats:
+    """With the same objective and relative tolerance, on the same compacted columns of words."""
     transposed = rows.T
 
     def objective(point: Floats) -> tuple[float, Floats]:

@@ -23,8 +23,8 @@ class FeatureRows:
     def __len__(self) -> int:
         return len(self.dense)
 
-    def __getitem__(self, rows: ArrayLike) -> "FeatureRows":
-        places = np.asarray(rows, np.intp)
+    def __getitem__(self, rows: ArrayLike | slice) -> "FeatureRows":
+        places = rows if isinstance(rows, slice) else np.asarray(rows, np.intp)
         return FeatureRows(self.words[places], self.dense[places])
 
     def __matmul__(self, weights: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -11,7 +11,7 @@ Signatures = NDArray[np.uint16]
 
 HASHES = 32
 _MULTIPLIERS = np.random.default_rng(0).integers(1 << 31, size=HASHES).astype(np.uint32) * 2 + 1
-_SPACE, _AT, _SLASH, _SMALL_A = b" @/a"
+_SPACE, _AT, _SLASH, _SMALL_A, _ZERO = b" @/a0"
 _UNSPACED_LEAD = 0xE3
 """UTF-8 from this first byte on is mostly in scripts without spaces, which are read in pairs."""
 _NONE = np.uint32(0xFFFFFFFF)
@@ -26,6 +26,8 @@ def sign(text: Bytes, key: Hash, least: NDArray[np.uint32], signature: Signature
     for byte in text:
         if np.uint8(byte - _SMALL_A) < 26:
             word, letters = extend(word, byte), letters + 1
+        elif np.uint8(byte - _ZERO) < 10:
+            word = extend(word, byte)
         elif byte == _SPACE:
             if letters and not skipped:
                 _add(word, least)

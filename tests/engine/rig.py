@@ -5,7 +5,6 @@ from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Alert, Label, LabelRequest
-from scalstream.text.document import Document
 from tests.daemon.synthetic import QUERIES, documents
 
 CARDS, MALWARE = (Watch(name=name, query=query) for name, query in QUERIES.items())
@@ -15,7 +14,8 @@ _BATCH = 250
 
 
 class Rig:
-    def __init__(self, watches=(CARDS, MALWARE), **settings):
+    def __init__(self, watches=(CARDS, MALWARE), encoder=None, **settings):
+        self.encoder = encoder
         self.settings = Settings(
             **{
                 "watches": watches,
@@ -31,11 +31,11 @@ class Rig:
         self.restart()
 
     def restart(self):
-        self.engine = Engine(self.settings, b"secret", self.records.values())
+        self.engine = Engine(self.settings, b"secret", self.records.values(), encoder=self.encoder)
 
     def restarted(self):
         """Another rig, as if this one had been killed and started again."""
-        other = Rig(())
+        other = Rig((), self.encoder)
         other.settings, other.sent, other.now = self.settings, self.sent, self.now
         other.records, other.topics = dict(self.records), dict(self.topics)
         other.unanswered = list(self.unanswered)
@@ -57,9 +57,7 @@ class Rig:
 
     def send(self, made):
         self.topics |= {each.id: each.topics for each in made}
-        arrivals = [
-            Arrival(Document(d.id, d.text), self.now, at) for at, d in enumerate(made, self.sent)
-        ]
+        arrivals = [Arrival(d.document, self.now, at) for at, d in enumerate(made, self.sent)]
         self.sent += len(made)
         self.engine.ingest(arrivals, self.now)
         self.settle()

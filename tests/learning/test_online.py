@@ -3,16 +3,18 @@ import pytest
 from river import linear_model, optim
 
 from scalstream.learning import online
+from scalstream.learning.features import features_of
 from scalstream.learning.online import OnlineModel
-from scalstream.text.counts import FEATURES, count_words
-from scalstream.text.weights import inverse_frequency, weigh
+from scalstream.learning.ranker import Ranker
+from scalstream.learning.rows import WIDTH
+from scalstream.text.document import as_documents
 from tests.daemon.synthetic import documents
 
 STREAM = documents(1500)
-COUNTS = count_words([each.text for each in STREAM])
-ROWS = weigh(COUNTS, inverse_frequency(COUNTS))
+RANKER = Ranker.of(features_of([each.document for each in STREAM]))
+ROWS = RANKER.rows([each.document for each in STREAM])
 RELEVANT = ["cards" in each.topics for each in STREAM]
-BLANK = OnlineModel(np.zeros(FEATURES, np.float32), intercept=-1.0)
+BLANK = OnlineModel(np.zeros(WIDTH, np.float32), intercept=-1.0)
 
 
 def test_it_learns_to_rank_unseen_texts():
@@ -26,7 +28,7 @@ def test_in_any_batches_it_equals_river_holding_every_weight():
         optim.SGD(online._LEARNING_RATE), intercept_init=BLANK.intercept, intercept_lr=0.0
     )
     for at in range(60):
-        row = ROWS[[at]]
+        row = ROWS[[at]].words
         example = dict(zip(row.indices.tolist(), row.data.tolist(), strict=True))
         reference.learn_one(example, RELEVANT[at])
     for size in (1, 20, 60):
@@ -35,7 +37,7 @@ def test_in_any_batches_it_equals_river_holding_every_weight():
             model = model.updated(ROWS[at : at + size], RELEVANT[at : at + size])
         learned = model.sparse()
         assert np.count_nonzero(model.weights) == len(reference.weights)
-        assert learned.dense(FEATURES)[list(reference.weights)] == pytest.approx(
+        assert learned.all_weights()[list(reference.weights)] == pytest.approx(
             list(reference.weights.values()), abs=1e-5
         )
 
@@ -44,7 +46,7 @@ def test_in_any_batches_it_equals_river_holding_every_weight():
 def test_a_label_moves_its_own_words_its_way_and_leaves_the_old_model_alone(relevant):
     updated = BLANK.updated(ROWS[:1], [relevant])
     assert (updated.score(ROWS[:1])[0] > BLANK.intercept) == relevant
-    assert set(np.flatnonzero(updated.weights)) == set(ROWS[:1].indices)
+    assert set(np.flatnonzero(updated.weights)) == set(ROWS[:1].words.indices)
     assert not BLANK.weights.any()
 
 
@@ -55,7 +57,7 @@ def test_a_label_that_surprises_is_learned_however_sure_the_model_was():
 
 
 def test_no_labels_or_no_words_change_nothing():
-    wordless = weigh(count_words(["", "…"]), inverse_frequency(COUNTS))
+    wordless = RANKER.rows(as_documents(["", "…"]))
     assert not BLANK.updated(ROWS[:0], []).updated(wordless, [True, False]).weights.any()
 
 

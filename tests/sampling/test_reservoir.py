@@ -7,6 +7,7 @@ from scipy import stats
 
 from scalstream.sampling.reservoir import Reservoir, SampledDocument
 from scalstream.sampling.window import SLICES, Slice
+from scalstream.text.document import Document
 
 TEXTS = 7
 
@@ -18,7 +19,8 @@ def filled(size, keys_by_slice):
         for key, number in zip(keys, numbers, strict=False):
             if key < piece.cutoff:
                 reservoir.add(
-                    SampledDocument(number, place, key, number % TEXTS, "", "", None, (), 0), piece
+                    SampledDocument(number, place, key, number % TEXTS, Document("", ""), (), 0),
+                    piece,
                 )
     return reservoir, slices
 

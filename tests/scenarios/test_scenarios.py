@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.scenarios import SCENARIOS, measure, play
 
-WINDOWS = {"burst": 10_000, "new-kind": 15_000}
+WINDOWS = {"burst": 10_000, "new-kind": 15_000, "no-forerunner": 6000}
 WITH_RELEVANT = [name for name in SCENARIOS if name not in ("nothing-there", "very-rare")]
 
 
@@ -30,6 +30,19 @@ def test_a_new_kind_is_noticed_audited_and_learned():
     figures = measured("new-kind")
     assert figures["lowest_recall"] < 0.8
     assert all(figures[step] for step in ("fall_seen", "drift_signal", "early_audit", "recovery"))
+
+
+def test_an_event_with_no_forerunner_alerts_before_any_verdict():
+    figures = measured("no-forerunner")
+    assert figures["recall_before_verdicts"] >= 0.5
+    assert figures["event_recall"] >= 0.85
+
+
+def test_a_ranker_near_chance_says_so_and_does_not_hide_the_tail():
+    assert measured("near-chance")["status_says_so"] >= 0.5
+    assert (
+        fmean(measured(name)["prevalence_coverage"] for name in ("fat-tail", "near-chance")) > 0.8
+    )
 
 
 def test_a_very_rare_watch_says_that_it_cannot_tell():

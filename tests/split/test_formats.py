@@ -11,9 +11,9 @@ from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.policy import KnownTexts
 from scalstream.engine.split.screener import Screener
 from scalstream.learning.online import OnlineModel
+from scalstream.learning.rows import WIDTH
 from scalstream.sampling.keys import Secret
 from scalstream.store.rows import Cursor, Relay
-from scalstream.text.counts import FEATURES
 from scalstream.text.document import Document
 from scalstream.transport.kafka.split.chain import Chain
 from scalstream.transport.kafka.split.envelope import MOST_CHUNK_BYTES, Envelope, UnreadableError
@@ -51,9 +51,9 @@ def pieces(*reports):
 
 def test_a_policy_screens_the_same_after_its_journey_however_large(policy):
     random, (first, second) = np.random.default_rng(0), policy.watches
-    model = OnlineModel(random.normal(size=FEATURES).astype(np.float32), -1.5)
+    model = OnlineModel(random.normal(size=WIDTH).astype(np.float32), -1.5)
     known = KnownTexts(np.array([3, 2**64 - 1], np.uint64), np.array([1, -1], np.int8))
-    first = replace(first, policy=replace(first.policy, model=model, known=known))
+    first = first._replace(policy=replace(first.policy, model=model, known=known))
     layout = Documents(format="text", stop_after_rejects=5)
     sent = Notice(START, layout, replace(policy, watches=(first, second)))
     records = NoticeEncoder(ENVELOPE).records(sent)
@@ -80,7 +80,11 @@ def test_a_policy_screens_the_same_after_its_journey_however_large(policy):
 def test_a_digest_keeps_text_and_fields_as_they_were(policy):
     fields = {"deep": [{"n": 2**70, "x": 0.1, "none": None}]}
     arrival = Arrival(
-        Document("\0é", 'stolen "card" \\ 卡\n😀'), 1.25, 2**40, 3, "documents#0", fields
+        Document("\0é", 'stolen "card" \\ 卡\n😀', fields, {"age": 0.5}, "tag"),
+        1.25,
+        2**40,
+        3,
+        "documents#0",
     )
     screened, _ = Screener(SECRET, 4, {}).screen([arrival], policy, 0)
     (got,) = Chain(START, ENVELOPE).follow(batch_of(pieces(Report("era", screened=screened))))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.stale_policies import PARTITIONS, Fleet
-from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.arrivals import Arrival, with_embeddings
 from scalstream.engine.split.screener import Screener
 from scalstream.estimation.cells import was_alerted
 from scalstream.messages import Alert, LabelRequest
@@ -27,19 +27,20 @@ class SplitRig(Rig):
         self.fresh = self.listening = True
         self.partition_of = lambda offset: offset % PARTITIONS
         if self.fleet:
-            self.engine.preview([each.text for each in STREAM[:250]])
+            self.engine.preview([each.document for each in STREAM[:250]])
             self.fleet.refresh(self.engine, self.now)
 
     def send(self, made):
         self.topics |= {each.id: each.topics for each in made}
         arrivals = [
-            Arrival(Document(each.id, each.text), self.now - at % 7, at, self.partition_of(at))
+            Arrival(each.document, self.now - at % 7, at, self.partition_of(at))
             for at, each in enumerate(made, self.sent)
         ]
         self.sent += len(made)
         if not self.fleet:
             self.engine.ingest(arrivals, self.now)
         else:
+            arrivals = with_embeddings(arrivals, self.encoder)
             if self.fresh:
                 self.fleet.refresh(self.engine, self.now)
             self.messages += self.fleet.screen(arrivals, self.now)
@@ -51,9 +52,7 @@ class SplitRig(Rig):
         return [json.loads(record.body) for record in self.records.values() if record.kind == kind]
 
     def reservoir(self):
-        held = sorted(
-            (each.key, each.id) for each in map(SampledDocument._make, self.stored("document"))
-        )
+        held = sorted((row[2], row[4]) for row in self.stored("document"))
         slices = sorted((s["latest"], s["documents"], s["cutoff"]) for s in self.stored("slice"))
         return held, slices
 
@@ -144,7 +143,9 @@ def test_the_cap_holds_across_screeners_restarts_and_an_absent_coordinator(skewe
     assert len(rig.alerts()) - before == (25 if skewed else 40)
     assert rig.alerts_by_the_tallies() == len({alert.id for alert in rig.alerts()})
     alerted = {alert.document_id for alert in rig.alerts()}
-    for held in map(SampledDocument._make, rig.stored("document")):
+    for held in (
+        SampledDocument.from_row((*r[:7], tuple(r[7]), r[8]), {}) for r in rig.stored("document")
+    ):
         assert was_alerted(held.cell_for(held.watches[0])) == (held.id in alerted)
 
 

@@ -11,7 +11,10 @@ from tests.daemon.synthetic import documents, lines
 from tests.daemon.test_on_files import write_config
 from tests.faults.commands import command, running
 
-HELD = {1: {"documents": 400, "labels": 56, "relevant": 26}}
+HELD = {
+    1: {"documents": 400, "labels": 56, "relevant": 26},
+    2: {"documents": 400, "labels": 0, "relevant": 0},
+}
 SETTINGS = 'files.follow = true\nbudget.request_expiry = "36500d"\naudit.subsample = 5'
 
 
