@@ -90,7 +90,7 @@ def outcomes(documents, watches, seed: int, lag: int | None) -> dict[str, list[f
             engine.ingest(arrivals, _NOW)
         else:
             if not start:
-                engine.preview([each.text for each in arrivals])
+                engine.preview([each.document for each in arrivals])
             if start % lag == 0:
                 fleet.refresh(engine, _NOW)
             messages += fleet.screen(arrivals, _NOW)

@@ -9,6 +9,7 @@ COPY --from=build /opt/scalstream /opt/scalstream
 RUN useradd --uid 10001 --user-group --no-create-home scalstream \
     && install -d -o scalstream -g scalstream -m 0700 /var/lib/scalstream
 ENV PATH=/opt/scalstream/bin:$PATH \
+    HF_HOME=/var/lib/scalstream/models \
     NUMBA_CACHE_DIR=/tmp/numba \
     SCALSTREAM_CONFIG=/etc/scalstream/scalstream.toml \
     SCALSTREAM_STATE=/var/lib/scalstream/scalstream.db

@@ -22,6 +22,7 @@ PUBLISHED = {
     "alert": messages.Alert,
     "label-request": messages.LabelRequest,
     "estimate": messages.Estimate,
+    "event": messages.Event,
     "dead-letter": messages.DeadLetter,
 }
 
@@ -81,6 +82,8 @@ def _settings(model: type[BaseModel] = Config, path: str = "", many: bool = Fals
 
 def _messages() -> Iterator[str]:
     parts = {
+        "high priority": messages.HighPriority,
+        "trade-off point": messages.TradeoffPoint,
         "audit details": messages.AuditDetails,
         "paper figures": messages.PaperFigures,
         "origin": messages.Origin,

@@ -105,8 +105,8 @@ def judge_until_there_is_a_recall(url):
 
 
 @pytest.mark.kafka
-def test_the_tutorial_leads_to_a_first_estimate(broker, prefix, tmp_path):
-    install, activate, kafka, posts, init, run, status, metrics, audit, export = lines_of("sh")
+def test_the_tutorial_leads_to_a_first_estimate(broker, prefix, tmp_path, hub):
+    install, activate, plan, kafka, posts, init, run, status, metrics, audit, export = lines_of("sh")
     # The test's own environment and broker are what these three would give.
     recipe(install)
     assert activate == "source .venv/bin/activate"
@@ -114,12 +114,14 @@ def test_the_tutorial_leads_to_a_first_estimate(broker, prefix, tmp_path):
     broker.create_topic(prefix, partitions=3)
     terminal = Terminal(tmp_path, broker, prefix)
 
+    planned = terminal.run(plan)
+    assert all(line in planned for line in lines_of("console"))
     terminal.run(init)
     config, (old, new) = tmp_path / "scalstream.toml", (line[1:] for line in lines_of("diff"))
     assert old in config.read_text()
     config.write_text(config.read_text().replace(old, new))
     where = "--bootstrap-servers 127.0.0.1:9092 --topic documents"
-    with terminal.running(f"{recipe(posts)} {where} --per-second 150") as sender:
+    with terminal.running(f"{recipe(posts)} {where} --per-second 60") as sender:
         assert "Sent 5,000" in sender.stdout.readline()
         with terminal.running(run) as daemon:
             assert any('"started"' in line for line in daemon.stdout)
@@ -127,6 +129,7 @@ def test_the_tutorial_leads_to_a_first_estimate(broker, prefix, tmp_path):
             said = without_numbers(terminal.run(status))
             for line in lines_of("text")[:4]:
                 assert without_numbers(line) in said
+            assert "High priority: N sent" in said
             assert re.search(r'recall_ratio{kind="stream",.* [01]\.', terminal.run(metrics))
             assert "Started an audit" in terminal.run(audit)
             daemon.send_signal(signal.SIGTERM)

@@ -25,7 +25,7 @@ def test_on_a_terminal_it_asks_again_until_it_has_three_answers(tmp_path):
     os.close(keyboard), os.close(terminal)
     [watch], budget = written(tmp_path).watches, written(tmp_path).budget
     assert watch.query == "leaked passwords"
-    assert (budget.labels_per_day, watch.max_alerts_per_day) == (120, 40)
+    assert (budget.labels_per_day, watch.priority_alerts_per_day) == (120, 40)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,17 @@ def test_a_script_is_asked_nothing(tmp_path, flags, expected):
     assert scalstream(tmp_path, "init", "--query", "x", *flags).returncode == 0
     config = written(tmp_path)
     assert (config.budget.labels_per_day, config.watches[0].max_alerts_per_day) == expected
+
+
+def test_it_uses_the_encoder_by_default(tmp_path, hub):
+    assert scalstream(tmp_path, "init", "--query", "x").returncode == 0
+    assert written(tmp_path).encoder == "default"
+
+
+def test_without_the_hub_it_says_so_and_uses_words_unless_an_encoder_was_named(tmp_path):
+    assert scalstream(tmp_path, "init", "--encoder", "multilingual").returncode == 1
+    assert "Ranking by words alone" in scalstream(tmp_path, "init").stderr
+    assert written(tmp_path).encoder is None
 
 
 def test_only_the_verdicts_that_stand_are_handed_over_and_as_text(tmp_path):
