@@ -106,7 +106,9 @@ def judge_until_there_is_a_recall(url):
 
 @pytest.mark.kafka
 def test_the_tutorial_leads_to_a_first_estimate(broker, prefix, tmp_path, hub):
-    install, activate, plan, kafka, posts, init, run, status, metrics, audit, export = lines_of("sh")
+    install, activate, plan, kafka, posts, init, run, status, metrics, audit, export = lines_of(
+        "sh"
+    )
     # The test's own environment and broker are what these three would give.
     recipe(install)
     assert activate == "source .venv/bin/activate"

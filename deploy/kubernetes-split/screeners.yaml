@@ -26,6 +26,8 @@ spec:
           args: [screen]
           env:
             - {name: SCALSTREAM_SECRET__FILE, value: /etc/scalstream-sampling/secret}
+            # Where an encoder is downloaded to.
+            - {name: HF_HOME, value: /tmp/models}
             # It serves only metrics, so it needs no other token.
             - name: SCALSTREAM_HTTP__TOKENS
               value: '[{role = "viewer", token = {file = "/etc/scalstream-secrets/viewer-token"}}]'

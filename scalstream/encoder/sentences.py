@@ -56,7 +56,7 @@ class SentenceEncoder:
             return bytes(self.dimensions)
         vector = self._pool(self._network(ids))
         length = float(np.linalg.norm(vector)) or 1.0
-        return np.rint(vector * (UNIT / length)).astype(np.int8).tobytes()
+        return bytes(np.rint(vector * (UNIT / length)).astype(np.int8))
 
 
 @cache

@@ -28,7 +28,7 @@ def cells_of(
 
 
 def campaign_bits(names: NDArray[np.uint64]) -> Integers:
-    """What to add to the cells of members of these campaigns. The reservoir keeps the flag alone."""
+    """What to add to the cells of these campaigns' members. The reservoir keeps only the flag."""
     return (names >> np.uint64(16)).astype(np.intp) * 2 * IN_A_CAMPAIGN + IN_A_CAMPAIGN
 
 

@@ -55,7 +55,7 @@ class Curve:
             start = None
             if fits:  # the last fit's curve is nearly this one's
                 last = fits[-1].coefficients(fits[-1].posterior.mode[:, None])[:, 0]
-                start = np.linalg.solve(root, last - mean)
+                start = np.asarray(np.linalg.solve(root, last - mean), np.float64)
             posterior = Posterior.fit(
                 Likelihood(offset + basis @ mean, basis @ root, *counts), start
             )

@@ -46,10 +46,10 @@ class Terms:
 
     def chances(self, coefficients: Floats) -> Floats:
         """For each column of coefficients."""
-        logits = self.offset[:, None].astype(np.float32) + self.basis.astype(
-            np.float32
-        ) @ coefficients.astype(np.float32)
-        return (1 / (1 + np.exp(-logits.clip(-60, 60)))).astype(np.float64)
+        logits = self.basis.astype(np.float32) @ coefficients.astype(np.float32)
+        logits += self.offset[:, None].astype(np.float32)
+        chances: Floats = (1 / (1 + np.exp(-logits.clip(-60, 60)))).astype(np.float64)
+        return chances
 
 
 def mean_and_root(tail: Tail, speed: Speed, width: int) -> tuple[Floats, Floats]:
@@ -67,7 +67,7 @@ class Prior:
     surges: Floats
     """For each age, the log of how far the slice's head exceeds an ordinary one."""
     onsets: Floats
-    """For each age, the log of how much the head or the top ranks have grown since the slice before.
+    """For each age, the log of the growth of the head or the top ranks since the slice before.
 
     A model that has yet to learn an event scores its documents low, so such a slice is in doubt.
     """

@@ -44,7 +44,7 @@ class Ranker:
     def of(cls, features: DocumentFeatures, chosen: NDArray[np.int64] | None = None) -> "Ranker":
         """For documents like these, or like the chosen ones. It reads meaning if most have one."""
         places = np.arange(len(features)) if chosen is None else chosen
-        known = places[features.vectors.any(axis=1)[places]]
+        known = np.intersect1d(places, np.flatnonzero(features.vectors.any(axis=1)))
         reads_meaning = len(known) >= max(_FEWEST_EMBEDDED * len(places), 1)
         return cls(
             inverse_frequency(features.words, chosen),

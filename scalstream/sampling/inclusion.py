@@ -72,7 +72,8 @@ class Inclusion:
     @property
     def by_rank(self) -> Floats:
         """π for each rank bin."""
-        return (self.scale / RANK_CENTRES.clip(self.head)).clip(self.floor, 1)
+        chances: Floats = (self.scale / RANK_CENTRES.clip(self.head)).clip(self.floor, 1)
+        return chances
 
     def thinned(self, arrivals_by_rank: Floats, allowed: float) -> "Inclusion":
         """Lower c so that these arrivals are expected to need at most `allowed` labels.

@@ -98,8 +98,8 @@ def count_and_sign(texts: Sequence[str], key: tuple[int, int]) -> tuple[Counts, 
 
 def _counted(texts: Sequence[str], key: tuple[int, int], signatures: Signatures) -> Counts:
     written, tables = _encoded(texts), (character_kinds(), word_letters())
-    plain = _without_disguise(texts, *written)
-    return Counts(*_count(*written, *plain, *tables, *map(np.uint64, key), signatures))
+    read = *written, *_without_disguise(texts, *written), *tables
+    return Counts(*_count(*read, np.uint64(key[0]), np.uint64(key[1]), signatures))
 
 
 class GrowingCounts:

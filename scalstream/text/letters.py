@@ -22,7 +22,7 @@ STRAY_MARKS = (
 )
 """Marks that few languages need, once those that can have joined their letter."""
 
-# Enclosed letters, small capitals, and letters with a stroke or hook, which NFKC leaves as they are.
+# Enclosed letters, small capitals, and letters with a stroke or hook, which NFKC leaves alone.
 _LATIN_NAME = re.compile(
     r"(?:LATIN|REGIONAL INDICATOR SYMBOL) (SMALL )?(?:CAPITAL )?LETTER (SMALL CAPITAL )?"
     r"(?:DOTLESS |SCRIPT |OPEN |REVERSED )?([A-Z])(?: WITH .+)?$"

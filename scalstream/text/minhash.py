@@ -35,7 +35,7 @@ def sign(text: Bytes, key: Hash, least: NDArray[np.uint32], signature: Signature
         elif byte >= 0x80:
             pair = (pair << Hash(8)) | Hash(byte)
             if 0xF0 > np.uint8(pair >> Hash(16)) >= _UNSPACED_LEAD:
-                _add(extend(key, np.int64(pair & Hash((1 << 48) - 1))), least)
+                _add(extend(key, int(np.int64(pair & Hash((1 << 48) - 1)))), least)
                 word, letters, skipped = key, 0, False
             elif byte < _UNSPACED_LEAD:
                 word, letters = extend(word, byte), letters + (byte >= 0xC0)

@@ -69,7 +69,8 @@ class CampaignFinder:
         memory = self._signatures, self._groups, self._slots, self._next
         if known is not self._known or self._next[0] - self._recalled_at > _REMEMBERED // 4:
             self._known, self._recalled_at = known, int(self._next[0])
-            _recall(*_as_groups(known), *memory)
+            their_signatures, their_groups = _as_groups(known)
+            _recall(their_signatures, their_groups, *memory)
         groups, places = _add(signatures, fingerprints.view(np.int64), seconds, *memory)
         # The first members are named too, if their campaign formed within this batch.
         found = self._groups[groups]

@@ -29,9 +29,9 @@ class Campaigns:
             self._numbers[old.name] = number
             recorded.append(self._stored[number])
         is_news = any(
-            not (old := told.get(each.name))
-            or each.members > 2 * old.members
-            or each.latest > old.latest + QUIET_SECONDS / 24
+            not (known := told.get(each.name))
+            or each.members > 2 * known.members
+            or each.latest > known.latest + QUIET_SECONDS / 24
             for each in recorded
         )
         if self._drop_ended(latest) or is_news:

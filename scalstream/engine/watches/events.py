@@ -1,4 +1,4 @@
-"""Tells of what a team should know at once: a campaign, a surge, and verdicts that have dried up."""
+"""Publishes what a team should know at once: a campaign, a surge, or a lack of verdicts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
