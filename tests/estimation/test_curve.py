@@ -10,7 +10,7 @@ from scalstream.estimation.curve import Curve
 from scalstream.estimation.drift import DriftDetector, surprise
 from scalstream.estimation.evidence import Evidence, Sightings
 from scalstream.estimation.figures import draw_relevant, figures_of
-from scalstream.estimation.threshold import Goal, aim
+from scalstream.estimation.threshold import Expectation, Goal
 from scalstream.sampling.inclusion import Inclusion
 from scalstream.sampling.ranks import RANK_CENTRES, RANK_EDGES, RankTable, rank_bins
 
@@ -45,7 +45,8 @@ def estimated(evidence):
 def threshold(evidence, scores, goal):
     table, curve = RankTable.of(scores), Curve.fit(evidence, *evidence.labels)
     draws = curve.draw(300, np.random.default_rng(0))
-    outlook = aim(curve, draws, table.score_at(RANK_CENTRES), goal)
+    past, scores = curve.terms.chances(draws), table.score_at(RANK_CENTRES)
+    outlook = Expectation.of(evidence, curve, draws, past, scores).aim(goal)
     return table.score_at(outlook.rank), outlook
 
 
