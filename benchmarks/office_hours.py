@@ -26,6 +26,7 @@ from scalstream.engine.host import InlineHost
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Alert, Estimate, Label, Message
 from scalstream.offline.simulation.reviewers import Habits, SimulatedReviewer
+from scalstream.text.document import Document
 
 HOUR, DAY, WEEK = 3600, 86_400, 604_800
 MONDAY = 1_767_571_200  # 00:00 UTC
@@ -60,7 +61,7 @@ class Source:
             if document.topics:
                 self.relevant.append(place)
         self.sent += count
-        return list(map(Arrival, map(str, places), texts, [now] * count, places))
+        return list(map(Arrival, map(Document, map(str, places), texts), [now] * count, places))
 
     def relevant_among(self, start: int, end: int) -> list[int]:
         return self.relevant[bisect_left(self.relevant, start) : bisect_left(self.relevant, end)]

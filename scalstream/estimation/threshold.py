@@ -17,7 +17,7 @@ RANKS: Floats = RANK_EDGES[:-1][::-1]
 
 _LEAST_LIFT = 3
 _CONFIDENCE = 0.975
-_MARGIN = 0.2
+_MARGIN = 0.1
 """In standard deviations. The curve knows the past, and what drifts in scores lower."""
 _PAST_WEIGHT = 0.05
 """Beside the present. Once an event is over, its scores are the best guide to the next one's."""

@@ -55,10 +55,12 @@ def hash_word(text: Bytes, start: int, letters: Letters) -> tuple[int, Hash, Has
         if entry == 0:
             break
         letter, flags, at = entry & _CODE_POINT, flags | entry, following
+        if repeats > 2 and character != previous and entry & _IS_LETTER:
+            word = with_one  # as in `st000len`, while the digits that end `win2000` stay
         word, repeats = extend(word, letter), repeats + 1 if character == previous else 1
         if repeats == 1:
             with_one = word
-        elif repeats > 2:
+        elif repeats > 2 and entry & _IS_LETTER:
             word, flags = with_one, flags | _STANDS_IN
         # A stretched letter may have been single or double, so a stem has no doubles.
         if letter != previous_letter and stem_length < _STEM_LENGTH:

@@ -37,7 +37,7 @@ def test_jobs_share_a_cache_and_outlive_the_process(worker):
 
 def test_deaths_add_up_while_a_job_only_asks_for_its_data_again(worker, monkeypatch):
     monkeypatch.setattr("scalstream.daemon.threads.worker.MOST_DEATHS_ON_ONE_JOB", 2)
-    lacking = "__import__('scalstream.engine.state.jobs').engine.changes.DocumentsNeeded(0)"
+    lacking = "__import__('scalstream.engine.state.jobs').engine.state.jobs.DocumentsNeeded(0)"
     for _ in range(2):
         worker.submit(job(f"(loaded := {lacking})"))
         worker.submit(job(f"__import__('os')._exit(1) if 'loaded' in globals() else {lacking}"))

@@ -41,11 +41,12 @@ def test_counterexamples_steer_the_search_away():
     assert steered_cards - steered_malware > cards - malware + 0.3
 
 
-def test_alerts_are_few_and_provisional_until_people_find_relevant_arrivals():
+def test_only_what_is_near_the_query_alerts_provisionally_until_people_find_some():
     rig = Rig([CARDS])
     early = of(rig.stream(1000, answering=False), Alert, "cards")
     estimate = rig.estimate("cards")
-    assert 0 < len(early) < 30
+    assert len(early) > 30
+    assert all("cards" in rig.topics[alert.document_id] for alert in early)
     assert all(alert.provisional for alert in early)
     assert rig.status("cards").phase == "learning"
     assert (estimate.prevalence, estimate.recall, estimate.precision) == (None, None, None)

@@ -62,7 +62,7 @@ def test_a_flood_stops_at_the_daily_cap_across_a_restart_and_until_the_next_day(
     rig.answer_all()
     rig.set_watches(CARDS.model_copy(update={"max_alerts_per_day": 5}))
     for day in range(2):
-        rig.now += 86400
+        rig.now += 2 * 86400  # the last flood's campaign is over
         rig.messages.clear()
         rig.send(copies(3, f"morning {day}"))
         rig.restart()

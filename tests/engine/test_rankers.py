@@ -16,6 +16,7 @@ from scalstream.estimation.cells import cells_of, unpack
 from scalstream.messages import Alert, Estimate
 from scalstream.offline.simulation.corpus import LabelledDocument
 from scalstream.sampling.ranks import RankTable
+from scalstream.text.disguise import undisguised
 from tests.daemon.synthetic import documents
 from tests.encoder.hub_access import using_hub
 from tests.engine.rig import CARDS, MALWARE, STREAM, Rig, of
@@ -118,14 +119,14 @@ def test_an_encoder_is_switched_on_for_a_live_state_and_encodes_each_text_once(e
     rig.encoder = counting = Counting(encoder)
     rig.restart()
     rig.settle()
-    rig.stream(250)
+    rig.stream(500)
     bodies = {kind: [] for kind, _ in rig.records}
     for (kind, _), record in rig.records.items():
         bodies[kind].append(json.loads(record.body))
     assert all(row[-1] for row in bodies["document"])
     assert all(case["embedding"] for case in bodies["case"])
     assert {tally["ranker"][:14] for tally in bodies["tally"]} - {""} == {"words", "words, meaning"}
-    assert {counting.texts[each.text] for each in STREAM[500:750]} == {1}
+    assert {counting.texts[undisguised(each.text)] for each in STREAM[500:1000]} == {1}
 
     counting.texts.clear()
     rig.restart()

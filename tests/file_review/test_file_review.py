@@ -25,7 +25,7 @@ def posts(tmp_path):
 @contextmanager
 def opened(path, name="review", clock=float, **options):
     folder = path.parent / name
-    plan, documents = prepare(path, folder, {"query": QUERY} | options)
+    plan, documents, _ = prepare(path, folder, {"query": QUERY} | options)
     folder.mkdir(exist_ok=True)
     with ReviewStore(folder / STATE_NAME) as store:
         yield FileReview(store, plan, documents, clock)

@@ -33,13 +33,13 @@ def test_a_backlog_read_at_once_does_not_starve_the_days_after_it():
     assert _labels_for_three_days(10_000) > 0.7 * _labels_for_three_days(0) > 100
 
 
-def test_a_file_read_at_once_gets_a_days_labels_and_no_more():
+def test_a_file_read_at_once_gets_half_a_days_labels_and_leaves_the_rest():
     team = Team(labels_per_day=300)
     for _ in range(8):
         team.stream(500).consume()
     team.wait(60)
     team.consume()
-    assert sum(team.status.labels_requested.values()) == pytest.approx(300, rel=0.1)
+    assert sum(team.status.labels_requested.values()) == pytest.approx(150, rel=0.1)
     prevalence = team.estimate().prevalence
     assert prevalence.value == pytest.approx(1 / 12, rel=0.25)
 

@@ -61,7 +61,7 @@ def test_published_requests_are_left_to_the_topic_while_it_has_consumers():
 def test_a_skip_is_missing_and_is_not_asked_again(team):
     (request,) = team.lease("a")
     team.answer(request, "skip", "a")
-    assert (team.case(request).verdict, team.case(request).lesson) == (None, None)
+    assert (team.case(request).verdict, team.case(request).training_label) == (None, None)
     assert request.text not in texts(team.lease_all("b"))
 
 

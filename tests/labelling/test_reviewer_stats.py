@@ -90,7 +90,7 @@ def test_answers_to_probes_move_no_verdict():
     team.taught(3000, contrary)
     assert team.status.labels_requested["probe"] >= 2 * STRETCH
     for case in team.cases().values():
-        assert case.verdict == case.lesson == is_relevant(case.document_id)
+        assert case.verdict == case.training_label == is_relevant(case.document_id)
 
 
 def test_a_stretch_that_its_reviewer_leaves_goes_to_nobody_else():

@@ -36,7 +36,7 @@ def arrays(counts):
         ("v1.2.3-rc1", "v1 2 3 rc1"),
         ("read_file", "read file"),
         ("eve@example.org", "eve example.org"),
-        ("https://example.org/a?b=c", "https example.org a b c"),
+        ("https://example.org/aa?bb=cc", "https example.org aa bb cc"),
         ("2001:db8::1", "2001 db8 1"),
         ("C:\\Windows\\cmd.exe", "C Windows cmd.exe"),
     ],

@@ -98,3 +98,8 @@ def test_a_threat_in_long_harmless_text_is_found_by_its_passage():
     hidden, without = ranker.scores(ranker.features(texts), [model])[0]
     assert hidden > 0 > without
     assert hidden > model.score(ranker.rows(texts))[0] + 2
+
+
+def test_repeated_digits_are_a_stretched_letter_only_inside_a_word():
+    assert features("stolen") <= features("st000len")
+    assert not features("win2") <= features("win222")

@@ -12,7 +12,7 @@ from scalstream.estimation.evidence import Evidence
 from scalstream.estimation.figures import Figures, draw_relevant, figures_of
 from scalstream.estimation.forecast import budget_advice, factor_needed
 from scalstream.estimation.posterior import interval_of
-from scalstream.estimation.surge import recent_rise
+from scalstream.estimation.surge import recent_rise, verdicts_show_a_rise
 from scalstream.estimation.threshold import RANKS, Expectation, Goal, Outlook
 from scalstream.messages import Interval, TradeoffPoint
 from scalstream.sampling.ranks import RANK_CENTRES, RankTable
@@ -31,6 +31,7 @@ class CurveResult:
     figures: Figures = field(default_factory=Figures)
     tradeoff: list[TradeoffPoint] | None = None
     rise: Interval | None = None
+    rise_is_confirmed: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,8 @@ class CurveJob:
             figures.warnings.append(self._advice(curve, cache, random))
         if not expected:
             return CurveResult(None, figures)
-        return CurveResult(
-            outlook, figures, self._tradeoff(expected), recent_rise(evidence, chances)
-        )
+        rise = recent_rise(evidence, chances), verdicts_show_a_rise(evidence)
+        return CurveResult(outlook, figures, self._tradeoff(expected), *rise)
 
     def _tradeoff(self, expected: Expectation) -> list[TradeoffPoint]:
         return [

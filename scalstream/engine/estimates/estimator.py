@@ -171,7 +171,7 @@ class StreamEstimator:
         if outline:
             outline = outline.model_copy(update={"tradeoff": result.tradeoff})
             self._publish(watch, outline, result.figures)
-            self._events.note_rise(watch, result.rise, now)
+            self._events.note_rise(watch, result.rise, result.rise_is_confirmed, now)
         self._publish_if_emptied(watch, now)
 
     def _publish(self, watch: RegisteredWatch, outline: Estimate, figures: Figures) -> None:

@@ -81,7 +81,10 @@ class Thresholds:
             # No more alerts than people label at the top, and ever fewer while they find nothing.
             hope = min((1 + found) * _PROVISIONAL_PATIENCE / (_PROVISIONAL_PATIENCE + dismissed), 1)
             share = hope * min(scale_for(label_share), _MOST_PROVISIONAL_SHARE)
-            threshold = min(float(model.table.score_at(share)), model.near_seeds)
+            # With examples of both kinds, the model's even odds are a better line than nearness.
+            taught = min(len(settings.examples), len(settings.counterexamples)) >= FEWEST_RELEVANT
+            near = max(model.near_seeds, 0.0) if taught else model.near_seeds
+            threshold = min(float(model.table.score_at(share)), near)
         fewest = min(found + len(settings.examples), dismissed + len(settings.counterexamples))
         if (
             fewest >= FEWEST_RELEVANT

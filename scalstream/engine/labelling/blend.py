@@ -45,9 +45,14 @@ def blended(
     order = sorted(range(len(tickets)), key=lambda at: -tickets[at].request.made - delays[at])
     routine = [tickets[at] for at in order if tickets[at].request.purpose == "stream"]
     awaited = [tickets[at] for at in order if tickets[at].request.purpose != "stream"]
+    waiting = sum(ticket.request.richness for ticket in tickets)
     while routine or awaited:
         share = max(len(awaited) / (len(awaited) + len(routine)), _AWAITED_SHARE)
-        excess = richness.recent - richness.usual
+        # The level allows for what is still to come, or the rich requests would pile up at the end.
+        served = min(richness.served, _USUAL)
+        to_come = len(routine) + len(awaited)
+        level = (richness.usual * served + waiting / 2) / (served + to_come / 2)
+        excess = richness.recent - level
         candidates = []
         for depth, key in enumerate(random.random(_CANDIDATES if abs(excess) > _TOLERANCE else 1)):
             lane = awaited if awaited and key < share else routine
@@ -55,4 +60,5 @@ def blended(
         lane, place = min(candidates, key=lambda c: excess * c[0][c[1]].request.richness)
         ticket = lane.pop(place)
         richness.add(ticket.request.richness)
+        waiting -= ticket.request.richness
         yield ticket

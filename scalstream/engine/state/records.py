@@ -80,6 +80,8 @@ class Records:
                 documents.append(SampledDocument.from_row(parse(body), seen))
             else:
                 self._bodies[kind][key] = body
+        if lost := self._bodies["watch"].keys() - self._bodies["ledger"].keys():
+            raise KeyError(f"watch {min(lost)} has no ledger")
         self.documents = RecordTable((each.number, each) for each in sorted(documents))
         """Oldest first."""
         self._newest_stored = max(self.documents, default=0)
@@ -125,6 +127,8 @@ class Records:
     def _changed_parts(self) -> Iterator[tuple[str, int, bytes]]:
         for kind, parts in self._parts.items():
             members: dict[int, list[bytes]] = defaultdict(list)
+            if kind == "ledger":  # a watch is never stored without one
+                members |= {key: [] for key in self._tables["watch"].changed}
             for part in parts.values():
                 for key, value in part.items():
                     members[key].append(to_json(value)[1:-1])

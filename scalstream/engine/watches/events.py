@@ -44,9 +44,11 @@ class WatchEvents:
             told.append(campaign.name)
         del told[:-_CAMPAIGNS_REMEMBERED]
 
-    def note_rise(self, watch: RegisteredWatch, rise: Interval | None, now: float) -> None:
+    def note_rise(
+        self, watch: RegisteredWatch, rise: Interval | None, is_confirmed: bool, now: float
+    ) -> None:
         history = self.history[watch.number]
-        if rise and rise.low >= FACTOR and not history.surging:
+        if rise and is_confirmed and rise.low >= FACTOR and not history.surging:
             summary = f"Relevant documents are at least {rise.low:,.1f} times as common as before."
             self._send(watch, "surge", summary, now, rise=rise)
             history.surging = True
