@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache, lru_cache
 
+from scalstream.text.english import is_english
 from scalstream.text.letters import STRAY_MARKS, STYLED_BLOCKS, is_latin_spelling, latin_letter
 from scalstream.text.unicode import LETTER, character_kinds, normal_form
 
@@ -48,7 +49,11 @@ def without_lookalikes(text: str) -> str:
     foreign = [word for word in words if scripts[word] and _LATIN not in scripts[word]]
     genuine = [word for word in foreign if latin[word] is None]
     with_latin = sum(_LATIN in scripts[word] for word in words)
-    is_latin = with_latin > len(foreign) >= 2 * len(genuine)
+    # Without a word in two scripts, a quotation in another script is likelier than a disguise.
+    is_suspect = any(len(each) > 1 for each in scripts.values()) or all(
+        is_english(latin[word] or word) for word in foreign
+    )
+    is_latin = is_suspect and with_latin > len(foreign) >= 2 * len(genuine)
     genuine_scripts = {script for word in genuine for script in scripts[word]}
 
     def in_one_script(word: str) -> str:

@@ -54,10 +54,11 @@ def test_ids_tell_neither_score_nor_purpose_nor_age(served):
 def test_the_order_does_not_follow_the_ranking(served):
     # Up to where the stream's requests run out, and leave nothing to blend with.
     end = max(at for at, (_, _, stored) in enumerate(served) if stored.purpose == "stream")
-    scores = [case.score for _, case, _ in served[:end]]
-    assert len(scores) > 200
-    assert abs(spearmanr(range(len(scores)), scores).statistic) < 0.15
-    assert abs(spearmanr(scores[:-1], scores[1:]).statistic) < 0.2
+    likely = [case.score > 0 for _, case, _ in served[:end]]
+    assert len(likely) > 200
+    assert abs(spearmanr(range(len(likely)), likely).statistic) < 0.15
+    assert abs(spearmanr(likely[:-1], likely[1:]).statistic) < 0.2
+    assert _swing(likely) < 0.12
 
 
 def _tickets(richnesses, purpose="stream", made=0.0):

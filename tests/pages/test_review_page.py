@@ -24,7 +24,9 @@ def review(tmp_path, page):
 
         def start(rows, signed_in=True, **options):
             path = commands.write_table(tmp_path / "posts.csv", rows)
-            plan, documents, _ = prepare(path, tmp_path / "none", {"query": "stolen cards"} | options)
+            plan, documents, _ = prepare(
+                path, tmp_path / "none", {"query": "stolen cards"} | options
+            )
             work = FileReview(store, plan, documents)
             address = servers.enter_context(serving(review_app(work, work.token)))
             page.goto(link(address, work.token, "first") if signed_in else address)

@@ -56,7 +56,7 @@ def test_a_seed_gives_the_same_files_in_another_process(out, tmp_path):
     environment = os.environ | {"PYTHONHASHSEED": "12345"}
     subprocess.run([*COMMAND, *arguments(tmp_path)], env=environment, check=True, timeout=300)
     files = {path.name: path.read_bytes() for path in out.iterdir()}
-    assert files.keys() == {"report.html", *(f"{name}.jsonl" for name in SCHEMAS)}
+    assert files.keys() == {"report.html", *(f"{name}.jsonl" for name in [*SCHEMAS, "events"])}
     assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == files
 
 

@@ -146,7 +146,7 @@ def test_the_cap_holds_across_screeners_restarts_and_an_absent_coordinator(skewe
     for held in (
         SampledDocument.from_row((*r[:7], tuple(r[7]), r[8]), {}) for r in rig.stored("document")
     ):
-        assert was_alerted(held.cell_for(held.watches[0])) == (held.id in alerted)
+        assert was_alerted(held.cell_for(held.watches[0])) == (held.document.id in alerted)
 
 
 def test_screeners_get_only_what_one_process_left_of_the_days_cap():

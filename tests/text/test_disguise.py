@@ -56,6 +56,7 @@ def test_an_encoder_is_given_the_plain_text(name):
     [
         "CVE-2021-44228 in log4j 2.14.1, see https://example.org/a1?b=3 or eve@example.org",
         "Он сказал, что сор убран, а оса улетела.",
+        "The note on the door said only: обновите её",
         "Ο καιρός είναι καλός σήμερα.",
         "Él está en la estación; ¿qué pasó?",
         "远程代码执行漏洞 影响 v1.2",

@@ -22,7 +22,7 @@ def record(value):
 
 
 def decode(value, **layout):
-    return decoding.decode_document(record(value), CURSOR, Documents(**layout))
+    return decoding.decode_document(record(value), CURSOR, Documents(**layout)).document
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from scalstream.engine.labelling.cases import Ticket
 
 _RECENT = 15
 _USUAL = 1000
+_PAST_WEIGHT = 0.25
 _TOLERANCE = 0.05
 _CANDIDATES = 4
 _AWAITED_SHARE = 0.4
@@ -49,9 +50,8 @@ def blended(
     while routine or awaited:
         share = max(len(awaited) / (len(awaited) + len(routine)), _AWAITED_SHARE)
         # The level allows for what is still to come, or the rich requests would pile up at the end.
-        served = min(richness.served, _USUAL)
-        to_come = len(routine) + len(awaited)
-        level = (richness.usual * served + waiting / 2) / (served + to_come / 2)
+        past = _PAST_WEIGHT * min(richness.served, _USUAL)
+        level = (richness.usual * past + waiting) / (past + len(routine) + len(awaited))
         excess = richness.recent - level
         candidates = []
         for depth, key in enumerate(random.random(_CANDIDATES if abs(excess) > _TOLERANCE else 1)):
