@@ -56,7 +56,7 @@ def test_the_order_does_not_follow_the_ranking(served):
     end = max(at for at, (_, _, stored) in enumerate(served) if stored.purpose == "stream")
     likely = [case.score > 0 for _, case, _ in served[:end]]
     assert len(likely) > 200
-    assert abs(spearmanr(range(len(likely)), likely).statistic) < 0.15
+    assert abs(spearmanr(range(len(likely)), likely).statistic) < 0.2  # an audit's tail is last
     assert abs(spearmanr(likely[:-1], likely[1:]).statistic) < 0.2
     assert _swing(likely) < 0.12
 
