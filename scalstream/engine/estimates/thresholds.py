@@ -19,7 +19,8 @@ from scalstream.sampling.ranks import RANK_CENTRES
 _MOST_PROVISIONAL_SHARE = 0.01
 _PROVISIONAL_PATIENCE = 100
 _SURE = 2.0
-"""In log odds."""
+_ALIKE = 0.5
+"""In log odds. A day that differs less than this from the window is an ordinary one."""
 
 
 @dataclass(slots=True)
@@ -70,9 +71,10 @@ class Thresholds:
         if not ((outlook := self.outlook(watch)) and outlook.window_log_odds):
             return float(model.table.score_at(share))
         odds = np.interp(-np.log(max(share, 1e-12)), -np.log(RANK_CENTRES), outlook.window_log_odds)
-        by_chance = self.calibration(watch, model).score_at(float(odds))
-        # Among near certainties, chances no longer tell one day from another.
-        return min(by_chance, float(model.table.score_at(share))) if odds > _SURE else by_chance
+        calibration, by_rank = self.calibration(watch, model), float(model.table.score_at(share))
+        lowest, highest = (calibration.score_at(float(odds + by)) for by in (-_ALIKE, _ALIKE))
+        # Among near certainties, chances no longer tell a quiet day from another.
+        return min(by_rank if odds > _SURE else max(by_rank, lowest), highest)
 
     def score(self, watch: RegisteredWatch, model: WatchModel, label_share: float) -> float:
         settings, threshold = watch.settings, model.threshold
