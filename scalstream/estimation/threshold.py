@@ -1,5 +1,6 @@
 """What to expect of the arrivals to come, and so where to put the alert threshold."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -17,8 +18,12 @@ RANKS: Floats = RANK_EDGES[:-1][::-1]
 
 _LEAST_LIFT = 3
 _CONFIDENCE = 0.975
-_MARGIN = 0.1
+_MARGIN = 0.25
 """In standard deviations. The curve knows the past, and what drifts in scores lower."""
+_MARGINS = _MARGIN * (1 - 2 * RANKS).clip(0)
+"""It costs ever more alerts down the ranking, so it is gone by half of the stream."""
+_CLUMPING = 2
+"""Similar texts arrive together, which widens the variance of a count by about this factor."""
 _PAST_WEIGHT = 0.05
 """Beside the present. Once an event is over, its scores are the best guide to the next one's."""
 
@@ -89,7 +94,8 @@ class Expectation:
         recalls: Floats = self.from_top / self.from_top[-1]
         return recalls
 
-    def aim(self, goal: Goal) -> Outlook:
+    def aim(self, goal: Goal, ranked: float = math.inf) -> Outlook:
+        """`ranked` is the number of documents from which a rank's score will be read."""
         recalls, from_top = self.recalls, self.from_top
         expected = recalls.mean(axis=1)
         if goal.target == "f1":
@@ -100,12 +106,22 @@ class Expectation:
             if goal.confident:
                 aimed = np.quantile(recalls, 1 - _CONFIDENCE, axis=1)
             else:
-                aimed = np.maximum.accumulate(expected - _MARGIN * recalls.std(axis=1))
+                aimed = _blurred(expected, ranked) - _MARGINS * recalls.std(axis=1)
+                aimed = np.maximum.accumulate(aimed)
             wanted = float(np.exp(np.interp(goal.target, aimed, np.log(RANKS))))
         rank = min(wanted, goal.highest_rank)
         recall = float(np.interp(np.log(rank), np.log(RANKS), expected))
         odds = _rising_log_odds(self.chances.mean(axis=1)), _rising_log_odds(self.window_chances)
         return Outlook(rank, recall, wanted, *odds)
+
+
+def _blurred(recalls: Floats, ranked: float) -> Floats:
+    """The mean over the ranks that the threshold may really have, if few documents lie above it."""
+    spread = np.sqrt(3 * _CLUMPING * (1 - RANKS) / (RANKS * max(ranked, 1))).clip(max=1)
+    places = np.log(RANKS)
+    lower, higher = (np.interp(places + by, places, recalls) for by in (-spread, spread))
+    blurred: Floats = (lower + 4 * recalls + higher) / 6  # Gauss-Hermite's three points
+    return blurred
 
 
 def _rising_log_odds(chances: Floats) -> list[float]:

@@ -57,7 +57,7 @@ class CurveJob:
         expected = None
         if evidence.relevant_drawn >= FEWEST_RELEVANT:
             expected = Expectation.of(evidence, curve, coefficients, chances, scores)
-        outlook = expected.aim(self.goal) if expected else None
+        outlook = expected.aim(self.goal, self.table.documents) if expected else None
         if not self.with_figures:
             return CurveResult(outlook)
         chances = with_campaigns(evidence, chances, random)
