@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit, logit
 
+from scalstream.estimation.calibration import chances_lately
 from scalstream.estimation.cells import unpack
 from scalstream.estimation.curve import Curve
 from scalstream.estimation.evidence import Census
@@ -60,14 +61,14 @@ class Outlook:
 
 @dataclass(frozen=True)
 class Expectation:
-    """The relevant documents to come. Each array has a column for each draw."""
+    """The relevant documents to come."""
 
-    chances: Floats
-    """By rank bin."""
     from_top: Floats
-    """Their share of the stream, within each of `RANKS`."""
+    """Their share of the stream within each of `RANKS`, with a column for each draw."""
+    chances: Floats
+    """By rank bin, as in the latest slices."""
     window_chances: Floats
-    """Without columns."""
+    """The same for the arrivals of the whole window, put in order of their chances."""
 
     @classmethod
     def of(
@@ -84,8 +85,9 @@ class Expectation:
         means = past.mean(axis=1)
         order = np.argsort(-means)
         reached = shares[order].cumsum() - shares[order] / 2
+        lately = chances_lately(census, curve.prior, coefficients, means, chances.mean(axis=1))
         return cls(
-            chances, relevant[::-1].cumsum(axis=0), np.interp(RANK_CENTRES, reached, means[order])
+            relevant[::-1].cumsum(axis=0), lately, np.interp(RANK_CENTRES, reached, means[order])
         )
 
     @property
@@ -111,7 +113,7 @@ class Expectation:
             wanted = float(np.exp(np.interp(goal.target, aimed, np.log(RANKS))))
         rank = min(wanted, goal.highest_rank)
         recall = float(np.interp(np.log(rank), np.log(RANKS), expected))
-        odds = _rising_log_odds(self.chances.mean(axis=1)), _rising_log_odds(self.window_chances)
+        odds = _rising_log_odds(self.chances), _rising_log_odds(self.window_chances)
         return Outlook(rank, recall, wanted, *odds)
 
 
