@@ -1,6 +1,6 @@
 """Replay labelled corpora, and set our alerts and estimates beside those of other methods.
 
-SCALSTREAM_CORPORA=FOLDER python -m benchmarks.compare [NAME ...] [--plots docs/images]
+SCALSTREAM_CORPORA=FOLDER python -m benchmarks.compare [NAME ...] [--encoder default] [--river]
 """
 
 import argparse
@@ -17,10 +17,12 @@ from benchmarks import peers
 from benchmarks.audit_quality import holds
 from benchmarks.compare_plots import Observation, plot_estimates
 from scalstream.config.engine import Watch
+from scalstream.encoder import optional_encoder
 from scalstream.engine.estimates.curve_job import CurveJob
 from scalstream.estimation.evidence import Evidence
 from scalstream.estimation.planning import prospects
 from scalstream.estimation.threshold import Goal
+from scalstream.learning.embeddings import Encoder
 from scalstream.messages import Alert, Estimate, Interval, LabelRequest
 from scalstream.offline.simulation.corpus import LabelledDocument, read_corpus, read_topics
 from scalstream.offline.simulation.replay import StreamReplay, replay_settings
@@ -52,8 +54,10 @@ def replayed(
     label_share: float,
     window: int,
     seed: int,
+    encoder: Encoder | None,
 ) -> dict[str, Outcome]:
-    replay = StreamReplay(replay_settings(watches, label_share, window), DELAY, seed)
+    settings = replay_settings(watches, label_share, window)
+    replay = StreamReplay(settings, DELAY, seed, encoder=encoder)
     evidence, finish = [], replay.engine.finish
 
     def keep_evidence(job: Any, result: Any, now: float) -> None:
@@ -82,30 +86,45 @@ def alert_quality(relevant: np.ndarray, alerted: np.ndarray, labels: int) -> dic
     return {
         "recall": hits / relevant[scored].sum(),
         "precision": hits / max(alerted[scored].sum(), 1),
+        "alert share": alerted[scored].mean(),
         "label share": labels / len(relevant),
     }
 
 
+def scored_estimates(outcome: Outcome, window: int) -> Iterator[tuple[Estimate, Evidence]]:
+    """The newest of each quarter of a window, counted back from the end."""
+    for stop in range(len(outcome.alerted), window - 1, -(window // 4)):
+        yield from [
+            (estimate, evidence)
+            for estimate, evidence in outcome.estimates
+            if stop - window // 4 < estimate.documents_seen <= stop
+            and estimate.documents >= 0.8 * window
+        ][-1:]
+
+
 def observations(
-    outcome: Outcome, relevant: np.ndarray, opinions: np.ndarray, window: int, seed: int
+    outcome: Outcome, relevant: np.ndarray, opinions: np.ndarray | None, window: int, seed: int
 ) -> Iterator[Observation]:
-    """Each method's figures for each full window. `opinions` are the entropy loop's."""
+    """Each method's figures for each scored window. `opinions` are the entropy loop's."""
     random = np.random.default_rng(seed)
-    for estimate, evidence in outcome.estimates:
+    for estimate, evidence in scored_estimates(outcome, window):
         part = slice(estimate.documents_seen - estimate.documents, estimate.documents_seen)
         truth, alerted = relevant[part], outcome.alerted[part]
-        if estimate.documents_seen < window or truth.sum() < FEWEST_RELEVANT:
+        if truth.sum() < FEWEST_RELEVANT:
             continue
-        hits, guess = (truth & alerted).sum(), opinions[part].mean()
+        hits = (truth & alerted).sum()
         truths = truth.mean(), hits / truth.sum(), hits / max(alerted.sum(), 1)
         labels = round(outcome.labels * len(truth) / len(relevant))
-        for method, figures in {
+        methods = {
             "scalstream": {name: getattr(estimate, name) for name in FIGURES},
             "Horvitz-Thompson": peers.horvitz_thompson(evidence),
             "The paper's estimator": peers.papers_estimator(evidence),
             "Uniform sample": peers.uniform_sample(truth, alerted, labels, random),
-            "EntropySampler": {"prevalence": Interval(value=guess, low=guess, high=guess)},
-        }.items():
+        }
+        if opinions is not None:
+            guess = opinions[part].mean()
+            methods["EntropySampler"] = {"prevalence": Interval(value=guess, low=guess, high=guess)}
+        for method, figures in methods.items():
             for name, value in zip(FIGURES, truths, strict=True):
                 if name in figures:
                     yield Observation(method, name, value, figures[name])
@@ -158,20 +177,24 @@ def print_estimates(seen: list[Observation]) -> None:
         )
 
 
-def compare(folder: Path, name: str, seeds: Sequence[int]) -> list[Observation]:
+def compare(
+    folder: Path, name: str, seeds: Sequence[int], encoder: Encoder | None, river: bool
+) -> list[Observation]:
     documents = list(read_corpus(folder / f"{name}.jsonl.xz"))
     watches = read_topics(folder / f"{name}.topics.json")
     label_share, window = SETTINGS.get(name, (0.05, len(documents) // 2))
-    loop = peers.EntropyLoop([document.text for document in documents])
+    loop = peers.EntropyLoop([document.text for document in documents]) if river else None
     quality, seen, checks = defaultdict(list), [], []
     for seed in seeds:
-        outcomes = replayed(documents, watches, label_share, window, seed)
+        outcomes = replayed(documents, watches, label_share, window, seed, encoder)
         for watch in watches:
             ours = outcomes[watch.name]
             relevant = np.array([watch.name in document.topics for document in documents])
-            opinions, spent = loop.run(watch.query, relevant, label_share, DELAY, seed)
             quality["scalstream"].append(alert_quality(relevant, ours.alerted, ours.labels))
-            quality["EntropySampler"].append(alert_quality(relevant, opinions >= 0.5, spent))
+            opinions = None
+            if loop:
+                opinions, spent = loop.run(watch.query, relevant, label_share, DELAY, seed)
+                quality["EntropySampler"].append(alert_quality(relevant, opinions >= 0.5, spent))
             seen += observations(ours, relevant, opinions, window, seed)
             checks += beside_plan(ours, relevant)
     print(f"\n{name}: {len(watches)} topics, seeds {list(seeds)}")
@@ -189,10 +212,13 @@ def main() -> None:
     parser.add_argument("--corpora", type=Path, default=os.environ.get("SCALSTREAM_CORPORA", "."))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--plots", type=Path, metavar="FOLDER", help="where to write the plots")
+    parser.add_argument("--encoder", default="none")
+    parser.add_argument("--river", action="store_true", help="also run river's own loop")
     options = parser.parse_args()
+    encoder = optional_encoder(options.encoder)
     with threadpool_limits(1):
         for name in options.names:
-            seen = compare(options.corpora, name, options.seeds)
+            seen = compare(options.corpora, name, options.seeds, encoder, options.river)
             if options.plots:
                 plot_estimates(seen, name, options.plots / f"estimates-{name}.png")
 
