@@ -137,8 +137,8 @@ class Watched:
         while jobs := self._engine.new_jobs():
             for job in jobs:
                 if isinstance(job, AuditJob) and not self._conclusion:
-                    if lot := job.documents:
-                        self._audited = [*self._audited[: lot.first], *lot.texts]
+                    if chunk := job.chunk:
+                        self._audited = self._audited[: chunk.first] + [d.text for d in chunk.documents]
                     self._conclusion = job if isinstance(job.step, Conclusion) else None
                 self._engine.finish(job, job.run(self._cache), self._now)
 

@@ -12,7 +12,7 @@ import psutil
 from benchmarks.speed.measure import Figure, memory_of
 from benchmarks.speed.rig import Rig, on_files
 from benchmarks.speed.starting import restart
-from benchmarks.speed.stored_engine import RESERVOIR, WINDOW, StoredEngine, stored_engine
+from benchmarks.speed.stored_engine import RESERVOIR, WINDOW, FedEngine, stored_engine
 
 _LARGE_RESERVOIR = 750_000
 _NEXT_TO_NO_LABELS = 1e-9
@@ -40,7 +40,7 @@ def flat(size: float) -> Iterator[Figure]:
     yield Figure("Labels by then", f"{late_labels:,}, against {early_labels:,}")
 
 
-def _bytes_held(run: StoredEngine) -> tuple[int, int]:
+def _bytes_held(run: FedEngine) -> tuple[int, int]:
     return psutil.Process(os.getpid()).memory_info().rss, _state_bytes(run.stored.store.path)
 
 

@@ -25,7 +25,7 @@ BATCH = 5000
 _SECONDS_A_DOCUMENT = 1e-5
 
 
-class StoredEngine:
+class FedEngine:
     """`stopwatch` leaves out the making of documents and labels."""
 
     def __init__(self, stored: StoredEngine, length: int) -> None:
@@ -69,9 +69,9 @@ class StoredEngine:
             self._intake.add(input, batch, now)
             stored.progress.cursors[input] = batch.cursor
         stored.engine.tick(now)
-        while jobs := stored.new_jobs():
+        while jobs := stored.engine.new_jobs():
             for job in jobs:
-                stored.finish(job, job.run(self._cache), now)
+                stored.engine.finish(job, job.run(self._cache), now)
         stored.commit()
 
 
@@ -83,7 +83,7 @@ def stored_engine(
     share: float = workload.LABEL_SHARE,
     length: int = 1,
     folder: Path | None = None,
-) -> Iterator[StoredEngine]:
+) -> Iterator[FedEngine]:
     """It goes on from the state in `folder`, if there is any."""
     collect_seldom()
     with TemporaryDirectory() as scratch:
@@ -91,4 +91,4 @@ def stored_engine(
             folder or Path(scratch), FILES, window, reservoir, watches, share
         )
         with open_engine(load_config(path)) as stored:
-            yield StoredEngine(stored, length)
+            yield FedEngine(stored, length)

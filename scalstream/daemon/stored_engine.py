@@ -53,7 +53,8 @@ class StoredEngine:
             ]
         self.store.commit(changes, self.progress)
         for event in (each for each in changes.messages if type(each) is Event):
-            log.warning(event.summary, extra={"watch": event.watch, "kind": event.kind})
+            level = logging.INFO if event.kind == "campaign" else logging.WARNING
+            log.log(level, event.summary, extra={"watch": event.watch, "kind": event.kind})
         self.progress = DaemonChanges()
 
 

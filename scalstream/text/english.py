@@ -1,7 +1,7 @@
 """An English word list, which settles readings that the letters alone leave open."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby, product
 from math import inf, log, prod
 
@@ -41,6 +41,11 @@ def english_reading(word: str) -> str | None:
     if not _OPEN_TO_CHOICE.search(plain):
         reading = plain.translate(_DIGITS_AS_LETTERS).lower()
         return reading if reading in _costs() else None
+    return _likeliest_reading(plain)
+
+
+@lru_cache(maxsize=1 << 12)
+def _likeliest_reading(plain: str) -> str | None:
     # A capital I passes for l only among small letters.
     strokes = "1" if plain.isupper() or plain[0] == "I" else "1I"
     choices: list[list[str]] = []

@@ -30,7 +30,7 @@ from scalstream.text.unicode import ADDRESS_JOINER, NAME_JOINER, SEPARATOR, SYMB
 from scalstream.text.words import LOOK_AHEAD, Letters, find_stops, hash_word, packed
 
 MOST_TOKENS_PER_BYTE = 3
-_MOST_CACHED = 1 << 15
+_MOST_CACHED = 1 << 14
 _ENTRY = 5
 """A cached word's bytes in two numbers, and its three hashes."""
 
