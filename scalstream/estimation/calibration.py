@@ -19,7 +19,7 @@ _RECENCY = 0.65
 _CURVE_WORTH = 2
 """In arrivals, for the rank bins that hold few."""
 _MOST_LIFT = 0.4
-_STEEP = 1.6
+_STEEP = 2.2
 """In log odds for each e-fold of rank."""
 
 

@@ -21,8 +21,8 @@ _LEAST_LIFT = 3
 _CONFIDENCE = 0.975
 _MARGIN = 0.25
 """In standard deviations. The curve knows the past, and what drifts in scores lower."""
-_MARGINS = _MARGIN * (1 - 2 * RANKS).clip(0)
-"""It costs ever more alerts down the ranking, so it is gone by half of the stream."""
+_MARGINS = _MARGIN * (1 - 4 * RANKS).clip(0)
+"""It costs ever more alerts down the ranking, so it is gone by a quarter of the stream."""
 _CLUMPING = 2
 """Similar texts arrive together, which widens the variance of a count by about this factor."""
 _PAST_WEIGHT = 0.05
