@@ -138,7 +138,9 @@ class Watched:
             for job in jobs:
                 if isinstance(job, AuditJob) and not self._conclusion:
                     if chunk := job.chunk:
-                        self._audited = self._audited[: chunk.first] + [d.text for d in chunk.documents]
+                        self._audited = self._audited[: chunk.first] + [
+                            d.text for d in chunk.documents
+                        ]
                     self._conclusion = job if isinstance(job.step, Conclusion) else None
                 self._engine.finish(job, job.run(self._cache), self._now)
 

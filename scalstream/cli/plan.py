@@ -24,7 +24,7 @@ def plan(
     labels_per_day: Annotated[
         float, typer.Option(min=0.1, help="What your team can judge, averaged over a week.")
     ] = 300,
-    alerts_per_day: Annotated[
+    priority_alerts_per_day: Annotated[
         int | None, typer.Option(min=1, help="The alerts that it can read, for each watch.")
     ] = None,
     watches: Annotated[int, typer.Option(min=1, help="The watches that share those labels.")] = 1,
@@ -56,11 +56,11 @@ def plan(
         share,
         label_share,
         Goal(watch.target, confident=False),
-        (alerts_per_day or 0) / documents_per_day,
+        (priority_alerts_per_day or 0) / documents_per_day,
     )
     _print_prospects(found, documents, documents_per_day)
-    if alerts_per_day:
-        _print_high(found, alerts_per_day)
+    if priority_alerts_per_day:
+        _print_high(found, priority_alerts_per_day)
     typer.echo(_audit_in_words(settings, documents, share, labels))
 
 

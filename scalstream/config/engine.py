@@ -87,6 +87,8 @@ class Watch(Section):
     """How many alerts people can read. The likeliest get `priority` "high", and the rest "low"."""
     priority_share: float | None = Field(default=None, gt=0, le=1)
     """The same as a share of the documents, whatever the clock says."""
+    campaigns: bool = True
+    """Treat near-copies as campaigns. Turn it off where most documents share a template."""
     paused: bool = False
     """Send no alerts or requests. What passes meanwhile counts as missed."""
     definition: int = Field(default=1, ge=1)

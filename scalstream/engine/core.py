@@ -83,7 +83,7 @@ class Engine:
         for period, places in sample.window.split(times, sample.documents_seen):
             batch = [arrivals[at] for at in places.tolist()]
             ranker = parts.trainer.ranker() or parts.trainer.ranker([a.document for a in batch])
-            self._grant(len(batch), now)
+            self._begin_batch(len(batch), now)
             pace, policies = parts.budget.pace(now, len(batch)), []
             for watch in () if history else parts.watches.live.values():
                 labels = intake.allowance(parts, watch, pace, period, now)
@@ -114,7 +114,7 @@ class Engine:
         if isinstance(window.span, int) and parts.sample.period_of(digest) > window.newest_period:
             parts.estimator.publish(now)
         self.preview([candidate.arrival.document for candidate in digest.candidates])
-        self._grant(digest.documents, now)
+        self._begin_batch(digest.documents, now)
         tag = self._context.tag
         if tag and not all(has_embedding(c.arrival.document, tag) for c in digest.candidates):
             parts.backfill.look_again()
@@ -250,6 +250,8 @@ class Engine:
         if effect is None:
             return
         parts.trainer.learn(effect)
+        labels = effect.trained_as, effect.case.training_label
+        parts.watch_campaigns.change_verdict(effect.watch, effect.case.campaign, *labels)
         parts.events.note_verdict(effect.watch, parts.sample.documents_seen, now)
         if effect.case.embedding is None:
             parts.backfill.look_again()
@@ -266,20 +268,21 @@ class Engine:
         history = parts.events.history[watch.number]
         if history.out_of_verdicts:
             return
-        if not parts.cases[watch.number].pending or history.last_verdict is None:
-            if history.last_verdict is None or history.last_verdict[1] != seen:
-                parts.events.note_verdict(watch, seen, now)
-        elif (
+        if history.last_verdict is None:
+            parts.events.note_wait_begins(watch, seen, now)
+        elif parts.cases[watch.number].pending and (
             now > parts.budget.calendar.after(history.last_verdict[0], DAY)
             if parts.budget.by_the_clock
             else seen - history.last_verdict[1] > parts.sample.window.full_size / 3
         ):
             parts.events.note_no_verdicts(watch, now)
 
-    def _grant(self, documents: int, now: float) -> None:
+    def _begin_batch(self, documents: int, now: float) -> None:
         self._parts.budget.grant_for_documents(documents, now)
         for watch in self._parts.watches.active:
             self._parts.priority.grant(watch, documents, now)
+            if not self._parts.cases[watch.number].pending:  # any wait for a verdict starts now
+                self._parts.events.note_wait_begins(watch, self._parts.sample.documents_seen, now)
 
     def _note_arrivals(self, times: NDArray[np.float64], now: float, history: bool) -> None:
         self._arrived_at, self._now, self._filling = now, now, history

@@ -3,14 +3,12 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from scalstream.engine.parts import Parts
 from scalstream.engine.screening.alerts import alerts_for
 from scalstream.engine.screening.digest import Digest
 from scalstream.engine.screening.policy import Priority, WatchPolicy
 from scalstream.engine.watches.registry import RegisteredWatch
-from scalstream.estimation.cells import campaign_bits, campaign_of, was_alerted, was_high
+from scalstream.estimation.cells import was_high
 from scalstream.sampling.budget import Pace
 from scalstream.sampling.inclusion import Inclusion
 from scalstream.sampling.ranks import RANK_EDGES
@@ -53,7 +51,10 @@ def policy_for(
         alerts_allowed=alerts,
         known=parts.cases[watch.number].known,
         calibration=parts.thresholds.calibration(watch, model),
-        priority=Priority(priority, high, later_members),
+        priority=Priority(
+            priority, high, later_members, watch.settings.priority_alerts_per_day or 0
+        ),
+        campaigns=parts.watch_campaigns.known(watch),
     )
 
 
@@ -68,7 +69,7 @@ def absorb(parts: Parts, digest: Digest, now: float, era: str | None = None) -> 
     # After a restore, a digest may name a watch that this state has never had.
     watches = [watch for number in digest.watches if (watch := parts.watches.all.get(number))]
     affordable, campaigns = {}, parts.campaigns.add(digest.campaigns, digest.latest)
-    in_cells = campaign_of(campaign_bits(np.array([c.name for c in digest.campaigns], np.uint64)))
+    parts.watch_campaigns.keep_only(parts.campaigns.live)
     for watch in watches:
         own = digest.watches[watch.number]
         sent = own.alerts[: parts.quota.left(watch, now, era)]
@@ -79,9 +80,9 @@ def absorb(parts: Parts, digest: Digest, now: float, era: str | None = None) -> 
             digest = digest.without_alerts(watch.number, withheld)
         cells = digest.watches[watch.number].cells
         parts.priority.spend(watch, sum(count for cell, count in cells.items() if was_high(cell)))
-        alerted = {campaign_of(cell) for cell in cells if was_alerted(cell)} if campaigns else ()
-        own_campaigns = [c for c, n in zip(campaigns, in_cells, strict=True) if n in alerted]
-        parts.events.note_campaigns(watch, own_campaigns, now)
+        alerting = {campaigns[n]: own.alerting[n] for n in own.alerting.keys() & campaigns}
+        for name in sorted(parts.watch_campaigns.add_alerts(watch, alerting)):
+            parts.events.note_campaign(watch, parts.campaigns.named(name), now)
         if not watch.definition.retired:
             inclusion, labels = allowance(parts, watch, pace, period, now)
             affordable[watch] = inclusion.thinned(own.by_rank, labels)

@@ -20,6 +20,7 @@ from scalstream.engine.stream.campaigns import Campaigns
 from scalstream.engine.stream.rate import ArrivalRate
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.stream.tallies import Tallies
+from scalstream.engine.watches.campaigns import WatchCampaigns
 from scalstream.engine.watches.events import WatchEvents
 from scalstream.engine.watches.priority import PriorityAllowance
 from scalstream.engine.watches.quota import AlertQuota
@@ -38,6 +39,7 @@ class Parts:
         watches = self.watches = WatchRegistry(context)
         quota = self.quota = AlertQuota(context)
         self.priority = PriorityAllowance(context, sample.window)
+        self.watch_campaigns = WatchCampaigns(context)
         events = self.events = WatchEvents(context)
         budget = self.budget = LabelBudget(context, watches, sample.window, rate)
         cases = self.cases = AllCases(context)

@@ -85,9 +85,13 @@ class CampaignFinder:
         return Membership(names, places, campaigns)
 
 
-def are_alike(first: Campaign, second: Campaign) -> bool:
-    signatures = _as_groups([first, second])[0]
-    return bool((signatures[0] == signatures[1]).sum() >= _FEWEST_EQUAL)
+def twins_among(new: Sequence[Campaign], known: Sequence[Campaign]) -> dict[int, int]:
+    """By name, the known campaign that each new one is a near-copy of, if any."""
+    theirs, twins = _as_groups(known)[0], {}
+    for campaign, signature in zip(new, _as_groups(new)[0], strict=True):
+        if len(alike := np.flatnonzero((theirs == signature).sum(axis=1) >= _FEWEST_EQUAL)):
+            twins[campaign.name] = known[alike[0]].name
+    return twins
 
 
 def _as_groups(campaigns: Sequence[Campaign]) -> tuple[Signatures, Groups]:

@@ -2,8 +2,9 @@ import random
 
 import pytest
 
+from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Alert, Event, LabelRequest
-from tests.engine.rig import CARDS, STREAM, of
+from tests.engine.rig import CARDS, STREAM, Rig, of
 from tests.split.test_stale_policies import SplitRig
 
 POST = (
@@ -120,4 +121,72 @@ def test_a_surge_and_a_lack_of_verdicts_are_each_told_once():
     ]
     assert rig.status("cards").out_of_verdicts
     rig.answer_all()
+    assert not rig.status("cards").out_of_verdicts
+
+
+NOTICE = (
+    "your order from our shop has been packed and will be sent to the address that you gave us"
+    " within two working days so please keep this message until the parcel is with you"
+)
+
+
+@FORMS
+def test_harmless_near_copies_do_not_silence_a_threat_among_them(screeners):
+    rig = SplitRig(screeners, [CARDS.model_copy(update={"max_alerts_per_day": 600})], window="7d")
+    for _ in range(8):
+        rig.now += 43_200
+        rig.stream(250)
+    rig.send(near_copies(100, post=NOTICE, topics=frozenset()))
+    before = len(rig.messages)
+    rig.send(near_copies(1, 100, post=f"{NOTICE} stolen card dumps cvv"))
+    assert [alert.priority for alert in of_members(rig.messages[before:], Alert)] == ["high"]
+
+
+def test_a_campaign_that_formed_in_history_has_its_first_alerts():
+    rig = SplitRig(0, window=10_000)
+    rig.stream(2000)
+    history = [Arrival(d.document, rig.now, 10**6 + at) for at, d in enumerate(near_copies(20))]
+    rig.engine.ingest(history, rig.now, history=True)
+    assert sum(a.priority == "high" for a in of_members(flood(rig, 100, 20), Alert)) == 3
+
+
+@pytest.mark.parametrize("campaigns", [True, False])
+def test_a_stream_of_one_template_is_estimated_as_any_other(campaigns):
+    chance, rig = random.Random(0), Rig([CARDS.model_copy(update={"campaigns": campaigns})])
+    subjects = ["late delivery", "wrong size", "refund wanted", "broken screen", "address change"]
+    for at in range(0, 4000, 250):
+        rig.send(
+            [
+                near_copies(1, n, f"{NOTICE} stolen card")[0]
+                if chance.random() < 0.04
+                else near_copies(1, n, f"{NOTICE} {chance.choice(subjects)}", frozenset())[0]
+                for n in range(at, at + 250)
+            ]
+        )
+        rig.answer_all()
+    relevant = {f"c{n}" for n in range(2000, 4000) if rig.topics[f"c{n}"]}
+    high = {a.document_id for a in of(rig.messages, Alert, "cards") if a.priority == "high"}
+    estimate = rig.estimate("cards")
+    assert relevant <= high
+    assert estimate.recall.value > 0.9
+    assert estimate.prevalence.low <= len(relevant) / 2000 <= estimate.prevalence.high
+
+
+def test_each_of_many_campaigns_is_told_once_and_the_record_stays_bounded():
+    rig = SplitRig(0, window=100_000)
+    rig.stream(2000)
+    posts = [f"{each.text} stolen card dumps cvv" for each in STREAM[3000:3600]]
+    for turn in range(3):
+        rig.send([c for n, p in enumerate(posts) for c in near_copies(7, 10**4 * turn + 7 * n, p)])
+    told = [e.campaign_id for e in of(rig.messages, Event, "cards") if e.kind == "campaign"]
+    assert len(told) == len(set(told)) == rig.engine.status(rig.now).campaigns == 500
+
+
+def test_time_without_any_request_is_no_lack_of_verdicts():
+    rig = Rig([CARDS], window="7d", budget={"labels_per_day": 300, "second_opinions": False})
+    rig.stream(1000)
+    rig.now += 26 * 3600
+    rig.restart()
+    rig.stream(250, answering=False)
+    assert rig.unanswered
     assert not rig.status("cards").out_of_verdicts

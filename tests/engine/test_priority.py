@@ -114,3 +114,13 @@ def test_after_history_the_window_starts_with_the_documents_that_are_described()
     rig.stream(500)
     estimate = rig.estimate("cards")
     assert (estimate.documents, estimate.window_start.timestamp()) == (500, rig.now)
+
+
+def test_screeners_go_on_sending_high_alerts_while_the_coordinator_is_away():
+    rig = SplitRig(1, [CARDS.model_copy(update={"priority_alerts_per_day": 5})], window="7d")
+    for day in range(16):
+        rig.fresh, before = day < 4, len(rig.messages)
+        rig.now += DAY
+        rig.stream(250, answering=rig.fresh)
+        sent = [a for a in of(rig.messages[before:], Alert, "cards") if a.priority == "high"]
+    assert 1 <= len(sent) <= 20

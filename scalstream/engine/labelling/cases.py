@@ -94,6 +94,8 @@ class Case:
     embedding: str | None = None
     ranker: str = WORDS
     """The one that gave `score`."""
+    campaign: int = 0
+    """That of the arrival which the stream drew."""
 
     @property
     def document(self) -> Document:

@@ -70,7 +70,7 @@ class StreamDraws:
         """The drawn arrival counts as itself. Its earlier copies are counted in the reservoir."""
         document, alerted = pick.arrival.document, was_alerted(pick.cell)
         case = cases.open(pick.fingerprint, document, Score(pick.score, ranker), alerted)
-        cases.set_chance(case, pick.chance)
+        cases.set_drawn(case, pick.chance, pick.campaign)
         cases.drop_sightings([case], {seen.slice for seen in case.sightings})
         cases.add_sighting(case, time_slice.number, pick.cell, drawn=True)
         for copy in self._sample.reservoir.copies_of(pick.fingerprint):

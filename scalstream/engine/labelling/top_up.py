@@ -106,13 +106,13 @@ class TopUp:
             for seen in case.sightings:
                 if case.chance and seen.drawn and not campaign_of(seen.cell):
                     chance = self._chance(scale, seen.slice, seen.cell)
-                    cases.set_chance(case, max(case.chance, chance))
+                    cases.set_drawn(case, max(case.chance, chance))
         for first in firsts:
             earlier = known.get(first.sampled.fingerprint)
             if first.scale < scale and not (earlier and earlier.sightings):
                 ranker = slices[first.sampled.slice].ranker
                 case = self._enter(cases, first, by_text[first.sampled.fingerprint], ranker)
-                cases.set_chance(case, self._chance(scale, first.sampled.slice, first.cell))
+                cases.set_drawn(case, self._chance(scale, first.sampled.slice, first.cell))
                 if not case.requests:
                     self._requests.ask(case, "stream", now)
         return min(labels, len(unasked))

@@ -119,6 +119,7 @@ def _late_alert(watch: RegisteredWatch, case: Case, now: float) -> Alert:
         **watch.heading(now, "late alert", case.number),
         document_id=case.document_id,
         group_id=f"{case.fingerprint:016x}",
+        campaign_id=f"{case.campaign or case.fingerprint:016x}",
         score=float(expit(case.score)),
         probability=1.0,
         provisional=False,

@@ -65,8 +65,8 @@ class WatchCases:
         self._save(case)
         return case
 
-    def set_chance(self, case: Case, chance: float) -> None:
-        case.chance = chance
+    def set_drawn(self, case: Case, chance: float, campaign: int = 0) -> None:
+        case.chance, case.campaign = chance, campaign or case.campaign
         self._save(case)
 
     def set_embedding(self, case: Case, embedding: str) -> None:
@@ -160,6 +160,7 @@ class WatchCases:
         """Its verdicts go too, so estimates treat it as a request that nobody answered."""
         case.fingerprint, case.document, case.tracked, case.alerted = fingerprint, blank, True, True
         case.requests, case.opinions, case.votes, case.volunteered = [], [], (), ()
+        case.campaign = 0
         self._save(case)
 
     def turn_back(self, seconds: float) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.members import Alerting
 from scalstream.estimation.cells import Integers, without_alert
 from scalstream.text.near_copies import Campaign
 
@@ -57,6 +58,7 @@ class WatchDigest:
     """New texts whose key is under their π."""
     copies: list[Pick]
     """Arrivals of known texts."""
+    alerting: Alerting
 
 
 @dataclass(frozen=True)

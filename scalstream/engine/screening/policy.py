@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scalstream.engine.screening.members import KnownCampaigns
 from scalstream.estimation.calibration import Calibration
 from scalstream.learning.online import OnlineModel
 from scalstream.learning.ranker import Ranker
@@ -54,6 +55,8 @@ class Priority(NamedTuple):
     threshold: float = -math.inf
     high_allowed: int | None = None
     later_members_allowed: int | None = None
+    high_per_day: int = 0
+    """At this rate `high_allowed` grows while the policy ages."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class WatchPolicy:
     known: KnownTexts
     calibration: Calibration
     priority: Priority
+    campaigns: KnownCampaigns
 
 
 @dataclass(frozen=True)

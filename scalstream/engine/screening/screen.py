@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Candidate, Digest, Pick, WatchDigest
+from scalstream.engine.screening.members import Members
 from scalstream.engine.screening.policy import Policy, WatchPolicy
 from scalstream.estimation.cells import (
     IN_A_CAMPAIGN,
@@ -21,10 +22,6 @@ from scalstream.sampling.ranks import RANK_BINS, rank_bins, score_histogram
 from scalstream.text.document import from_columns
 from scalstream.text.near_copies import FEWEST_MEMBERS, CampaignFinder, Membership
 
-_FIRST_MEMBERS = FEWEST_MEMBERS + 2
-"""Of a campaign. Their alerts are like any other, so the last of them show that it has formed."""
-_MEMBERS_LABELLED = 2
-"""The n-th member of a campaign that has formed has a chance of at most this ÷ (n + 1)."""
 _LAST = 1e4
 """More than any score."""
 
@@ -36,9 +33,11 @@ def screen(
     name, tag = (policy.ranker.name, policy.ranker.tag) if policy.ranker else ("", "")
     documents, times = [a.document for a in arrivals], np.array([a.time for a in arrivals], float)
     features, signatures = features_and_signatures(documents, secret.fingerprint_key, tag)
-    members = finder.add(signatures, features.fingerprints, times, policy.campaigns)
-    batch = _KeyedBatch(arrivals, _keys_of(arrivals, secret), features.fingerprints, members)
-    cells = np.tile(batch.campaign_bits, (max(len(policy.watches), 1), 1))
+    found = finder.add(signatures, features.fingerprints, times, policy.campaigns)
+    batch = _KeyedBatch(arrivals, _keys_of(arrivals, secret), features.fingerprints, found)
+    cells = np.tile(
+        IN_A_CAMPAIGN * (found.places >= FEWEST_MEMBERS), (max(len(policy.watches), 1), 1)
+    )
     watches = {}
     if policy.ranker:
         scores = policy.ranker.scores(features, [watch.model for watch in policy.watches])
@@ -48,7 +47,7 @@ def screen(
     by_arrival = zip(*(cells[:, wanted] % (2 * IN_A_CAMPAIGN)).tolist(), strict=True)
     candidates = from_columns(Candidate, *batch.identities(wanted), by_arrival)
     span = float(times.min()), float(times.max())
-    return Digest(len(arrivals), *span, policy.cutoff, candidates, watches, name, members.campaigns)
+    return Digest(len(arrivals), *span, policy.cutoff, candidates, watches, name, found.campaigns)
 
 
 def _keys_of(arrivals: Sequence[Arrival], secret: Secret) -> NDArray[np.float64]:
@@ -72,16 +71,13 @@ class _KeyedBatch:
         arrivals: Sequence[Arrival],
         keys: NDArray[np.float64],
         fingerprints: NDArray[np.uint64],
-        members: Membership,
+        found: Membership,
     ) -> None:
         self.arrivals, self.keys, self.fingerprints = arrivals, keys, fingerprints
         self.texts, first_copies, self.text_of = np.unique(fingerprints, True, True)
         self.is_first_copy = np.zeros(len(arrivals), bool)
         self.is_first_copy[first_copies] = True
-        self.members, self.in_campaign = members, members.places >= FEWEST_MEMBERS
-        self.is_later = members.places > _FIRST_MEMBERS
-        self.campaign_bits = campaign_bits(members.names) * self.in_campaign
-        self.highest_chances = _MEMBERS_LABELLED / (members.places - FEWEST_MEMBERS + 2).clip(1)
+        self.found = found
 
     def identities(self, places: Integers) -> tuple[list[Arrival], list[float], list[int]]:
         arrivals = [self.arrivals[place] for place in places.tolist()]
@@ -94,22 +90,23 @@ class _KeyedBatch:
         known, verdicts = known[self.text_of], verdicts[self.text_of]
         alerted = np.where(verdicts == 0, scores >= watch.threshold, verdicts > 0)
         merits = np.where(verdicts > 0, _LAST / 2, scores)
-        _limit(alerted, self.is_later, merits, watch.priority.later_members_allowed)
-        _limit(alerted, alerted, merits - _LAST * self.is_later, watch.alerts_allowed)
-        high = alerted & ~self.is_later & (merits >= watch.priority.threshold)
+        members = Members.of(self.found, watch.campaigns, scores, alerted)
+        _limit(alerted, members.is_later, merits, watch.priority.later_members_allowed)
+        _limit(alerted, alerted, merits - _LAST * members.is_later, watch.alerts_allowed)
+        high = alerted & ~members.is_later & (merits >= watch.priority.threshold)
         _limit(high, high, merits, watch.priority.high_allowed)
         ranks = rank_bins(scores, watch.edge_scores)
         cells = cells_of(ranks, scores, alerted) + LOW_PRIORITY * (alerted & ~high)
-        cells += self.campaign_bits
+        cells += campaign_bits(members.names) * members.formed
 
         # A flood of copies or near-copies moves no one else's rank, and takes no one's labels.
-        new = self.is_first_copy & ~known & ~self.in_campaign
+        new = self.is_first_copy & ~known & ~members.formed
         by_rank = np.bincount(ranks[new], minlength=RANK_BINS).astype(np.float64)
         inclusion = watch.inclusion.thinned(by_rank, watch.labels_allowed)
         chances = inclusion.by_rank[ranks]
-        if self.members.campaigns:
+        if self.found.campaigns:
             # `missed_at_most` needs the floor, but only among arrivals without an alert.
-            chances = np.minimum(chances, self.highest_chances.clip(inclusion.floor * ~alerted))
+            chances = np.minimum(chances, members.highest_chances.clip(inclusion.floor * ~alerted))
 
         def picks(chosen: NDArray[np.bool_]) -> list[Pick]:
             if not len(places := chosen.nonzero()[0]):
@@ -120,7 +117,7 @@ class _KeyedBatch:
                 cells[places],
                 chances[places],
                 likely,
-                self.members.names[places],
+                members.names[places],
             )
             return from_columns(Pick, *self.identities(places), *(c.tolist() for c in columns))
 
@@ -134,6 +131,7 @@ class _KeyedBatch:
             alerts=picks(alerted),
             drawn=picks(~known & (self.keys < chances)),
             copies=picks(known),
+            alerting=members.alerting,
         )
 
 

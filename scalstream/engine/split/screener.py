@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from scalstream.engine.screening.alerts import alerts_for
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Digest, Pick
+from scalstream.engine.screening.members import Alerting, added
 from scalstream.engine.screening.policy import Policy, WatchPolicy
 from scalstream.engine.screening.screen import screen
 from scalstream.engine.split.exchange import ScreenedBatch, ScreenerPolicy, SentAlerts
+from scalstream.engine.state.context import DAY
 from scalstream.engine.watches.quota import PartitionAlerts
 from scalstream.estimation.cells import was_high
 from scalstream.messages import Alert
@@ -23,6 +25,7 @@ from scalstream.text.near_copies import CampaignFinder
 _ALERTS_DESCRIBED = 5
 """For each watch and digest."""
 _PERIODS_REMEMBERED = 3 * SLICES
+_CAMPAIGNS_REMEMBERED = 500
 
 
 class Screener:
@@ -33,6 +36,7 @@ class Screener:
         self._secret, self._partitions, self._spent = secret, partitions, spent
         self._smallest_keys: dict[int, NDArray[np.float64]] = {}
         self._finder, self._high_sent, self._policy_time = CampaignFinder(), Counter[int](), 0.0
+        self._alerting: dict[int, Alerting] = {}
 
     def screen(
         self, arrivals: Sequence[Arrival], policy: ScreenerPolicy, now: float, history: bool = False
@@ -43,13 +47,15 @@ class Screener:
         if policy.time != self._policy_time:
             self._high_sent, self._policy_time = Counter(), policy.time
         for period, batch in _split(arrivals, policy):
-            each = tuple(self._less_sent(watch.policy) for watch in watches)
+            each = tuple(self._up_to_date(watch.policy, now - policy.time) for watch in watches)
             rules = Policy(policy.ranker, self._cutoff(period, policy), each, policy.campaigns)
             digest, sent = screen(batch, rules, self._secret, self._finder), {}
             if period is not None:
                 digest = self._trimmed(digest, period, policy.slice_capacity)
-            for _, header, cap in watches:
+            for (_, header, cap), watch in zip(watches, each, strict=True):
                 own = digest.watches[header.number]
+                if own.alerting:
+                    self._note_campaigns(watch, own.alerting)
                 picks, unsent = own.alerts, list[Pick]()
                 self._high_sent[header.number] += sum(was_high(pick.cell) for pick in picks)
                 if cap:
@@ -61,12 +67,25 @@ class Screener:
             screened.append(ScreenedBatch(digest, now, history, sent))
         return screened, alerts
 
-    def _less_sent(self, watch: WatchPolicy) -> WatchPolicy:
-        """One policy's allowance of high alerts serves for all the batches under it."""
-        if (allowed := watch.priority.high_allowed) is None:
-            return watch
-        left = max(allowed - self._high_sent[watch.number], 0)
-        return replace(watch, priority=watch.priority._replace(high_allowed=left))
+    def _up_to_date(self, watch: WatchPolicy, age: float) -> WatchPolicy:
+        """With what this screener has done that the policy may not know of."""
+        priority, told = watch.priority, watch.campaigns.alerting
+        if priority.high_allowed is not None:
+            allowed = priority.high_allowed + int(priority.high_per_day * max(age, 0) / DAY)
+            priority = priority._replace(
+                high_allowed=max(allowed - self._high_sent[watch.number], 0)
+            )
+        own = self._alerting.get(watch.number, {})
+        alerting = {**told, **{name: max(each, told.get(name, each)) for name, each in own.items()}}
+        return replace(
+            watch, priority=priority, campaigns=watch.campaigns._replace(alerting=alerting)
+        )
+
+    def _note_campaigns(self, watch: WatchPolicy, batch: Alerting) -> None:
+        totals, own = added(watch.campaigns.alerting, batch), self._alerting.get(watch.number, {})
+        older = [(name, each) for name, each in own.items() if name not in batch]
+        newest = [*older, *((name, totals[name]) for name in batch)][-_CAMPAIGNS_REMEMBERED:]
+        self._alerting[watch.number] = dict(newest)
 
     def _cutoff(self, period: int | None, policy: ScreenerPolicy) -> float:
         if period is None:

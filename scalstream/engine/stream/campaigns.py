@@ -1,9 +1,9 @@
 """The campaigns that are going on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from scalstream.engine.state.context import Context
-from scalstream.text.near_copies import QUIET_SECONDS, Campaign, CampaignFinder, are_alike
+from scalstream.text.near_copies import QUIET_SECONDS, Campaign, CampaignFinder, twins_among
 
 _MOST = 500
 
@@ -18,33 +18,49 @@ class Campaigns:
         self.live = tuple(self._stored.values())
         """For a policy. It is made anew only when one begins, ends, doubles or grows stale."""
 
-    def add(self, seen: Sequence[Campaign], latest: float) -> list[Campaign]:
-        """Returns them as they are on record. Two screeners may each have named the same one."""
-        told, recorded = {each.name: each for each in self.live} if seen else {}, []
+    def named(self, name: int) -> Campaign:
+        return self._stored[self._numbers[name]]
+
+    def add(self, seen: Sequence[Campaign], latest: float) -> dict[int, int]:
+        """Returns the name on record for each that is. Two screeners may each have named one."""
+        ended = [n for n, each in self._stored.items() if latest - each.latest > QUIET_SECONDS]
+        for number in ended:
+            self._remove(number)
+        strangers, names = [each for each in seen if each.name not in self._numbers], {}
+        twins = twins_among(strangers, list(self._stored.values())) if strangers else {}
         for campaign in seen:
-            number = self._numbers.get(campaign.name) or self._twin_of(campaign)
-            old = self._stored.get(number := number or self._context.number(), campaign)
-            members, time = max(old.members, campaign.members), max(old.latest, campaign.latest)
-            self._stored.save(number, old._replace(members=members, latest=time))
-            self._numbers[old.name] = number
-            recorded.append(self._stored[number])
-        is_news = any(
+            name = twins.get(campaign.name, campaign.name)
+            if name in self._numbers:
+                old = self.named(name)
+                members, time = max(old.members, campaign.members), max(old.latest, campaign.latest)
+                self._stored.save(self._numbers[name], old._replace(members=members, latest=time))
+            names[campaign.name] = name
+        self._admit([each for each in strangers if each.name not in twins])
+        names = {given: name for given, name in names.items() if name in self._numbers}
+        if ended or self._is_news(names.values()):
+            self.live = tuple(self._stored.values())
+        return names
+
+    def _admit(self, new: list[Campaign]) -> None:
+        """Once the record is full, only one twice the size of the smallest takes its place."""
+        smallest = sorted(self._stored, key=lambda n: -self._stored[n].members) if new else []
+        for campaign in sorted(new, key=lambda each: -each.members):
+            if len(self._stored) >= _MOST:
+                if not smallest or campaign.members < 2 * self._stored[smallest[-1]].members:
+                    return
+                self._remove(smallest.pop())
+            self._numbers[campaign.name] = self._context.number()
+            self._stored.save(self._numbers[campaign.name], campaign)
+
+    def _remove(self, number: int) -> None:
+        del self._numbers[self._stored[number].name]
+        self._stored.remove(number)
+
+    def _is_news(self, names: Collection[int]) -> bool:
+        told = {each.name: each for each in self.live} if names else {}
+        return any(
             not (known := told.get(each.name))
             or each.members > 2 * known.members
             or each.latest > known.latest + QUIET_SECONDS / 24
-            for each in recorded
+            for each in map(self.named, names)
         )
-        if self._drop_ended(latest) or is_news:
-            self.live = tuple(self._stored.values())
-        return recorded
-
-    def _twin_of(self, campaign: Campaign) -> int | None:
-        return next((n for n, each in self._stored.items() if are_alike(each, campaign)), None)
-
-    def _drop_ended(self, latest: float) -> bool:
-        by_age = sorted(self._stored, key=lambda number: -self._stored[number].latest)
-        quiet = [n for n in by_age[:_MOST] if latest - self._stored[n].latest > QUIET_SECONDS]
-        for number in (ended := quiet + by_age[_MOST:]):
-            del self._numbers[self._stored[number].name]
-            self._stored.remove(number)
-        return bool(ended)

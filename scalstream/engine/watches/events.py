@@ -1,6 +1,5 @@
 """Publishes what a team should know at once: a campaign, a surge, or a lack of verdicts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,15 +9,12 @@ from scalstream.estimation.surge import FACTOR
 from scalstream.messages import Event, EventKind, Interval
 from scalstream.text.near_copies import Campaign
 
-_CAMPAIGNS_REMEMBERED = 50
-
 
 @dataclass(slots=True)
 class EventHistory:
     """A watch's events by kind, and the conditions that it has told of and that still hold."""
 
     events: dict[str, int] = field(default_factory=dict)
-    campaigns_told: list[int] = field(default_factory=list)
     surging: bool = False
     out_of_verdicts: bool = False
     last_verdict: tuple[float, int] | None = None
@@ -31,18 +27,9 @@ class WatchEvents:
     def __init__(self, context: Context) -> None:
         self._context, self.history = context, context.records.part("ledger", EventHistory)
 
-    def note_campaigns(
-        self, watch: RegisteredWatch, alerted: Sequence[Campaign], now: float
-    ) -> None:
-        told = self.history[watch.number].campaigns_told
-        for campaign in alerted:
-            if campaign.name in told:
-                told.remove(campaign.name)
-            else:
-                summary = f"A campaign has begun: {campaign.members:,} near-copies of one text."
-                self._send(watch, "campaign", summary, now, campaign_id=f"{campaign.name:016x}")
-            told.append(campaign.name)
-        del told[:-_CAMPAIGNS_REMEMBERED]
+    def note_campaign(self, watch: RegisteredWatch, campaign: Campaign, now: float) -> None:
+        summary = f"A campaign has begun: {campaign.members:,} near-copies of one text."
+        self._send(watch, "campaign", summary, now, campaign_id=f"{campaign.name:016x}")
 
     def note_rise(
         self, watch: RegisteredWatch, rise: Interval | None, is_confirmed: bool, now: float
@@ -57,6 +44,9 @@ class WatchEvents:
     def note_verdict(self, watch: RegisteredWatch, documents_seen: int, now: float) -> None:
         history = self.history[watch.number]
         history.last_verdict, history.out_of_verdicts = (now, documents_seen), False
+
+    def note_wait_begins(self, watch: RegisteredWatch, documents_seen: int, now: float) -> None:
+        self.history[watch.number].last_verdict = now, documents_seen
 
     def note_no_verdicts(self, watch: RegisteredWatch, now: float) -> None:
         if not self.history[watch.number].out_of_verdicts:

@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 
 from scalstream.config.daemon import Documents
 from scalstream.engine.screening.alerts import AlertHeader
+from scalstream.engine.screening.members import KnownCampaigns
 from scalstream.engine.screening.policy import KnownTexts, Priority, WatchPolicy
 from scalstream.engine.split.exchange import ScreenerPolicy, ScreenerWatch
 from scalstream.engine.watches.quota import ScreenerCap
@@ -83,6 +84,9 @@ def _manifest(notice: Notice, part: Callable[..., tuple[str, str]]) -> dict[str,
             "inclusion": own.inclusion,
             "calibration": own.calibration,
             "priority": own.priority,
+            "campaigns": part(
+                f"known-campaigns/{own.number}", own.campaigns, _pack_known_campaigns
+            ),
             "allowed": (own.labels_allowed, own.alerts_allowed),
         }
         for watch in policy.watches
@@ -152,6 +156,7 @@ def _watch(given: dict[str, Any], part: Callable[..., Any]) -> ScreenerWatch:
         inclusion=Inclusion(**given["inclusion"]),
         calibration=Calibration(*given["calibration"]),
         priority=Priority(*given["priority"]),
+        campaigns=part(*given["campaigns"], _unpack_known_campaigns),
         labels_allowed=given["allowed"][0],
         alerts_allowed=given["allowed"][1],
         known=part(*given["known"], _unpack_known),
@@ -161,6 +166,16 @@ def _watch(given: dict[str, Any], part: Callable[..., Any]) -> ScreenerWatch:
 
 def _unpack_campaigns(packed: bytes) -> tuple[Campaign, ...]:
     return tuple(map(Campaign._make, from_json(packed)))
+
+
+def _pack_known_campaigns(known: KnownCampaigns) -> bytes:
+    return to_json([list(known.alerting.items()), known.mixed])
+
+
+def _unpack_known_campaigns(packed: bytes) -> KnownCampaigns:
+    alerting, mixed = from_json(packed)
+    by_name = {name: (count, best) for name, (count, best) in alerting}
+    return KnownCampaigns(by_name, None if mixed is None else tuple(mixed))
 
 
 def _pack_weights(weights: NDArray[np.float32]) -> bytes:

@@ -139,7 +139,7 @@ def _encode_screened(screened: ScreenedBatch) -> list[Any]:
                 (sent.header, sent.capped, sent.total),
                 (list(own.cells), list(own.cells.values())),
                 (len(own.histogram), bins.tolist(), own.histogram[bins].tolist()),
-                (own.by_rank.tolist(), own.floor, own.intercept),
+                (own.by_rank.tolist(), own.floor, own.intercept, list(own.alerting.items())),
                 list(map(rows, (sent.latest, own.alerts, own.drawn, copies))),
             ]
         )
@@ -159,7 +159,8 @@ def _decode_screened(
 ) -> ScreenedBatch:
     arrivals = [Arrival(Document(*document), *place) for document, *place in given]
     digests, sent = {}, {}
-    for (header, capped, total), cells, counted, (by_rank, floor, intercept), picks in watches:
+    for (header, capped, total), cells, counted, figures, picks in watches:
+        by_rank, floor, intercept, alerting = figures
         latest, alerts, drawn, copies = (
             [Pick(arrivals[place], *rest) for place, *rest in rows] for rows in picks
         )
@@ -175,6 +176,7 @@ def _decode_screened(
             alerts=alerts,
             drawn=drawn,
             copies=copies,
+            alerting={name: (count, best) for name, (count, best) in alerting},
         )
     candidates = [Candidate(arrivals[at], key, text, tuple(cells)) for at, key, text, cells in kept]
     documents, earliest, latest, cutoff, ranker, found = totals
