@@ -2,7 +2,7 @@
 
 SCALSTREAM_CORPORA=FOLDER python -m benchmarks.held_out [NAME ...] [--encoder default]
 
-It ends with the priors fitted on all of them, which are those of scalstream/estimation/shapes.py.
+It ends with the priors fitted on all of them, as for scalstream/estimation/shapes.py.
 """
 
 import argparse

@@ -14,6 +14,7 @@ from scalstream.estimation.shapes import SHAPES, Shapes
 
 _LABEL_WORTH = 0.75
 """Similar texts arrive together, so a label says less than an independent one would."""
+_ONSET_DISCOUNT = 1.5
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ class Curve:
         rank_bins, scores, _ = unpack(census.cells)
         prior, seen = Prior.of(census), labelled > 0
         terms = prior.terms(rank_bins, scores, census.ages)
-        counts = _LABEL_WORTH * relevant[seen], _LABEL_WORTH * labelled[seen]
+        # At an onset the stream changes within the slice, so that its labels say less still.
+        worth = _LABEL_WORTH / (1 + _ONSET_DISCOUNT * prior.onsets[census.ages[seen]])
+        counts = worth * relevant[seen], worth * labelled[seen]
         offset, basis = terms.offset[seen], terms.basis[seen]
         fits: list[ShapeFit] = []
         log_weights = []

@@ -22,7 +22,9 @@ _TOP = 1 / 32
 _CROWDING_GAIN = 2.0
 _LARGEST_ONSET = 2.0
 _ONSET_DOUBT = 1.2
-_ONSET_LIFT = 0.7
+_ONSET_LIFT = 1.5
+_ONSET_LINGERS = 0.5
+"""This much of it carries into the next slice."""
 _DEEPEST_MEASURED = -6.5
 
 
@@ -85,10 +87,12 @@ class Prior:
         surges = (levels - usual - _ORDINARY_SWELL).clip(0) * filled
         # Ranks are among recent arrivals, so a slice with too many at the top is a new thing.
         crowding = np.log((tops + _SMALLEST_HEAD) / (_TOP * sizes + _SMALLEST_HEAD))
+        crowding -= max(np.median(crowding[np.unique(census.ages)]), 0)
         growth = surges - np.append(surges[1:], surges[-1])
-        onsets = np.maximum(growth, _CROWDING_GAIN * (crowding - _ORDINARY_SWELL)).clip(
-            0, _LARGEST_ONSET
-        )
+        onsets = np.maximum(growth, _CROWDING_GAIN * (crowding - _ORDINARY_SWELL))
+        # Squared, since the small ones are mostly chance.
+        onsets = onsets.clip(0, _LARGEST_ONSET) ** 2 / _LARGEST_ONSET
+        onsets = np.maximum(onsets, _ONSET_LINGERS * np.append(onsets[1:], 0))
         head = float((heads @ np.exp(-surges) + _SMALLEST_HEAD) / max(texts.sum(), 1))
         return cls(head, surges, onsets)
 
