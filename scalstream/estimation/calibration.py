@@ -51,10 +51,14 @@ class Calibration(NamedTuple):
 def chances_lately(
     census: Census, prior: Prior, coefficients: Floats, past: Floats, to_come: Floats
 ) -> Floats:
-    """The chances `to_come` by rank bin, brought in line with the latest rows of the `past`."""
+    """The chances `to_come` by rank bin, brought in line with the latest rows of the `past`.
+
+    Both have a column for each draw.
+    """
+    past, to_come = _typical(past), _typical(to_come)
     (rank_bins, scores, _), recent = unpack(census.cells), census.distinct * _RECENCY**census.ages
     # The curve for arrivals to come has no swell in it, and so is too low on an average day.
-    calm = prior.terms(rank_bins, scores).chances(coefficients[:, ::10]).mean(axis=1)
+    calm = _typical(prior.terms(rank_bins, scores).chances(coefficients[:, ::10]))
     lift = recent @ (past - calm) / (recent @ (calm * (1 - calm)) + 1)
     by_score = _log_odds(to_come) + np.clip(lift, -_MOST_LIFT, _MOST_LIFT)
     # Scores shift as a model learns, and ranks do not. But ranks blur a curve where it is steep.
@@ -64,6 +68,12 @@ def chances_lately(
     steepest = np.lib.stride_tricks.sliding_window_view(np.pad(slopes, 3, "edge"), 7).max(axis=1)
     chances: Floats = expit(by_score + (by_rank - by_score) / (1 + (steepest / _STEEP) ** 4))
     return chances
+
+
+def _typical(draws: Floats) -> Floats:
+    """Between the median and the mean, which a few draws of a fat tail would pull up."""
+    typical: Floats = np.sqrt(draws).mean(axis=1) ** 2
+    return typical
 
 
 def _log_odds(chances: Floats) -> Floats:

@@ -19,10 +19,10 @@ RANKS: Floats = RANK_EDGES[:-1][::-1]
 
 _LEAST_LIFT = 3
 _CONFIDENCE = 0.975
-_MARGIN = 0.25
+_MARGIN = 0.15
 """In standard deviations. The curve knows the past, and what drifts in scores lower."""
-_MARGINS = _MARGIN * (1 - 4 * RANKS).clip(0)
-"""It costs ever more alerts down the ranking, so it is gone by a quarter of the stream."""
+_MARGINS = _MARGIN * (1 - 4 * RANKS).clip(-1.5)
+"""It is gone by a quarter of the stream, and then turns. Weak rankers overshoot without that."""
 _CLUMPING = 2
 """Similar texts arrive together, which widens the variance of a count by about this factor."""
 _PAST_WEIGHT = 0.05
@@ -85,7 +85,7 @@ class Expectation:
         means = past.mean(axis=1)
         order = np.argsort(-means)
         reached = shares[order].cumsum() - shares[order] / 2
-        lately = chances_lately(census, curve.prior, coefficients, means, chances.mean(axis=1))
+        lately = chances_lately(census, curve.prior, coefficients, past, chances)
         return cls(
             relevant[::-1].cumsum(axis=0), lately, np.interp(RANK_CENTRES, reached, means[order])
         )
