@@ -1,5 +1,7 @@
 """Reviewing, history and watches, over the HTTP of a daemon at work."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from scalstream.config.engine import MOST_WATCHES, Watch
@@ -148,6 +150,23 @@ def test_watches_changed_over_http_survive_a_restart_until_the_config_changes(tm
         assert (delete("cards"), delete(odd)) == (204, 204)
         daemon.send(documents(300, seed=1))
         assert daemon.post("watches", **edited[0]).json()["source"] == "config"
+
+
+def test_examples_are_added_and_removed_one_at_a_time(asking):
+    def send(method, text, kind="example", watch="seeded"):
+        body, query = {"text": text, "kind": kind}, {"watch": watch}
+        return asking.client.request(method, "/api/v1/watches/examples", params=query, json=body)
+
+    asking.post("watches", name="seeded", query="botnet", paused=True).raise_for_status()
+    texts = [f"text {number}" for number in range(8)]
+    with ThreadPoolExecutor(8) as admins:
+        assert all(sent.is_success for sent in admins.map(lambda t: send("POST", t), texts * 2))
+    moved = send("POST", texts[0], "counterexample").json()["watch"]
+    assert (sorted(moved["examples"]), moved["counterexamples"]) == (texts[1:], texts[:1])
+    assert sorted(send("DELETE", texts[1]).json()["watch"]["examples"]) == texts[2:]
+    for absent in (send("DELETE", texts[0]), send("POST", "a", watch="other")):
+        assert absent.status_code == 404
+    assert send("POST", " ").status_code == 422
 
 
 def test_an_overridden_change_does_not_come_back_with_the_old_config():

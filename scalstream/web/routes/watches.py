@@ -1,15 +1,15 @@
 """Routes that list, add, edit, pause and remove watches."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Depends, HTTPException
 from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from scalstream.config.daemon import check_limits
 from scalstream.config.engine import Watch
 from scalstream.messages import Model
-from scalstream.refusals import RefusedError, no_such_watch
+from scalstream.refusals import NotFoundError, RefusedError, no_such_watch
 from scalstream.status import Status
 from scalstream.web.guard import Guard
 from scalstream.web.ports import Daemon, WatchSettings, check_encodable, refusals, watch_statuses
@@ -19,6 +19,13 @@ class AllWatchSettings(Model):
     """The settings of every watch."""
 
     settings: list[WatchSettings]
+
+
+class Example(Model):
+    """A text that seeds a watch's model."""
+
+    text: str = Field(pattern=r"\S")
+    kind: Literal["example", "counterexample"] = "example"
 
 
 def watch_routes(daemon: Daemon, guard: Guard) -> APIRouter:
@@ -91,7 +98,43 @@ def watch_routes(daemon: Daemon, guard: Guard) -> APIRouter:
         with refusals():
             daemon.change_watch(watch, removed)
 
+    @router.post("/examples", dependencies=admin, response_model=WatchSettings)
+    def add_example(watch: str, example: Example) -> WatchSettings | None:
+        """Add one, and keep the others. A text of the other kind changes its kind."""
+
+        def added(existing: Watch | None) -> Watch:
+            if existing is None:
+                raise no_such_watch(watch)
+            texts = getattr(existing, f"{example.kind}s")
+            texts = texts if example.text in texts else (*texts, example.text)
+            return _without(existing, example.text).model_copy(update={f"{example.kind}s": texts})
+
+        with refusals():
+            check_encodable(example)
+            return daemon.change_watch(watch, added)
+
+    @router.delete("/examples", dependencies=admin, response_model=WatchSettings)
+    def remove_example(watch: str, example: Example) -> WatchSettings | None:
+        """Remove one, and keep the others. The text goes in the body, so that no log has it."""
+
+        def removed(existing: Watch | None) -> Watch:
+            if existing is None:
+                raise no_such_watch(watch)
+            if example.text not in getattr(existing, f"{example.kind}s"):
+                raise NotFoundError(f"{watch!r} has no such {example.kind}")
+            return _without(existing, example.text)
+
+        with refusals():
+            return daemon.change_watch(watch, removed)
+
     return router
+
+
+def _without(watch: Watch, text: str) -> Watch:
+    lists = {"examples": watch.examples, "counterexamples": watch.counterexamples}
+    return watch.model_copy(
+        update={name: tuple(t for t in texts if t != text) for name, texts in lists.items()}
+    )
 
 
 def _check(watch: Watch) -> None:
