@@ -3,10 +3,15 @@
 from collections.abc import Awaitable, Callable, Mapping
 from importlib.resources import files
 
-from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
 from scalstream.web.guard import Guard
+from scalstream.web.parameters import (
+    PAGE_TAG,
+    ignored_parameters_warning,
+    refuse_unknown_parameters,
+)
 
 # Trusted Types with no policy make the browser refuse `innerHTML` and its kin outright.
 PAGE_POLICY = (
@@ -30,7 +35,11 @@ _MEDIA_TYPES = {
 
 
 def protect(app: FastAPI, guard: Guard) -> None:
-    """Apply the guard's refusals, and safe headers wherever a route has not set its own."""
+    """Apply the refusals that all routes share, and safe headers where a route has set none.
+
+    Call it before any route is added.
+    """
+    app.router.dependencies.append(Depends(refuse_unknown_parameters))
 
     @app.middleware("http")
     async def screen(request: Request, route: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -39,6 +48,8 @@ def protect(app: FastAPI, guard: Guard) -> None:
         response = await route(request)
         for name, value in _HEADERS.items():
             response.headers.setdefault(name, value)
+        if warning := ignored_parameters_warning(request):
+            response.headers.append("Warning", warning)
         return response
 
 
@@ -47,7 +58,7 @@ def page_routes(pages: Mapping[str, str]) -> APIRouter:
 
     They hold no data and need no token; their scripts ask for one when the API does.
     """
-    router = APIRouter(include_in_schema=False)
+    router = APIRouter(include_in_schema=False, tags=[PAGE_TAG])
     contents = {
         entry.name: entry.read_bytes()
         for entry in (files("scalstream.web") / "static").iterdir()

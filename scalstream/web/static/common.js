@@ -1,7 +1,8 @@
 // What every page shares: building elements from text, asking the user, and calling the API.
 
+import { checkServer, request } from "./connection.js";
+
 const TOKEN = "scalstream.token";
-const TIMEOUT_MS = 60_000;
 
 /** An element. Children that are strings stay text, whatever markup they hold. */
 export function element(tag, attributes = {}, ...children) {
@@ -53,7 +54,7 @@ export function ask({ title, hint, label, ...inputAttributes }) {
   });
 }
 
-/** `status` is 0 if the server did not answer. */
+/** `status` is 0 if the server did not answer, which the shared notice says already. */
 export class ApiError extends Error {
   constructor(status, message) {
     super(message);
@@ -78,13 +79,13 @@ async function send(path, body, method, token) {
   const headers = { "Content-Type": "application/json" };
   if (token) headers.Authorization = `Bearer ${token}`;
   try {
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
     // A relative address, so that the pages also work under a proxy's prefix.
     const address = new URL(`../api/v1/${path}`, import.meta.url);
-    const response = await fetch(address, { method, headers, signal, body: JSON.stringify(body) });
+    const response = await request(address, { method, headers, body: JSON.stringify(body) });
     const isJson = response.headers.get("Content-Type")?.includes("json") && response.status !== 204;
     return { status: response.status, answer: await (isJson ? response.json() : response.blob()) };
   } catch {
+    checkServer();
     throw new ApiError(0, "the server does not answer");
   }
 }

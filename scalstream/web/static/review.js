@@ -1,6 +1,7 @@
 // The review page: it draws a worklist, and turns keys and buttons into verdicts.
 
 import { ask, element, number, part, say, takeFromAddress } from "./common.js";
+import { reportUnsaved } from "./connection.js";
 import { Worklist } from "./worklist.js";
 
 const NAME = "scalstream.reviewer";
@@ -76,11 +77,11 @@ function drawProgress() {
 }
 
 function drawProblem() {
-  const unsaved = work.unsent.length
-    ? `Answers not saved yet: ${work.unsent.length}. Keep this tab open.`
-    : "Every answer so far is saved.";
-  const text = work.problem
-    ? `Trying again, because ${work.problem}. ${unsaved}`
+  reportUnsaved(work.unsent.length);
+  const unsaved = work.unsent.length ? ` Answers not saved yet: ${work.unsent.length}. Keep this tab open.` : "";
+  // The shared notice tells of a server that does not answer at all.
+  const text = work.problem?.status
+    ? `Trying again, because ${work.problem.message}.${unsaved}`
     : work.refusal && `An answer was not saved: ${work.refusal}.`;
   part("problem").hidden = !text;
   say("problem", text);

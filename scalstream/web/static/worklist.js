@@ -16,8 +16,8 @@ export class Worklist {
   history = [];
   unsent = [];
   progress = null;
-  /** Why the server cannot be used just now. */
-  problem = "";
+  /** The error that keeps the server from being used just now. */
+  problem = null;
   /** Why a verdict was turned away. */
   refusal = "";
 
@@ -67,11 +67,11 @@ export class Worklist {
       do {
         while (this.unsent.length) await this.#sendFirst();
         await this.#lease();
-        this.problem = "";
+        this.problem = null;
         this.onChange();
       } while (this.unsent.length);
     } catch (error) {
-      this.problem = error.message;
+      this.problem = error;
       this.onChange();
     }
     this.#syncing = false;
