@@ -14,6 +14,7 @@ from scalstream.refusals import RefusedError
 # A label request holds a document and the guidance, and must fit one Kafka message.
 MOST_GUIDANCE_CHARACTERS = 20_000
 MOST_SIGNALS = 32
+MOST_ALERTS = 200_000
 _LARGEST_NUMBER = 10**12
 
 Role = Literal["reviewer", "viewer", "admin"]
@@ -200,9 +201,13 @@ class Config(Settings):
     secret: SecretSetting | None = None
     """The key for sampling, of 16 characters or more. By default random, and kept in `state`."""
     keep_estimates: Duration = timedelta(days=90)
-    """How long the stream's past estimates and recent alerts stay available. Audits always do."""
+    """How long the stream's past estimates stay available. Audits always do."""
+    keep_alerts: Duration | None = None
+    """How long alerts stay in the inbox. By default as long as `keep_estimates`."""
+    most_alerts: int = Field(default=MOST_ALERTS, ge=1000, le=10_000_000)
+    """The most alerts in the inbox. The oldest low-priority ones go first."""
     keep_text: Duration | None = None
-    """Erase labelled texts, with their verdicts, and dead letters at this age. By default never."""
+    """Erase alerts, dead letters, labelled texts and verdicts at this age. By default never."""
     encoder: EncoderName = None
     """The sentence encoder: "default", "multilingual", a hub's model or a folder. Or "none"."""
     documents: Documents = Documents()

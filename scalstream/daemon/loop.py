@@ -232,6 +232,8 @@ class Loop:
             self._text_expired_at = now
         if now - self._pruned_at >= _PRUNE_SECONDS:
             self._store.prune(self._clock.now - self._config.keep_estimates.total_seconds())
+            keep_alerts = self._config.keep_alerts or self._config.keep_estimates
+            self._store.prune_alerts(self._clock.now - keep_alerts.total_seconds())
             self._pruned_at = now
 
     def _new_snapshot(self) -> Snapshot:

@@ -62,5 +62,5 @@ class StoredEngine:
 def open_engine(config: Config, encoder: Encoder | None = None) -> Iterator[StoredEngine]:
     """Holds the state file's lock. It makes the file if there is none yet."""
     secret = config.secret.reveal() if config.secret else None
-    with closing(Store(config.state)) as store:
+    with closing(Store(config.state, config.most_alerts)) as store:
         yield StoredEngine(config, store, secret, encoder)

@@ -107,7 +107,7 @@ class Engine:
         self._parts.trainer.ranker(documents)
 
     def absorb(self, screened: ScreenedBatch, era: str, now: float) -> list[Alert]:
-        """`ingest`, for what a screener has seen. Returns a few of the alerts that it has sent."""
+        """`ingest`, for what a screener has seen. Returns the sent alerts that it describes."""
         parts, digest, window = self._parts, screened.digest, self._parts.sample.window
         times = np.linspace(digest.earliest, digest.latest, digest.documents).clip(max=now)
         self._note_arrivals(times, now, screened.history)

@@ -10,6 +10,8 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
+from scalstream.store.alerts.schema import ALERT_TABLES, add_functions
+
 APPLICATION_ID = int.from_bytes(b"SCAL")
 
 # Step i takes a file from format i to format i + 1. A released step never changes.
@@ -52,8 +54,8 @@ MIGRATIONS = (
     );
     CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
     """,
-    # The tables stay. Records may hold embeddings, signals, priorities and campaigns.
-    "SELECT 1",
+    # From here on, records may also hold embeddings, signals, priorities and campaigns.
+    ALERT_TABLES,
 )
 FORMAT_VERSION = len(MIGRATIONS)
 
@@ -185,6 +187,7 @@ def _create(path: Path) -> None:
 
 
 def _migrate(connection: sqlite3.Connection, version: int) -> None:
+    add_functions(connection)
     for reached, step in enumerate(MIGRATIONS[version:], start=version + 1):
         connection.executescript(
             f"BEGIN; {step}; PRAGMA application_id = {APPLICATION_ID};"

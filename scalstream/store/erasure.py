@@ -10,15 +10,15 @@ from pydantic_core import to_json
 from scalstream.engine.erasure import Erased
 from scalstream.messages import DeadLetter
 from scalstream.store import dead_letters
+from scalstream.store.alerts import table as alert_table
 from scalstream.store.rows import Rejected
-
-_MESSAGES = {"recent_alerts": "1", "outbox": "output IN ('alerts', 'label_requests')"}
 
 
 def alerted_texts(db: sqlite3.Connection, ids: Collection[str]) -> set[int]:
-    """The fingerprints of the recent and unsent alerts that have one of these document ids."""
-    named = (message for _, _, message in _messages(db) if message["document_id"] in ids)
-    return {int(message["group_id"], 16) for message in named if "group_id" in message}
+    """The fingerprints of the kept and unsent alerts that have one of these document ids."""
+    named = (message for _, message in _unsent(db) if message["document_id"] in ids)
+    unsent = {int(message["group_id"], 16) for message in named if "group_id" in message}
+    return unsent | alert_table.texts_named(db, ids)
 
 
 def imported_cases(db: sqlite3.Connection, ids: Collection[str]) -> set[int]:
@@ -32,25 +32,23 @@ def erase_origins(db: sqlite3.Connection, cases: Collection[int]) -> None:
 
 def erase_messages(db: sqlite3.Connection, erased: Erased) -> int:
     """An unsent one still goes out, blank, so that every alert that was counted does."""
-    messages = 0
-    for table, row, message in _messages(db):
+    messages = alert_table.erase(db, erased.blanks)
+    for row, message in _unsent(db):
         group = message.get("group_id")
         fingerprint = int(group, 16) if group else erased.requests.get(message["id"], -1)
         if blank := erased.blanks.get(fingerprint):
             message |= {"text": blank.text, "document_id": blank.id, "fields": {}}
-            if table == "outbox":
-                db.execute("UPDATE outbox SET body = ? WHERE rowid = ?", (to_json(message), row))
-            else:
-                db.execute("DELETE FROM recent_alerts WHERE rowid = ?", (row,))
+            db.execute("UPDATE outbox SET body = ? WHERE rowid = ?", (to_json(message), row))
             messages += 1
     return messages
 
 
 def expire_copies(db: sqlite3.Connection, before: float) -> int:
-    """Recent alerts and dead letters. The engine knows of neither."""
-    alerts = db.execute("DELETE FROM recent_alerts WHERE time < ?", (before,))
+    """Alerts and dead letters. The engine knows of neither."""
+    alerts = alert_table.delete_older(db, before)
+    alert_table.compact_search(db)
     letters = db.execute("DELETE FROM dead_letters WHERE rejected_at < ?", (before,))
-    return alerts.rowcount + letters.rowcount
+    return alerts + letters.rowcount
 
 
 def erase_dead_letters(db: sqlite3.Connection, is_meant: Callable[[Rejected], bool]) -> int:
@@ -70,7 +68,6 @@ def erase_dead_letters(db: sqlite3.Connection, is_meant: Callable[[Rejected], bo
     return len(origins)
 
 
-def _messages(db: sqlite3.Connection) -> Iterator[tuple[str, int, dict[str, Any]]]:
-    for table, condition in _MESSAGES.items():
-        for row, body in db.execute(f"SELECT rowid, body FROM {table} WHERE {condition}"):
-            yield table, row, json.loads(body)
+def _unsent(db: sqlite3.Connection) -> Iterator[tuple[int, dict[str, Any]]]:
+    query = "SELECT rowid, body FROM outbox WHERE output IN ('alerts', 'label_requests')"
+    return ((row, json.loads(body)) for row, body in db.execute(query))

@@ -5,6 +5,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from scalstream.messages import Alert, Estimate
+from scalstream.store.alerts.table import alert_at, newest
 from scalstream.store.database import format_of, read_only, writer_lock
 from scalstream.store.rows import Snapshot
 
@@ -61,9 +62,5 @@ def past_audit(path: Path, id: str) -> Estimate | None:
 def recent_alerts(path: Path, watch: str | None, limit: int) -> list[Alert]:
     """Newest first."""
     with read_only(path) as db:
-        rows = db.execute(
-            "SELECT body FROM recent_alerts WHERE watch = coalesce(?, watch)"
-            " ORDER BY rowid DESC LIMIT ?",
-            (watch, limit),
-        )
-        return [Alert.model_validate_json(body) for (body,) in rows]
+        db.execute("BEGIN")
+        return [alert_at(db, number) for number in newest(db, watch, limit)]

@@ -81,7 +81,7 @@ class Forgotten(Model):
     """Texts that were put to reviewers or had a volunteered label, once for each watch."""
     labels: int
     messages: int
-    """Recent alerts, and alerts and requests not yet sent."""
+    """Alerts in the inbox, and alerts and requests not yet sent."""
     dead_letters: int
 
 

@@ -1,7 +1,7 @@
 """The one writer of the state file."""
 
 import sqlite3
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -9,9 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from scalstream.config.daemon import MOST_ALERTS
 from scalstream.engine.state.records import Changes, Record
 from scalstream.messages import Alert, DeadLetter, Estimate, Event, LabelRequest, Message
 from scalstream.store import dead_letters
+from scalstream.store.alerts import table as alert_table
 from scalstream.store.database import explained, hold_lock, open_for_writing
 from scalstream.store.rows import (
     Count,
@@ -29,8 +31,6 @@ from scalstream.store.secret import fingerprint, secret_of
 
 MOST_STREAM_ESTIMATES = 10_000
 """For each watch. A short window on a fast stream would otherwise fill the disk."""
-RECENT_ALERTS = 200
-"""For each watch."""
 _CHUNK_ROWS = 2000
 _CHUNK_BYTES = 8 << 20
 
@@ -50,7 +50,7 @@ class DaemonChanges:
     counts: Counter[Count] = field(default_factory=Counter)
     gaps: list[Gap] = field(default_factory=list)
     sent_elsewhere: list[Alert] = field(default_factory=list)
-    """By screeners. They only join the recent alerts."""
+    """By screeners. They only join the inbox."""
     delivered: int = 0
     """Outbox messages up to this number have been sent."""
     watch_edits: Mapping[str, WatchEdit] | None = None
@@ -91,8 +91,8 @@ def _chunk(rows: Iterable[Row], body: Callable[[Row], bytes]) -> list[Row]:
 class Store:
     """Holds the lock until closed. Use it from one thread. Every failure is an OSError."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, most_alerts: int = MOST_ALERTS) -> None:
+        self.path, self._most_alerts = path, most_alerts
         with ExitStack() as stack:
             stack.enter_context(hold_lock(path))
             self._db = stack.enter_context(closing(open_for_writing(path)))
@@ -156,7 +156,7 @@ class Store:
                 db.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", changes.saved)
             posted = _with_bodies([*changes.messages, *progress.dead_letters])
             self._post(posted)
-            self._keep_recent(posted + _with_bodies(progress.sent_elsewhere))
+            self._keep_alerts(posted + _with_bodies(progress.sent_elsewhere))
             dead_letters.settle(db, progress.retried)
             if progress.rejected:
                 dead_letters.add(db, progress.rejected)
@@ -215,13 +215,16 @@ class Store:
         with self.transaction() as db:
             db.execute("DELETE FROM gaps WHERE noticed < ?", (before,))
             db.execute("DELETE FROM estimates WHERE kind = 'stream' AND time < ?", (before,))
-            db.execute("DELETE FROM recent_alerts WHERE time < ?", (before,))
             db.execute(
                 "DELETE FROM estimates WHERE rowid IN (SELECT rowid FROM ("
                 " SELECT rowid, row_number() OVER (PARTITION BY watch ORDER BY rowid DESC) AS age"
                 " FROM estimates WHERE kind = 'stream') WHERE age > ?)",
                 (MOST_STREAM_ESTIMATES,),
             )
+
+    def prune_alerts(self, before: float) -> None:
+        with self.transaction() as db:
+            alert_table.delete_older(db, before)
 
     def wipe(self) -> None:
         """Write the file anew, so that neither it nor its log holds any deleted bytes."""
@@ -242,19 +245,10 @@ class Store:
         if estimates:
             self._db.executemany("INSERT INTO estimates VALUES (?, ?, ?, ?, ?)", estimates)
 
-    def _keep_recent(self, messages: Sequence[tuple[Message, bytes]]) -> None:
-        by_watch = defaultdict(list)
-        for message, body in messages:
-            if type(message) is Alert:
-                by_watch[message.watch].append((message.time, body))
-        for watch, own in by_watch.items():
-            rows = [(watch, at.timestamp(), body.decode()) for at, body in own[-RECENT_ALERTS:]]
-            self._db.executemany("INSERT INTO recent_alerts VALUES (?, ?, ?)", rows)
-            self._db.execute(
-                "DELETE FROM recent_alerts WHERE watch = :watch AND rowid <= (SELECT rowid FROM"
-                " recent_alerts WHERE watch = :watch ORDER BY rowid DESC LIMIT 1 OFFSET :kept)",
-                {"watch": watch, "kept": RECENT_ALERTS},
-            )
+    def _keep_alerts(self, messages: Sequence[tuple[Message, bytes]]) -> None:
+        if alerts := [(message, body) for message, body in messages if type(message) is Alert]:
+            alert_table.add(self._db, alerts)
+        alert_table.trim(self._db, self._most_alerts, len(alerts))
 
     def _set_fact(self, name: str, value: bytes) -> None:
         self._db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))

@@ -48,7 +48,7 @@ def test_a_commit_survives_reopening(path):
 
 def test_a_full_disk_commits_nothing_and_says_so(path):
     with closing(Store(path)) as store:
-        store._db.execute("PRAGMA max_page_count = 30")
+        store._db.execute("PRAGMA max_page_count = 60")
         records = [Record("a", 1, b"small"), Record("a", 2, bytes(1 << 20))]
         with pytest.raises(OSError, match="free some space"):
             store.commit(Changes([estimate(1)], records), DaemonChanges({"documents": CURSOR}))

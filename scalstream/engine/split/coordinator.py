@@ -45,12 +45,12 @@ def policy_for_screeners(parts: Parts, era: str, now: float) -> ScreenerPolicy:
 
 
 def count_sent(parts: Parts, screened: ScreenedBatch, era: str, now: float) -> list[Alert]:
-    """Returns the few of those alerts that the screener has described."""
+    """Returns those of the alerts that the screener has described."""
     alerts = []
     for number, sent in screened.sent.items():
         if watch := parts.watches.all.get(number):
             parts.quota.count(
                 watch, sent.total, min(screened.time, now), era if sent.capped else None
             )
-            alerts += alerts_for(sent.latest, sent.header, parts.context.secret, screened.time)
+            alerts += alerts_for(sent.described, sent.header, parts.context.secret, screened.time)
     return alerts

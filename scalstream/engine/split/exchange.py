@@ -47,8 +47,8 @@ class SentAlerts(NamedTuple):
     header: AlertHeader
     capped: bool
     total: int
-    latest: list[Pick]
-    """A few of them, for the dashboard."""
+    described: list[Pick]
+    """For the inbox: those of high priority, and the latest of the others."""
 
 
 class ScreenedBatch(NamedTuple):

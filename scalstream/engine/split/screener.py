@@ -22,8 +22,8 @@ from scalstream.sampling.keys import Secret
 from scalstream.sampling.window import SLICES
 from scalstream.text.near_copies import CampaignFinder
 
-_ALERTS_DESCRIBED = 5
-"""For each watch and digest."""
+LOW_ALERTS_DESCRIBED = 200
+"""For each watch and digest. The coordinator is told of every high-priority one."""
 _PERIODS_REMEMBERED = 3 * SLICES
 _CAMPAIGNS_REMEMBERED = 500
 
@@ -62,8 +62,7 @@ class Screener:
                     picks, unsent = cap.spend(picks, self._spent, self._partitions, now)
                 alerts += alerts_for(picks, header, self._secret, now)
                 digest.watches[header.number] = replace(own, alerts=unsent)
-                latest = picks[-_ALERTS_DESCRIBED:]
-                sent[header.number] = SentAlerts(header, bool(cap), len(picks), latest)
+                sent[header.number] = SentAlerts(header, bool(cap), len(picks), _described(picks))
             screened.append(ScreenedBatch(digest, now, history, sent))
         return screened, alerts
 
@@ -109,6 +108,12 @@ class Screener:
         cutoff = min(digest.cutoff, float(smallest[-1]) if len(smallest) > capacity else 1)
         candidates = [candidate for candidate in digest.candidates if candidate.key < cutoff]
         return replace(digest, cutoff=cutoff, candidates=candidates)
+
+
+def _described(picks: list[Pick]) -> list[Pick]:
+    low = [at for at, pick in enumerate(picks) if not was_high(pick.cell)]
+    left_out = set(low[:-LOW_ALERTS_DESCRIBED])
+    return [pick for at, pick in enumerate(picks) if at not in left_out]
 
 
 def _split(

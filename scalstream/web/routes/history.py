@@ -8,8 +8,8 @@ from fastapi.responses import HTMLResponse
 from scalstream.messages import Alert, Estimate, Model
 from scalstream.report.document import render_report
 from scalstream.status import AuditProgress, Status
+from scalstream.store.alerts.table import RECENT_ALERTS
 from scalstream.store.reader import past_audit, past_estimates, recent_alerts
-from scalstream.store.writer import RECENT_ALERTS
 from scalstream.web.guard import Guard
 from scalstream.web.ports import Daemon, refusals, watch_statuses
 

@@ -140,7 +140,7 @@ def _encode_screened(screened: ScreenedBatch) -> list[Any]:
                 (list(own.cells), list(own.cells.values())),
                 (len(own.histogram), bins.tolist(), own.histogram[bins].tolist()),
                 (own.by_rank.tolist(), own.floor, own.intercept, list(own.alerting.items())),
-                list(map(rows, (sent.latest, own.alerts, own.drawn, copies))),
+                list(map(rows, (sent.described, own.alerts, own.drawn, copies))),
             ]
         )
     totals = (
@@ -161,12 +161,12 @@ def _decode_screened(
     digests, sent = {}, {}
     for (header, capped, total), cells, counted, figures, picks in watches:
         by_rank, floor, intercept, alerting = figures
-        latest, alerts, drawn, copies = (
+        described, alerts, drawn, copies = (
             [Pick(arrivals[place], *rest) for place, *rest in rows] for rows in picks
         )
         histogram, header = np.zeros(counted[0], np.intp), AlertHeader(*header)
         histogram[counted[1]] = counted[2]
-        sent[header.number] = SentAlerts(header, capped, total, latest)
+        sent[header.number] = SentAlerts(header, capped, total, described)
         digests[header.number] = WatchDigest(
             cells=dict(zip(*cells, strict=True)),
             histogram=histogram,

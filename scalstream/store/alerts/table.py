@@ -1,0 +1,143 @@
+"""Adds alerts, and deletes them by age, by count or on request."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing
+from functools import cache
+from itertools import islice
+
+from scalstream.messages import Alert
+from scalstream.store.alerts.keys import HIGH, PLACE_BITS, campaign_key, first_number_at
+from scalstream.store.alerts.search import entry
+
+RECENT_ALERTS = 200
+"""So many of each watch's newest stay, however many alerts the other watches have."""
+AMONG = "IN (SELECT value FROM json_each(?))"
+_DELETED_AT_ONCE = 2000
+
+
+def listed(values: Iterable[str | int]) -> str:
+    """The parameter for AMONG."""
+    return json.dumps(list(values))
+
+
+def add(db: sqlite3.Connection, alerts: Sequence[tuple[Alert, bytes]]) -> None:
+    """Each comes with its JSON. One whose id is here already is a repeat, and is left out."""
+    ids = listed(alert.id for alert, _ in alerts)
+    seen = {id for (id,) in db.execute(f"SELECT id FROM alerts WHERE id {AMONG}", [ids])}
+    following: dict[int, int] = {}
+    new: dict[int, tuple[Alert, bytes]] = {}
+    for alert, body in alerts:
+        if alert.id not in seen:
+            seen.add(alert.id)
+            first = first_number_at(alert.time.timestamp())
+            number = following.get(first) or _first_free(db, first)
+            following[first] = number + 1
+            new[number + HIGH * (alert.priority == "high")] = alert, body
+    # In order, or the search index would write a segment at each step back.
+    rows = [(number, *new[number]) for number in sorted(new)]
+    db.executemany(
+        "INSERT INTO alerts (number, id, watch, campaign, group_id, document_id)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
+        [
+            (n, a.id, a.watch, campaign_key(a.watch, a.campaign_id), a.group_id, a.document_id)
+            for n, a, _ in rows
+        ],
+    )
+    db.executemany("INSERT INTO alert_bodies VALUES (?, ?)", [(n, body) for n, _, body in rows])
+    db.executemany(
+        "INSERT INTO alert_search (rowid, text, about) VALUES (?, ?, ?)",
+        [(number, *entry(alert)) for number, alert, _ in rows],
+    )
+
+
+def newest(db: sqlite3.Connection, watch: str | None, limit: int) -> list[int]:
+    """Their numbers, newest first, whatever their priority."""
+    own = "" if watch is None else "AND watch = :watch"
+    query = (
+        f"SELECT number FROM alerts WHERE number BETWEEN :first AND :first + {HIGH - 1} {own}"
+        " ORDER BY number DESC LIMIT :limit"
+    )
+    found = [
+        number
+        for first in (0, HIGH)
+        for (number,) in db.execute(query, {"first": first, "watch": watch, "limit": limit})
+    ]
+    return sorted(found, key=lambda number: -(number % HIGH))[:limit]
+
+
+def alert_at(db: sqlite3.Connection, number: int) -> Alert:
+    (body,) = db.execute("SELECT body FROM alert_bodies WHERE number = ?", [number]).fetchone()
+    return Alert.model_validate_json(body)
+
+
+def trim(db: sqlite3.Connection, most: int, added: int) -> None:
+    """The oldest low-priority ones go first. A great excess goes over several commits."""
+    (total,) = db.execute("SELECT coalesce(sum(total), 0) FROM alert_counts").fetchone()
+    if total <= most:
+        return
+    spared = cache(lambda watch: set(newest(db, watch, RECENT_ALERTS)))
+    with closing(db.execute("SELECT number, watch FROM alerts ORDER BY number")) as rows:
+        oldest = (number for number, watch in rows if number not in spared(watch))
+        excess = list(islice(oldest, min(total - most, added + _DELETED_AT_ONCE)))
+    _delete(db, excess)
+
+
+def delete_older(db: sqlite3.Connection, before: float) -> int:
+    end = first_number_at(before)
+    query = "SELECT number FROM alerts WHERE number >= ? AND number < ? ORDER BY number"
+    old = [number for first in (0, HIGH) for (number,) in db.execute(query, (first, first + end))]
+    _delete(db, old)
+    return len(old)
+
+
+def texts_named(db: sqlite3.Connection, document_ids: Collection[str]) -> set[int]:
+    """The fingerprints of the alerts for these documents."""
+    rows = db.execute("SELECT group_id, document_id FROM alerts") if document_ids else ()
+    return {int(group, 16) for group, document_id in rows if document_id in document_ids}
+
+
+def erase(db: sqlite3.Connection, fingerprints: Collection[int]) -> int:
+    """The alerts for these texts, with every note on them, since a note may quote its alert."""
+    groups = listed(f"{fingerprint:016x}" for fingerprint in fingerprints)
+    query = f"SELECT number FROM alerts WHERE group_id {AMONG} ORDER BY number"
+    numbers = [number for (number,) in db.execute(query, [groups])]
+    db.execute(
+        "UPDATE alert_actions SET note = ''"
+        f" WHERE number IN (SELECT action FROM alert_changes WHERE alert {AMONG})",
+        [listed(numbers)],
+    )
+    _delete(db, numbers)
+    compact_search(db)
+    return len(numbers)
+
+
+def compact_search(db: sqlite3.Connection) -> None:
+    """Until this, the index holds the words of deleted alerts, only marked as deleted."""
+    db.execute("INSERT INTO alert_search (alert_search) VALUES ('optimize')")
+
+
+def _first_free(db: sqlite3.Connection, first: int) -> int:
+    """Both priorities share a millisecond's places, so that their order of arrival is kept."""
+    query = "SELECT max(number) - ?1 + 1 FROM alerts WHERE number >= ?1 AND number < ?1 + ?2"
+    used = [db.execute(query, (at, 1 << PLACE_BITS)).fetchone()[0] for at in (first, first + HIGH)]
+    return first + max(int(places or 0) for places in used)
+
+
+def _delete(db: sqlite3.Connection, numbers: Sequence[int]) -> None:
+    for start in range(0, len(numbers), _DELETED_AT_ONCE):
+        some = numbers[start : start + _DELETED_AT_ONCE]
+        db.executemany(
+            "INSERT INTO alert_search (alert_search, rowid, text, about)"
+            " VALUES ('delete', ?, ?, ?)",
+            [(number, *entry(alert_at(db, number))) for number in some],
+        )
+        query = f"SELECT DISTINCT action FROM alert_changes WHERE alert {AMONG}"
+        actions = db.execute(query, [listed(some)]).fetchall()
+        db.execute(f"DELETE FROM alerts WHERE number {AMONG}", [listed(some)])
+        db.executemany(
+            "DELETE FROM alert_actions WHERE number = ?1"
+            " AND NOT EXISTS (SELECT 1 FROM alert_changes WHERE action = ?1)",
+            actions,
+        )
