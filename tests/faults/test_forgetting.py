@@ -8,7 +8,7 @@ import pytest
 
 from scalstream.config.loading import load_config
 from scalstream.daemon.intake import RecordIntake
-from scalstream.daemon.maintenance.forgetting import expire_text, forget
+from scalstream.daemon.maintenance.forgetting import expire_text, forget, wipe
 from scalstream.daemon.maintenance.imports import import_rows
 from scalstream.daemon.stored_engine import open_engine
 from scalstream.messages import Label
@@ -96,6 +96,7 @@ def test_forgetting_in_an_audit_with_messages_unsent_lets_both_finish(tmp_path):
         settle(stored, now)
         unsent = stored.store.unsent_count()
         assert forget(stored, [], [PRIVATE]).messages
+        wipe(stored)
         assert b"zebedee" not in stored_bytes(tmp_path)
         assert len(stored.store.unsent()) == unsent
         (letter,) = (m.body for m in stored.store.unsent() if m.output == "dead_letters")
