@@ -21,13 +21,15 @@ class TimedEncoder:
     """An `Encoder` that owns the times of its last minute's calls. For one thread."""
 
     def __init__(self, encoder: Encoder, clock: Callable[[], float] = time.monotonic) -> None:
-        self.name, self._encoder, self._clock = encoder.name, encoder, clock
+        self.name, self._clock = encoder.name, clock
+        self.untimed = encoder
+        """For other threads."""
         self._rate = documents_per_second(encoder, seconds=0.2)
         self._calls: deque[tuple[float, float, int]] = deque()
         """When each ended, its seconds and its texts."""
 
     def __call__(self, texts: Sequence[str]) -> list[bytes]:
-        began, vectors = self._clock(), self._encoder(texts)
+        began, vectors = self._clock(), self.untimed(texts)
         self._calls.append((ended := self._clock(), ended - began, len(texts)))
         while self._calls[0][0] < ended - _MINUTE:
             self._calls.popleft()
@@ -35,7 +37,7 @@ class TimedEncoder:
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """The worker gets the encoder alone."""
-        return self._encoder.__reduce__()
+        return self.untimed.__reduce__()
 
     def status(self, lag: int | None) -> EncoderStatus:
         recent = [call for call in self._calls if call[0] >= self._clock() - _MINUTE]

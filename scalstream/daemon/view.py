@@ -14,9 +14,11 @@ from scalstream.daemon.maintenance.imports import import_rows
 from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.daemon.threads.events import Inbox, call
 from scalstream.daemon.threads.pumps import ServiceThread
+from scalstream.engine.inspection import Inspection
 from scalstream.learning.explanation import Explainer
 from scalstream.messages import Label, LabelRequest
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
+from scalstream.text.document import Document
 from scalstream.web.ports import WatchChange, WatchSettings, check_encodable
 from scalstream.web.routes.queue import Progress
 
@@ -35,6 +37,7 @@ class View:
     ) -> None:
         self._loop, self._inbox, self._parts = loop, inbox, parts
         self._stored, self._watchlist, self.state = stored, stored.watchlist, stored.config.state
+        self.encoder = stored.encoder.untimed if stored.encoder else None
 
     def snapshot(self) -> Snapshot:
         return self._loop.snapshot
@@ -45,6 +48,12 @@ class View:
 
     def explainers(self) -> dict[str, Explainer]:
         return self._call(lambda _: self._stored.engine.explainers())
+
+    def inspect(self, watch: str) -> Inspection | None:
+        return self._call(lambda _: self._stored.engine.inspect(watch))
+
+    def kept_document(self, watch: str, id: str, text: str) -> Document | None:
+        return self._call(lambda _: self._stored.engine.kept_document(watch, id, text))
 
     def start_audit(self, watch: str) -> None:
         self._call(lambda now: self._stored.engine.request_audit(watch, now), shows_in_status=True)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.config.engine import Settings, Watch
-from scalstream.engine import erasure, intake
+from scalstream.engine import erasure, inspection, intake
 from scalstream.engine.labelling.imports import which_are_new
 from scalstream.engine.labelling.verdicts import VerdictEffect
 from scalstream.engine.parts import Parts
@@ -159,9 +159,15 @@ class Engine:
 
     def explainers(self) -> dict[str, Explainer]:
         """By watch name. Empty before the first document."""
-        trainer, watches = self._parts.trainer, self._parts.watches.live.items()
-        ranker = trainer.ranker()
-        return {name: Explainer(trainer.model(w).online, ranker) for name, w in watches if ranker}
+        parts, watches = self._parts, self._parts.watches.live.items()
+        return {name: found for name, w in watches if (found := inspection.explainer_of(parts, w))}
+
+    def inspect(self, watch: str) -> inspection.Inspection | None:
+        """None before the first document."""
+        return inspection.inspect(self._parts, self._parts.watches.named(watch))
+
+    def kept_document(self, watch: str, id: str, text: str) -> Document | None:
+        return inspection.kept_document(self._parts, self._parts.watches.named(watch), id, text)
 
     def request_audit(self, watch: str, now: float) -> None:
         self._parts.audits.start(self._parts.watches.named(watch), "demand", now)

@@ -9,11 +9,14 @@ from fastapi import HTTPException
 from pydantic_core import to_json
 
 from scalstream.config.engine import Watch
+from scalstream.engine.inspection import Inspection
+from scalstream.learning.embeddings import Encoder
 from scalstream.learning.explanation import Explainer
 from scalstream.messages import Model
 from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.status import WatchStatus
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
+from scalstream.text.document import Document
 from scalstream.web.routes.queue import ReviewQueue
 
 WatchChange = Callable[[Watch | None], Watch | None]
@@ -36,12 +39,18 @@ class Daemon(ReviewQueue, Protocol):
 
     state: Path
     """The state file, for `scalstream.store.reader`."""
+    encoder: Encoder | None
 
     def snapshot(self) -> Snapshot: ...
 
     def stuck_parts(self) -> list[str]: ...
 
     def explainers(self) -> dict[str, Explainer]: ...
+
+    def inspect(self, watch: str) -> Inspection | None:
+        """None before the first document. Refused if the watch is unknown."""
+
+    def kept_document(self, watch: str, id: str, text: str) -> Document | None: ...
 
     def start_audit(self, watch: str) -> None:
         """Refused if the watch is unknown, or an audit cannot start."""

@@ -82,6 +82,13 @@ class Trainer:
             self._background = self._fresh_background(arriving)
         return self._background.ranker if self._background else None
 
+    def background(self) -> Background | None:
+        return self._background if self.ranker() else None
+
+    def examples(self, watch: RegisteredWatch) -> list[Document]:
+        """With their embeddings."""
+        return self._seeded(watch)[0][1:]
+
     def model(self, watch: RegisteredWatch) -> WatchModel:
         """It knows every label so far. There must be a ranker."""
         training, background = self._training[watch], self._background

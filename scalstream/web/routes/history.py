@@ -10,6 +10,7 @@ from scalstream.report.document import render_report
 from scalstream.status import AuditProgress, Status
 from scalstream.store.alerts.table import RECENT_ALERTS
 from scalstream.store.reader import past_audit, past_estimates, recent_alerts
+from scalstream.web.explanations import Word, as_words
 from scalstream.web.guard import Guard
 from scalstream.web.ports import Daemon, refusals, watch_statuses
 
@@ -42,15 +43,6 @@ class AuditRequest(Model):
     """The watch to audit."""
 
     watch: str
-
-
-class Word(Model):
-    """A word that raises an alert's score."""
-
-    text: str
-    """As the document spells it."""
-    weight: float
-    """What it adds to the score, in log odds."""
 
 
 class ExplainedAlert(Alert):
@@ -120,7 +112,7 @@ def history_routes(daemon: Daemon, guard: Guard) -> APIRouter:
 
         def explained(alert: Alert) -> ExplainedAlert:
             found = explainers[alert.watch].words(alert.text) if alert.watch in explainers else []
-            return ExplainedAlert(**dict(alert), words=[Word(text=t, weight=w) for t, w in found])
+            return ExplainedAlert(**dict(alert), words=as_words(found))
 
         return Alerts(alerts=list(map(explained, recent_alerts(daemon.state, watch, limit))))
 
