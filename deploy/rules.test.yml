@@ -220,3 +220,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: 'The encoder cannot keep up with the stream. Add cores, or screeners.'}
+
+  - name: a dead destination, one that fails briefly, and an idle one
+    interval: 1m
+    input_series:
+      - {series: 'scalstream_notification_wait_seconds{destination="dead"}', values: 0+60x30 0x10}
+      - {series: 'scalstream_notification_wait_seconds{destination="brief"}', values: 0+60x12 0x30}
+      - {series: 'scalstream_notification_wait_seconds{destination="idle"}', values: 0x42}
+    alert_rule_test:
+      - {alertname: ScalstreamNotificationsLate, eval_time: 12m}
+      - {alertname: ScalstreamNotificationsLate, eval_time: 35m}
+      - alertname: ScalstreamNotificationsLate
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, destination: dead}
+            exp_annotations: {summary: A notification to dead has waited 20m 0s. `scalstream status` says why.}

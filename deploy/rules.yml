@@ -24,6 +24,14 @@ groups:
         annotations:
           summary: The {{ $labels.part }} part is not working. `scalstream status` says why.
 
+      - alert: ScalstreamNotificationsLate
+        # By the wait and not by failures, so that it covers a slow receiver as well as a dead one.
+        expr: scalstream_notification_wait_seconds > 600
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A notification to {{ $labels.destination }} has waited {{ $value | humanizeDuration }}. `scalstream status` says why.
+
       - alert: ScalstreamRecallUnderTarget
         # The whole interval is under the target. A paused watch is expected to miss things.
         expr: |

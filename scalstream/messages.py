@@ -213,6 +213,30 @@ class Event(WatchMessage):
     """Surge: prevalence in the newest fifth of the window, over that in the rest."""
 
 
+class NotificationSummary(Published):
+    """Counts the alerts and events that a destination was not sent one by one."""
+
+    first: AwareDatetime
+    """The time of the earliest of them."""
+    last: AwareDatetime
+    """The time of the latest."""
+    counts: dict[str, dict[str, int]]
+    """By watch, and then by `alert` or the event's kind."""
+
+
+class Notification(Model):
+    """The body that a webhook is sent."""
+
+    type: Literal["alert", EventKind, "summary", "test"]
+    """What `data` is."""
+    timestamp: AwareDatetime
+    """The `time` of `data`."""
+    link: str | None = None
+    """The page to open; null without `http.public_url`."""
+    data: Alert | Event | NotificationSummary | Published = Field(union_mode="left_to_right")
+    """An alert, an event or a summary. A test has only `schema_version`, `id` and `time`."""
+
+
 class Origin(Model):
     source: str
     """The Kafka topic or the file."""

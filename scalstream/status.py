@@ -66,6 +66,21 @@ class WatchStatus(Model):
     """The audit that is running."""
 
 
+class DestinationStatus(Model):
+    """How notifications to one destination fare."""
+
+    name: str
+    problem: str | None
+    """Why the last try failed, while that notification still waits."""
+    waiting: int
+    waiting_since: AwareDatetime | None
+    sent: int
+    folded: int
+    """Alerts and events that were only counted, for a summary."""
+    failures: int
+    """Tries that failed."""
+
+
 class Status(Model):
     time: AwareDatetime
     documents_seen: int

@@ -24,6 +24,7 @@ PUBLISHED = {
     "estimate": messages.Estimate,
     "event": messages.Event,
     "dead-letter": messages.DeadLetter,
+    "notification": messages.Notification,
 }
 
 
@@ -67,14 +68,13 @@ def _settings(model: type[BaseModel] = Config, path: str = "", many: bool = Fals
     title = f"`[[{path}]]`" if many else f"`[{path}]`"
     yield from ("", f"### {title}", "", model.__doc__) if path else ("", "### Top level")
     fields = model.model_fields.items()
-    yield from _table(
-        ("Setting", "Default", "Meaning"),
-        (
-            (f"`{name}`", _default(field), (field.description or "") + _choices(field))
-            for name, field in fields
-            if not table_of(field)
-        ),
-    )
+    rows = [
+        (f"`{name}`", _default(field), (field.description or "") + _choices(field))
+        for name, field in fields
+        if not table_of(field)
+    ]
+    if rows:
+        yield from _table(("Setting", "Default", "Meaning"), rows)
     for name, field in fields:
         if inner := table_of(field):
             yield from _settings(inner, f"{path}.{name}".lstrip("."), field.default == ())
@@ -87,6 +87,7 @@ def _messages() -> Iterator[str]:
         "audit details": messages.AuditDetails,
         "paper figures": messages.PaperFigures,
         "origin": messages.Origin,
+        "summary": messages.NotificationSummary,
     }
     for name, model in (READ | PUBLISHED | parts).items():
         yield from ("", f"### {name.replace('-', ' ').capitalize()}")

@@ -12,7 +12,7 @@ from scalstream.report.words import (
     percent_with_ends,
     rounded,
 )
-from scalstream.status import AuditProgress, WatchStatus
+from scalstream.status import AuditProgress, DestinationStatus, WatchStatus
 from scalstream.store.rows import Snapshot
 
 _NEARLY_ALL = 0.95
@@ -60,6 +60,19 @@ def _daemon(snapshot: Snapshot, running: bool, now: datetime) -> Iterator[str]:
             yield f"Kafka deleted up to {count:,} {input} before they were read."
     if snapshot.unsent_messages:
         yield f"Messages waiting to be sent: {snapshot.unsent_messages:,}."
+    for destination in snapshot.destinations:
+        yield from _destination(destination, engine.time)
+
+
+def _destination(destination: DestinationStatus, now: datetime) -> Iterator[str]:
+    tally = [f"{destination.sent:,} sent"]
+    if destination.folded:
+        tally.append(f"{destination.folded:,} folded into summaries")
+    if since := destination.waiting_since:
+        tally.append(f"{destination.waiting:,} waiting, the oldest for {_span(now, since)}")
+    yield f"Notifications to {destination.name}: {', '.join(tally)}."
+    if destination.problem:
+        yield f"NOT DELIVERED ({destination.name}): {destination.problem}. It will be tried again."
 
 
 def _watch(watch: WatchStatus, now: datetime) -> Iterator[str]:

@@ -22,6 +22,7 @@ def status(
     snapshot, running = last_snapshot(state), is_in_use(state)
     if as_json:
         figures = snapshot.engine.model_dump(mode="json")
+        figures |= snapshot.model_dump(mode="json", include={"destinations"})
         typer.echo(json.dumps({"running": running, "problems": snapshot.problems, **figures}))
     else:
         say(*describe_daemon(snapshot, running, datetime.now(UTC)))

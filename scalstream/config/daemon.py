@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from scalstream.config.engine import Duration, Section, Settings, Watch
+from scalstream.config.notifications import Notifications, PublicUrl
 from scalstream.config.values import STANDARD_INPUT, EncoderName, Location, SecretSetting, Strings
 from scalstream.refusals import RefusedError
 
@@ -175,6 +176,8 @@ class Http(Section):
     """The address to listen on. Any but loopback needs a token."""
     port: int = Field(default=9746, ge=0, le=65535)
     """0 picks a free one, which `scalstream status` shows."""
+    public_url: PublicUrl | None = None
+    """Where people reach the pages, such as "https://example.org/scalstream". For links."""
     tokens: tuple[Token, ...] = ()
 
     @model_validator(mode="after")
@@ -214,6 +217,7 @@ class Config(Settings):
     kafka: Kafka | None = None
     files: Files | None = None
     http: Http = Http()
+    notifications: Notifications = Notifications()
     log: Log = Log()
 
     @model_validator(mode="after")

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pydantic import ValidationError
 
 _MOST_PROBLEMS = 5
+_LISTS_OF_TABLES = ("watches", "http.tokens", "notifications.webhooks", "notifications.apprise")
 _MESSAGES = {
     "missing": "is required",
     "model_type": "should be a table",
@@ -54,7 +55,7 @@ def describe(error: ValidationError, known: Sequence[str] = ()) -> str:
         if detail["type"] == "extra_forbidden":
             plain = ".".join(step for step in detail["loc"] if isinstance(step, str))
             problems.append(f"unknown setting {name}{suggestion(plain, known)}")
-        elif detail["type"] == "tuple_type" and name in ("watches", "http.tokens"):
+        elif detail["type"] == "tuple_type" and name in _LISTS_OF_TABLES:
             problems.append(f"write [[{name}]], with double brackets, above each one")
         elif detail["type"] == "too_long":
             problems.append(f"{name}: the limit is {detail['ctx']['max_length']:,}")

@@ -6,6 +6,7 @@
 | `documents` | reads the documents' topic or file, batch by batch     | pumps.py   |
 | `labels`    | the same for labels                                    | pumps.py   |
 | `output`    | sends what is in the outbox                            | pumps.py   |
+| `notify-*`  | sends what waits for one destination                   | sender.py  |
 | `worker`    | feeds the one process that fits curves and runs audits | worker.py  |
 | `http`      | answers from the last snapshot, or asks the main one   | view.py    |
 

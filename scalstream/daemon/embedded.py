@@ -13,6 +13,7 @@ from pydantic_core import to_json
 
 from scalstream.config.daemon import Config, Documents, Files, Http
 from scalstream.config.engine import Settings
+from scalstream.config.notifications import Notifications
 from scalstream.daemon.service import serve
 from scalstream.daemon.threads.events import Inbox, Signalled
 from scalstream.daemon.view import View
@@ -40,6 +41,7 @@ def embedded(
     *,
     http: Http | None = None,
     pass_on: Sequence[str] = (),
+    notifications: Notifications | None = None,
 ) -> Iterator[Running]:
     """Run the daemon in the background until the block ends, by default on a free loopback port.
 
@@ -54,6 +56,7 @@ def embedded(
         documents=Documents(pass_on=tuple(pass_on)),
         files=Files(documents=folder, labels=folder / "labels.jsonl", output=folder / "out"),
         http=http or Http(port=0),
+        notifications=notifications or Notifications(),
     )
     inbox, source = Inbox(), _Supplied(batches)
     started: Future[Any] = Future()

@@ -13,6 +13,7 @@ from scalstream.daemon.clock import Clock
 from scalstream.daemon.gaps import marked_status
 from scalstream.daemon.intake import RecordIntake, WrongLayoutError
 from scalstream.daemon.maintenance.forgetting import expire_text
+from scalstream.daemon.notifications.notifier import Notifier
 from scalstream.daemon.split.coordinator import absorb_reports
 from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.daemon.threads import events
@@ -44,6 +45,7 @@ class Loop:
         inbox: events.Inbox,
         readers: Mapping[Input, InputReader],
         sender: Sender,
+        notifier: Notifier,
         worker: Worker,
         reload: Callable[[], Sequence[Watch] | None],
         url: str,
@@ -53,7 +55,7 @@ class Loop:
         self._stored, self._config, self._store = stored, stored.config, stored.store
         self._inbox = inbox
         self._readers, self._sender, self._worker = readers, sender, worker
-        self._reload, self._url = reload, url
+        self._notifier, self._reload, self._url = notifier, reload, url
         self._intake = RecordIntake(stored)
         self._clock = Clock(stored.store.time_reached())
 
@@ -82,6 +84,7 @@ class Loop:
             self._run_until_settled()
             if self._deadline is None:
                 self._stored.engine.publish_estimates(self._now())
+                self._stored.notifications.end_periods()
                 self._run_until_settled()
         finally:
             for call, _ in self._waiting_calls:
@@ -101,7 +104,7 @@ class Loop:
             self._step(wait=_TICK_SECONDS)
 
     def _is_settled(self) -> bool:
-        drained = not self._open_inputs and not self._unsent
+        drained = not self._open_inputs and not self._unsent and self._notifier.is_settled
         if self._deadline is not None:
             return drained or time.monotonic() > self._deadline
         return drained and not self._stored.engine.jobs_pending
@@ -124,6 +127,7 @@ class Loop:
             self._sender.send(messages)
         self._release_readers()
         self._do_upkeep()
+        self._notifier.after_commit()  # after the upkeep, which erases what is too old to send
         while self._waiting_calls:
             call, result = self._waiting_calls.pop()
             call.answer.set_result(result)
@@ -143,6 +147,8 @@ class Loop:
             case events.Delivered(number):
                 self._stored.progress.delivered = number
                 self._note("output", None)
+            case events.Notified():
+                self._notifier.note(event)
             case events.Finished(job, result):
                 self._stored.engine.finish(job, result, now)
             case events.Trouble(part, problem):
@@ -234,6 +240,7 @@ class Loop:
             self._store.prune(self._clock.now - self._config.keep_estimates.total_seconds())
             keep_alerts = self._config.keep_alerts or self._config.keep_estimates
             self._store.prune_alerts(self._clock.now - keep_alerts.total_seconds())
+            self._notifier.give_up_old(self._clock.now)
             self._pruned_at = now
 
     def _new_snapshot(self) -> Snapshot:
@@ -262,6 +269,7 @@ class Loop:
             jobs_pending=stored.engine.jobs_pending,
             worker_restarts=self._worker.restarts,
             encoder=encoder,
+            destinations=self._notifier.statuses(),
         )
         self._store.save_snapshot(snapshot)
         self._snapshot_at = time.monotonic()

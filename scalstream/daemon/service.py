@@ -16,6 +16,8 @@ from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon import logs
 from scalstream.daemon.encoding import MOST_BYTES_AT_ONCE, MOST_RECORDS_AT_ONCE
 from scalstream.daemon.loop import Loop
+from scalstream.daemon.notifications.notifier import Notifier
+from scalstream.daemon.notifications.sender import NotificationSender
 from scalstream.daemon.split.coordinator import Publisher
 from scalstream.daemon.stored_engine import StoredEngine, open_engine
 from scalstream.daemon.threads.events import Call, Inbox, Signalled
@@ -69,6 +71,7 @@ def serve(
     threadpool_limits(1)
     # Whatever can be refused is checked before the state file is made.
     guard, encoder = Guard(config.http), optional_encoder(config.encoder)
+    notifying = [NotificationSender(to, config, inbox) for to in config.notifications.destinations]
     readers: dict[Input, InputReader] = {}
     if config.kafka:
         sources, sink = _kafka(config, Cluster(config.kafka))
@@ -89,10 +92,11 @@ def serve(
         for input, source in sources.items():
             readers[input] = InputReader(input, source, store.cursor(input, source.name), inbox)
         sender, worker = Sender(sink, inbox), Worker(inbox)
-        parts: list[ServiceThread] = [*readers.values(), sender, worker, *publishers]
+        parts: list[ServiceThread] = [*readers.values(), sender, worker, *publishers, *notifying]
         url = url_of(listener)
         awaited = [part.name for part in publishers]
-        loop = Loop(stored, inbox, readers, sender, worker, reload, url, awaited)
+        notifier = Notifier(stored, notifying)
+        loop = Loop(stored, inbox, readers, sender, notifier, worker, reload, url, awaited)
         view = View(loop, inbox, parts, stored)
         parts.append(HttpServer(create_app(view, guard), listener, inbox))
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from scalstream.config.daemon import Config
 from scalstream.daemon.encoding import TimedEncoder
 from scalstream.daemon.gaps import marked
+from scalstream.daemon.notifications.outbox import NotificationOutbox
 from scalstream.daemon.watchlist import Watchlist
 from scalstream.engine.core import Engine
 from scalstream.learning.embeddings import Encoder
@@ -32,6 +33,8 @@ class StoredEngine:
         self.watchlist = Watchlist(config.watches, store.watch_edits())
         self.progress = DaemonChanges()
         self.gaps = store.gaps()
+        with store.transaction() as db:
+            self.notifications = NotificationOutbox(config.notifications.destinations, db)
         settings = config.settings.model_copy(update={"watches": tuple(self.watchlist.watches)})
         try:
             self.engine = Engine(settings, self.secret, store.records(), encoder=self.encoder)
@@ -51,7 +54,11 @@ class StoredEngine:
                 marked(each, self.gaps) if isinstance(each, Estimate) else each
                 for each in changes.messages
             ]
-        self.store.commit(changes, self.progress)
+        # One transaction: the store's commit ends it.
+        with self.store.transaction() as db:
+            raised = [*changes.messages, *self.progress.sent_elsewhere]
+            self.notifications.update(db, raised, time.time())
+            self.store.commit(changes, self.progress)
         for event in (each for each in changes.messages if type(each) is Event):
             level = logging.INFO if event.kind == "campaign" else logging.WARNING
             log.log(level, event.summary, extra={"watch": event.watch, "kind": event.kind})

@@ -11,6 +11,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
 from scalstream.store.alerts.schema import ALERT_TABLES, add_functions
+from scalstream.store.notifications import NOTIFICATION_TABLES
 
 APPLICATION_ID = int.from_bytes(b"SCAL")
 
@@ -55,7 +56,7 @@ MIGRATIONS = (
     CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
     """,
     # From here on, records may also hold embeddings, signals, priorities and campaigns.
-    ALERT_TABLES,
+    NOTIFICATION_TABLES + ALERT_TABLES,
 )
 FORMAT_VERSION = len(MIGRATIONS)
 

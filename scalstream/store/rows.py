@@ -6,7 +6,7 @@ from pydantic import AwareDatetime, Field
 
 from scalstream.config.engine import Watch
 from scalstream.messages import Model, Verdict
-from scalstream.status import Status
+from scalstream.status import DestinationStatus, Status
 
 Input = Literal["documents", "labels"]
 Output = Literal["alerts", "label_requests", "estimates", "events", "dead_letters"]
@@ -167,3 +167,4 @@ class Snapshot(Model):
     jobs_pending: int
     worker_restarts: int
     encoder: EncoderStatus | None = None
+    destinations: list[DestinationStatus] = Field(default=[])

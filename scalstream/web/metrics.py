@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from scalstream.engine.budget.labels import Purpose
 from scalstream.messages import Estimate, EventKind
+from scalstream.status import DestinationStatus
 from scalstream.store.rows import Snapshot
 
 Rows = Iterable[tuple[Any, ...]]
@@ -74,6 +75,18 @@ def _estimate(name: str, path: str, meaning: str) -> Family:
         return [(watch, kind, _at(found, path)) for watch, kind, found in _estimates(snapshot)]
 
     return Family(name, ("watch", "kind"), meaning, rows)
+
+
+def _destination(name: str, meaning: str, value: Callable[[DestinationStatus], float]) -> Family:
+    def rows(snapshot: Snapshot) -> Rows:
+        return [(each.name, value(each)) for each in snapshot.destinations]
+
+    return Family(name, ("destination",), meaning, rows)
+
+
+def _longest_wait(destination: DestinationStatus) -> float:
+    since = destination.waiting_since
+    return max(time.time() - since.timestamp(), 0) if since else 0
 
 
 def _by_first_verdict(name: str, path: str, meaning: str) -> Family:
@@ -186,6 +199,17 @@ FAMILIES = (
     _watch("audit_expected_end_timestamp_seconds", "audit.expected_end",
            "When the running audit should end, at its pace so far."),
     _watch("audits_completed_total", "audits_completed", "Audits finished."),
+
+    _destination("destination_working", "0 while a notification that failed still waits.",
+                 lambda to: to.problem is None),
+    _destination("notifications_sent_total", "Notifications that a destination has taken.",
+                 lambda to: to.sent),
+    _destination("notifications_folded_total", "Alerts and events only counted in a summary.",
+                 lambda to: to.folded),
+    _destination("notification_failures_total", "Tries that failed.", lambda to: to.failures),
+    _destination("notifications_waiting", "Notifications not yet taken.", lambda to: to.waiting),
+    _destination("notification_wait_seconds", "How long the oldest of those has waited.",
+                 _longest_wait),
 
     _daemon("documents_total", "engine.documents_seen", "Documents read."),
     _daemon("window_documents", "engine.window_documents", "Documents in the window."),

@@ -78,7 +78,7 @@ class Served:
 
 
 @contextmanager
-def served(folder, tokens=False, **settings):
+def served(folder, tokens=False, notifications=None, **settings):
     batches = SimpleQueue()
 
     def supply():
@@ -92,7 +92,13 @@ def served(folder, tokens=False, **settings):
     http = Http.model_validate({"port": 0, "tokens": entries})
     headers = {"Authorization": f"Bearer {TOKENS['admin']}"} if tokens else {}
     with (
-        embedded(Settings(**SETTINGS | settings), supply(), folder, http=http) as running,
+        embedded(
+            Settings(**SETTINGS | settings),
+            supply(),
+            folder,
+            http=http,
+            notifications=notifications,
+        ) as running,
         httpx.Client(base_url=running.url, headers=headers, trust_env=False, timeout=60) as client,
     ):
         yield Served(running, client, batches)

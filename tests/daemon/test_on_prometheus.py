@@ -11,9 +11,11 @@ import httpx
 import pytest
 import yaml
 
+from scalstream.config.notifications import Notifications
 from scripts.reference import ROOT
 from tests.daemon.served import TOKENS, served
 from tests.daemon.synthetic import QUERIES, documents
+from tests.notifications.receivers import KEY, http_receiver
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("prometheus") and shutil.which("promtool")),
@@ -76,10 +78,15 @@ def dashboard_queries():
     ]
 
 
+def telling(hook):
+    return Notifications(webhooks=[{"name": "hook", "url": hook.url, "key": KEY}])
+
+
 def test_prometheus_gets_the_estimates_and_runs_every_shipped_query(tmp_path):
     watches = [{"name": NAME, "query": QUERIES["cards"], "max_alerts_per_day": 20}]
     with (
-        served(tmp_path, tokens=True, watches=watches) as daemon,
+        http_receiver() as hook,
+        served(tmp_path, tokens=True, notifications=telling(hook), watches=watches) as daemon,
         prometheus(tmp_path, daemon.running.url.removeprefix("http://")) as query,
     ):
         made = documents(1600)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from scalstream.config.daemon import Config
 from scalstream.config.loading import load_config
-from scalstream.daemon.doctor import broker, machine, sample
+from scalstream.daemon.doctor import broker, destinations, machine, sample
 from scalstream.daemon.doctor.findings import Finding, Findings, problem
 
 
-def examine(path: Path) -> Iterator[tuple[str, Finding]]:
+def examine(path: Path, send_test: bool = False) -> Iterator[tuple[str, Finding]]:
     """Each finding with its subject."""
     try:
         config = load_config(path)
@@ -22,6 +22,7 @@ def examine(path: Path) -> Iterator[tuple[str, Finding]]:
         "disk": machine.check_disk,
         "http": machine.check_http,
         "encoder": machine.check_encoder,
+        "notify": lambda _: destinations.check_destinations(config, send_test),
     }
     if config.kafka:
         checks |= {"kafka": broker.check_cluster, "documents": broker.check_documents}

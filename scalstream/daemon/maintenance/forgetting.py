@@ -7,7 +7,7 @@ from contextlib import suppress
 from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.refusals import RefusedError
 from scalstream.sampling.keys import Secret
-from scalstream.store import erasure
+from scalstream.store import erasure, notifications
 from scalstream.store.rows import Forgotten, Rejected
 from scalstream.text.counts import fingerprints_of
 from scalstream.transport.decoding.records import UnusableRecordError, find, json_object
@@ -40,14 +40,16 @@ def forget(stored: StoredEngine, ids: Sequence[str], texts: Sequence[str]) -> Fo
     # One transaction: the engine's commit ends it.
     with stored.store.transaction() as db:
         fingerprints |= erasure.alerted_texts(db, names)
+        fingerprints |= notifications.texts_named(db, names)
         fingerprints |= stored.engine.texts_named(names, erasure.imported_cases(db, names))
         erased = stored.engine.erase(fingerprints)
         erasure.erase_origins(db, erased.cases)
+        unsent = stored.notifications.fold(db, notifications.about_texts(db, fingerprints))
         forgotten = Forgotten(
             sampled=erased.sampled,
             asked=len(erased.cases),
             labels=erased.labels,
-            messages=erasure.erase_messages(db, erased),
+            messages=erasure.erase_messages(db, erased) + unsent,
             dead_letters=erasure.erase_dead_letters(db, is_meant),
         )
         stored.commit(whole=True)
@@ -71,6 +73,7 @@ def expire_text(stored: StoredEngine, now: float) -> None:
         cases = stored.engine.erase_older(before).cases
         erasure.erase_origins(db, cases)
         copies = erasure.expire_copies(db, before)
+        copies += stored.notifications.fold(db, notifications.added_before(db, before, "alerts"))
         stored.commit(whole=True)
     if cases or copies:
         log.info("erased old text", extra={"asked": len(cases), "alerts_and_dead_letters": copies})

@@ -33,6 +33,14 @@ class Delivered(NamedTuple):
     number: int
 
 
+class Notified(NamedTuple):
+    """A destination has taken a notification, or failed to."""
+
+    destination: str
+    number: int
+    delivered: bool
+
+
 class Finished(NamedTuple):
     """The worker has run a job."""
 
@@ -69,7 +77,7 @@ class Signalled(NamedTuple):
     number: int
 
 
-Event = Read | Ended | Delivered | Finished | Trouble | Failed | Call | Signalled
+Event = Read | Ended | Delivered | Notified | Finished | Trouble | Failed | Call | Signalled
 # A SimpleQueue, since only its `put` is safe in a signal handler.
 Inbox = SimpleQueue[Event]
 

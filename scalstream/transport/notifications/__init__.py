@@ -1,0 +1,1 @@
+"""Carries notifications to webhooks, and through Apprise to Slack, Teams and mail."""
