@@ -117,6 +117,15 @@ class LabelRequest(WatchMessage):
     fields: PassedOn = {}
 
 
+class Tab(Model):
+    """One open page of a reviewer's. No two are handed the same document."""
+
+    id: str = Field(pattern=r"^[!-~]{1,64}$")
+    """Any name that the reviewer's other tabs do not use."""
+    showing: str | None = None
+    """The request on its screen. It comes first, unless it is closed or someone else holds it."""
+
+
 class PaperFigures(Model):
     """An audit's figures exactly as Cormack and Grossman's Algorithm 2 defines them."""
 

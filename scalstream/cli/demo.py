@@ -1,5 +1,8 @@
+import os
 import signal
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,6 +10,7 @@ import typer
 from scalstream.cli.browser import open_page
 from scalstream.cli.terminal import counting
 
+_FOLDER_PREFIX = "scalstream-demo-"
 _POSTS = 40_000
 _WINDOW = 25_000
 _LABEL_SHARE = 0.02
@@ -30,15 +34,32 @@ def demo(
         _replay(seed)
 
 
+def running_demo_state() -> Path | None:
+    """The state file of this user's `demo --serve`, or of one of them."""
+    from scalstream.store.reader import is_in_use
+
+    for state in sorted(Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*/*.db")):
+        # Anyone may write to the temporary folder, and a demo may be ending just now.
+        with suppress(OSError):
+            if state.parent.lstat().st_uid == os.getuid() and is_in_use(state):
+                return state
+    return None
+
+
 def _serve(seed: int, port: int, browser: bool) -> None:
     from scalstream.offline.simulation.live import LiveDemo
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     live = LiveDemo(seed)
-    with suppress(KeyboardInterrupt), live.daemon(port) as running:
+    with (
+        suppress(KeyboardInterrupt),
+        tempfile.TemporaryDirectory(prefix=_FOLDER_PREFIX) as folder,
+        live.daemon(Path(folder), port) as running,
+    ):
         typer.echo("The daemon is watching synthetic forum posts, with a simulated reviewer.")
         typer.echo(f"Dashboard: {running.url}/")
         typer.echo(f"Label some yourself: {running.url}/review")
+        typer.echo("In another terminal: scalstream status --demo")
         typer.echo("Ctrl-C stops it, and nothing is kept.")
         if browser:
             open_page(running.url)

@@ -13,6 +13,7 @@ from scalstream.encoder import documents_per_second
 
 if TYPE_CHECKING:
     from scalstream.offline.file_review.review import FileReview
+    from scalstream.offline.local_review.store import ReviewStore
 
 
 def review(
@@ -41,8 +42,13 @@ def review(
             metavar="MODEL", help="default, multilingual, a hub's model, a folder or none."
         ),
     ] = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="0 keeps the last run's, or picks a free one.")
+    ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    reopen: Annotated[
+        bool, typer.Option("--reopen", help="Serve a finished review, to correct its verdicts.")
+    ] = False,
 ) -> None:
     """Find what matches a query in a file, by judging a sample of it. Run it again to resume."""
     from scalstream.offline.file_review.plan import (
@@ -78,6 +84,7 @@ def review(
     from threadpoolctl import threadpool_limits
 
     from scalstream.offline.file_review.review import FileReview
+    from scalstream.offline.local_review.serving import has_tab_left_open
 
     name, model = named_or_default(encoder if is_new else plan.encoder)
     plan, console = plan.model_copy(update={"encoder": name}), Console(stderr=True)
@@ -96,13 +103,16 @@ def review(
                 encoder=model,
                 on_encoded=lambda n: bar.update(task, completed=n),
             )
+        again = ["scalstream", "review", str(file), *(["--out", str(out)] if out else [])]
+        again += [*(["--port", str(port)] if port else []), *([] if browser else ["--no-browser"])]
+        conclusion = _Conclusion(work, folder, shlex.join([*again, "--reopen"]))
         if not work.finished:
             _introduce(work)
-            _serve(work, port, browser)
+        if (has_work := reopen or not work.finished) or has_tab_left_open(store):
+            _serve(work, store, port, browser and has_work, reopen, conclusion)
         if work.finished:
-            _conclude(work, folder)
+            conclusion.write()
         else:
-            again = ["scalstream", "review", str(file), *(["--out", str(out)] if out else [])]
             say(f"Stopped, with {work.progress('').answered:,} verdicts saved.")
             say(f"To carry on: {shlex.join(again)}")
 
@@ -117,31 +127,51 @@ def _introduce(work: "FileReview") -> None:
     say(f"Expect about {progress.expected:,} verdicts{given}. Each is saved; Ctrl-C stops.")
 
 
-def _serve(work: "FileReview", port: int, browser: bool) -> None:
-    from scalstream.offline.local_review.serving import (
-        link,
-        review_app,
-        serving,
-        wait_until_finished,
-    )
+def _serve(
+    work: "FileReview",
+    store: "ReviewStore",
+    port: int,
+    browser: bool,
+    reopen: bool,
+    conclusion: "_Conclusion",
+) -> None:
+    from scalstream.offline.local_review.serving import link, serving_queue, wait_until_finished
+
+    def conclude() -> None:
+        conclusion.write()
+        if reopen or work.has_open_tab:
+            say("The page takes corrections until you close it or press Ctrl-C.")
 
     reviewer = os.environ.get("USER") or os.environ.get("USERNAME") or "reviewer"
-    with serving(review_app(work, work.token), port=port) as address:
+    with serving_queue(work, store, "127.0.0.1", port, say) as address:
         page = link(address, work.token, reviewer)
         say(f"Review at {page}")
         if browser:
             open_page(page)
-        wait_until_finished(work)
+        wait_until_finished(work, conclude, expects_tab=reopen)
 
 
-def _conclude(work: "FileReview", folder: Path) -> None:
-    from scalstream.offline.file_review.results import write_results
-    from scalstream.report.words import headline
+class _Conclusion:
+    """Writes a finished review's results and says so, once for each state of its verdicts."""
 
-    results = write_results(work, folder)
-    say(headline(results.estimate))
-    for warning in results.estimate.warnings:
-        say(f"Warning: {warning}.")
-    say(f"Ranked, with {results.above_threshold:,} above the threshold: {results.ranked}")
-    say(f"Report: {results.report}")
-    say(f"To watch a stream for this: {shlex.join(['scalstream', 'init', '--from', str(folder)])}")
+    def __init__(self, work: "FileReview", folder: Path, reopen_command: str) -> None:
+        self._work, self._folder, self._reopen_command = work, folder, reopen_command
+        self._written_with: int | None = None
+
+    def write(self) -> None:
+        from scalstream.offline.file_review.results import write_results
+        from scalstream.report.words import headline
+
+        if self._written_with == self._work.labels_given:
+            return
+        results = write_results(self._work, self._folder)
+        is_first, self._written_with = self._written_with is None, self._work.labels_given
+        say(("" if is_first else "Corrected. ") + headline(results.estimate))
+        for warning in results.estimate.warnings:
+            say(f"Warning: {warning}.")
+        say(f"Ranked, with {results.above_threshold:,} above the threshold: {results.ranked}")
+        say(f"Report: {results.report}")
+        if is_first:
+            init = shlex.join(["scalstream", "init", "--from", str(self._folder)])
+            say(f"To correct a verdict later: {self._reopen_command}")
+            say(f"To watch a stream for this: {init}")

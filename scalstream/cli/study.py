@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from scalstream.offline.context_study.analysis import Verdicts
     from scalstream.offline.context_study.design import Design
 
+_ALL_FINISHED = "Everyone has finished. The report comes when their tabs are closed, or at Ctrl-C."
 _STATE_NAME = "study.db"
 _PAPER_BATCHES = 3
 
@@ -105,9 +106,9 @@ def _ask_people(
     from scalstream.offline.context_study.design import Design
     from scalstream.offline.context_study.team import TeamStudy
     from scalstream.offline.local_review.serving import (
+        has_tab_left_open,
         link,
-        review_app,
-        serving,
+        serving_queue,
         wait_until_finished,
     )
     from scalstream.offline.local_review.store import ReviewStore
@@ -125,12 +126,12 @@ def _ask_people(
             )
         design = Design.model_validate_json(store.entry("design") or "")
         work = TeamStudy(store, design)
-        if not work.finished:
+        if not work.finished or has_tab_left_open(store):
             if len(design.assignments) // 3 < FEWEST_BLOCKS:
                 typer.echo("Warning: with so few batches no result can be significant.")
-            with serving(review_app(work, work.token), host, port) as address:
+            with serving_queue(work, store, host, port, say) as address:
                 typer.echo("Give each person one link, and do not say what is being measured.")
                 for name, requests in work.seats.items():
                     typer.echo(f"{len(requests):,} documents: {link(address, work.token, name)}")
-                wait_until_finished(work)
+                wait_until_finished(work, lambda: say(_ALL_FINISHED))
         return design, work.verdicts

@@ -16,7 +16,7 @@ from scalstream.daemon.threads.events import Inbox, call
 from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.engine.inspection import Inspection
 from scalstream.learning.explanation import Explainer
-from scalstream.messages import Label, LabelRequest
+from scalstream.messages import Label, LabelRequest, Tab
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
 from scalstream.text.document import Document
 from scalstream.web.ports import WatchChange, WatchSettings, check_encodable
@@ -73,15 +73,17 @@ class View:
         log.info("a watch was changed over HTTP", extra={"watch": name, "removed": not settings})
         return settings
 
-    def lease(self, reviewer: str, count: int, watch: str | None) -> list[LabelRequest]:
-        return self._call(lambda now: self._stored.engine.lease(reviewer, count, now, watch))
+    def lease(
+        self, reviewer: str, count: int, watch: str | None, tab: Tab | None = None
+    ) -> list[LabelRequest]:
+        return self._call(lambda now: self._stored.engine.lease(reviewer, count, now, watch, tab))
 
     def submit(self, labels: Sequence[Label]) -> None:
         check_encodable(labels)
         self._call(lambda now: self._stored.engine.label_all(labels, now))
 
-    def progress(self, reviewer: str) -> Progress:
-        answered, waiting = self._call(lambda _: self._stored.engine.workload(reviewer))
+    def progress(self, reviewer: str, watch: str | None = None) -> Progress:
+        answered, waiting = self._call(lambda _: self._stored.engine.workload(reviewer, watch))
         return Progress(answered=answered, waiting=waiting, note=_NOTHING_TO_DO)
 
     def import_labels(self, rows: Sequence[LabelRow]) -> int:

@@ -24,7 +24,7 @@ from scalstream.engine.status import status_of
 from scalstream.engine.watches.registry import RegisteredWatch
 from scalstream.learning.embeddings import Encoder, has_embedding
 from scalstream.learning.explanation import Explainer
-from scalstream.messages import Alert, Label, LabelRequest
+from scalstream.messages import Alert, Label, LabelRequest, Tab
 from scalstream.status import Status
 from scalstream.text.document import Document
 
@@ -147,15 +147,20 @@ class Engine:
         return numbers
 
     def lease(
-        self, reviewer: str, count: int, now: float, watch: str | None = None
+        self,
+        reviewer: str,
+        count: int,
+        now: float,
+        watch: str | None = None,
+        tab: Tab | None = None,
     ) -> list[LabelRequest]:
         """Up to `count` requests that nobody else is working on, the reviewer's own first."""
         self._now = now
-        return self._parts.requests.lease(reviewer, count, watch, now)
+        return self._parts.requests.lease(reviewer, count, watch, now, tab)
 
-    def workload(self, reviewer: str) -> tuple[int, int]:
+    def workload(self, reviewer: str, watch: str | None = None) -> tuple[int, int]:
         """The requests that this reviewer has answered, and the open ones that they can have."""
-        return self._parts.requests.workload(reviewer, self._now)
+        return self._parts.requests.workload(reviewer, watch, self._now)
 
     def explainers(self) -> dict[str, Explainer]:
         """By watch name. Empty before the first document."""

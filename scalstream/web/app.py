@@ -8,6 +8,7 @@ from scalstream.web.guard import Guard
 from scalstream.web.metrics import SnapshotCollector
 from scalstream.web.pages import page_routes, protect
 from scalstream.web.ports import Daemon
+from scalstream.web.routes.access import Page, access_routes
 from scalstream.web.routes.dashboard import dashboard_routes
 from scalstream.web.routes.history import history_routes
 from scalstream.web.routes.imports import import_routes
@@ -15,6 +16,11 @@ from scalstream.web.routes.maintenance import maintenance_routes
 from scalstream.web.routes.monitoring import monitoring_routes
 from scalstream.web.routes.queue import review_routes
 from scalstream.web.routes.watches import watch_routes
+
+PAGES = (
+    Page("/", "dashboard.html", "Dashboard", ("viewer", "admin")),
+    Page("/review", "review.html", "Review", ("reviewer", "admin")),
+)
 
 
 def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
@@ -27,7 +33,8 @@ def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
         redoc_url=None,
     )
     protect(app, guard)
-    app.include_router(page_routes({"/": "dashboard.html", "/review": "review.html"}))
+    app.include_router(page_routes({page.path: page.file for page in PAGES}))
+    app.include_router(access_routes(PAGES, guard))
     app.include_router(dashboard_routes(daemon, guard))
     app.include_router(review_routes(daemon, guard))
     app.include_router(watch_routes(daemon, guard))

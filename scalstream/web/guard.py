@@ -49,14 +49,17 @@ class Guard:
             return HTTPException(413, f"a request may take {MOST_REQUEST_BYTES:,} bytes")
         return None
 
+    def role(self, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> Role:
+        """A dependency that lets any role through, and says which it is."""
+        if (role := self._role_of(given.credentials if given else "")) is None:
+            raise HTTPException(401, "a bearer token is needed", {"WWW-Authenticate": "Bearer"})
+        return role
+
     def needs(self, *roles: Role) -> Callable[..., None]:
         """A dependency that lets only these roles through."""
 
         def check(given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> None:
-            role = self._role_of(given.credentials if given else "")
-            if role is None:
-                raise HTTPException(401, "a bearer token is needed", {"WWW-Authenticate": "Bearer"})
-            if role not in roles:
+            if self.role(given) not in roles:
                 raise HTTPException(403, f"this needs the role {' or '.join(roles)}")
 
         return check

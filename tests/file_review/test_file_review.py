@@ -6,7 +6,8 @@ import pytest
 from scalstream.messages import Label
 from scalstream.offline.file_review.plan import STATE_NAME, prepare
 from scalstream.offline.file_review.results import write_results
-from scalstream.offline.file_review.review import LEASE_SECONDS, FileReview
+from scalstream.offline.file_review.review import FileReview
+from scalstream.offline.local_review.leases import LEASE_SECONDS
 from scalstream.offline.local_review.store import ReviewStore
 from scalstream.offline.simulation.synthetic import synthetic_posts
 from scalstream.refusals import NotFoundError

@@ -40,6 +40,8 @@ class Request:
     """The watch's, when it was handed out: it says which guidance the reviewer saw."""
     made: float = 0.0
     placing: ProbePlace | None = None
+    leased_tab: str | None = None
+    """Which of the reviewer's pages has the lease."""
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from scalstream.engine.labelling.blend import Richness, blended
 from scalstream.engine.labelling.cases import Case, Request, Ticket
 from scalstream.engine.labelling.probes import Stretch
 from scalstream.engine.state.context import Context
+from scalstream.messages import Tab
 
 _PASSED_OVER_TURNS = 10
 _ABSENT_SECONDS = 86400
@@ -138,12 +139,21 @@ class Queue:
         now: float,
         random: np.random.Generator,
         probes: Iterable[Ticket],
+        tab: Tab | None,
     ) -> list[Ticket]:
-        """The reviewer's own open leases, renewed, and then new ones up to `count`."""
+        """The tab's own open leases, renewed, and then new ones up to `count`."""
         tickets = [t for t in self._open_to(reviewer, now) if watch in (None, t.case.watch)]
-        own = [ticket for ticket in tickets if _holder(ticket.request, now) == reviewer]
-        chosen = sorted(own, key=lambda ticket: ticket.request.lease_turn)[:count]
+        showing = tab.showing if tab else None
+        own = [
+            ticket
+            for ticket in tickets
+            if _is_own(ticket.request, reviewer, tab, now)
+            or (ticket.request.id == showing and not _is_held(ticket, now))
+        ]
+        chosen = sorted(own, key=lambda t: (t.request.id != showing, t.request.lease_turn))[:count]
         free = {t.case.number: t for t in reversed(tickets) if not _is_held(t, now)}
+        for ticket in chosen:
+            free.pop(ticket.case.number, None)
         fresh, familiar = list[Ticket](), list[Ticket]()
         for ticket in free.values():
             judged = [given.judged for given in ticket.case.opinions if given.reviewer == reviewer]
@@ -155,8 +165,14 @@ class Queue:
             ticket.request.lease_turn = self.state.leased
             chosen.append(ticket)
         for ticket in chosen:
+            ticket.request.leased_tab = tab.id if tab else None
             self._set_lease(ticket, reviewer, now + self._lease_seconds)
         return chosen
+
+    def release(self, reviewer: str, tab: Tab | None, now: float) -> None:
+        for ticket in self._open_to(reviewer, now):
+            if _is_own(ticket.request, reviewer, tab, now):
+                self._set_lease(ticket, reviewer, 0)
 
     def give_back(self, ticket: Ticket, reviewer: str | None, now: float) -> None:
         self._set_lease(ticket, reviewer or ticket.request.leased_to, now + self._lease_seconds)
@@ -168,9 +184,9 @@ class Queue:
                 until = max(ticket.request.leased_until - seconds, 0)
                 self._set_lease(ticket, ticket.request.leased_to, until)
 
-    def waiting_for(self, reviewer: str, now: float) -> int:
+    def waiting_for(self, reviewer: str, watch: int | None, now: float) -> int:
         """The texts that the reviewer holds, or could be handed now."""
-        tickets = self._open_to(reviewer, now)
+        tickets = (t for t in self._open_to(reviewer, now) if watch in (None, t.case.watch))
         mine = (t for t in tickets if _holder(t.request, now) == reviewer or not _is_held(t, now))
         return len({ticket.case.number for ticket in mine})
 
@@ -214,6 +230,10 @@ class Queue:
 
 def _holder(request: Request, now: float) -> str | None:
     return request.leased_to if request.leased_until > now else None
+
+
+def _is_own(request: Request, reviewer: str, tab: Tab | None, now: float) -> bool:
+    return _holder(request, now) == reviewer and request.leased_tab == (tab.id if tab else None)
 
 
 def _is_held(ticket: Ticket, now: float) -> bool:

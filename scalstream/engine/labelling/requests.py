@@ -14,7 +14,7 @@ from scalstream.engine.labelling.watch_cases import AllCases
 from scalstream.engine.state.context import Context, moment
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.estimation.cells import was_alerted
-from scalstream.messages import LabelRequest
+from scalstream.messages import LabelRequest, Tab
 from scalstream.sampling.reservoir import SampledDocument
 
 
@@ -47,10 +47,11 @@ class LabelRequests:
     def is_awaited(self, case: Case) -> bool:
         return any(map(self.queue.is_awaited, case.requests))
 
-    def workload(self, reviewer: str, now: float) -> tuple[int, int]:
-        live = self._watches.live.values()
-        answered = sum(self._cases[watch.number].answered[reviewer] for watch in live)
-        return answered, self.queue.waiting_for(reviewer, now)
+    def workload(self, reviewer: str, watch: str | None, now: float) -> tuple[int, int]:
+        only = None if watch is None else self._watches.named(watch).number
+        numbers = [each.number for each in self._watches.live.values()] if only is None else [only]
+        answered = sum(self._cases[number].answered[reviewer] for number in numbers)
+        return answered, self.queue.waiting_for(reviewer, only, now)
 
     def ask(
         self, case: Case, purpose: Purpose, now: float, placing: ProbePlace | None = None
@@ -84,10 +85,15 @@ class LabelRequests:
             tickets = self.queue.publish(room, now, self._random(), probes)
             self._context.send(*[self._hand_out(ticket, now) for ticket in tickets])
 
-    def lease(self, reviewer: str, count: int, watch: str | None, now: float) -> list[LabelRequest]:
+    def lease(
+        self, reviewer: str, count: int, watch: str | None, now: float, tab: Tab | None
+    ) -> list[LabelRequest]:
+        if not count:
+            self.queue.release(reviewer, tab, now)
+            return []
         only = None if watch is None else self._watches.named(watch).number
         probes = self._probes_for(self.queue.admit(reviewer, now), reviewer, only, now)
-        tickets = self.queue.lease(reviewer, count, only, now, self._random(), probes)
+        tickets = self.queue.lease(reviewer, count, only, now, self._random(), probes, tab)
         return [self._hand_out(ticket, now) for ticket in tickets]
 
     def reopen(self, ticket: Ticket, reviewer: str | None, now: float) -> None:

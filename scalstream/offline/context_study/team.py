@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from scalstream.messages import Label
 from scalstream.offline.context_study.analysis import Verdicts
 from scalstream.offline.context_study.design import Design
+from scalstream.offline.local_review.leases import Holder
 from scalstream.offline.local_review.queue import Item, LocalQueue
 from scalstream.offline.local_review.store import ReviewStore
 from scalstream.refusals import RefusedError
 from scalstream.web.routes.queue import Progress
+
+_THANKS = "Thank you. Please do not discuss the documents until the others have finished."
+_HELD = "Your documents are open in another tab. Carry on there, or close it."
 
 
 class TeamStudy(LocalQueue):
@@ -31,23 +35,23 @@ class TeamStudy(LocalQueue):
 
     @property
     def finished(self) -> bool:
-        with self._lock:
+        with self.lock:
             return len(self._standing) == len(self._items)
 
     @property
     def verdicts(self) -> Verdicts:
-        with self._lock:
+        with self.lock:
             return {self._places[key]: label.verdict for key, label in self._standing.items()}
 
-    def progress(self, reviewer: str) -> Progress:
-        with self._lock:
+    def progress(self, reviewer: str, watch: str | None = None) -> Progress:
+        with self.lock:
             expected, waiting = len(self._seat(reviewer)), len(self._open(reviewer))
         return Progress(
             answered=expected - waiting,
             waiting=waiting,
             expected=expected,
             finished=not waiting,
-            note="Thank you. Please do not discuss the documents until the others have finished.",
+            note=_HELD if waiting else _THANKS,
         )
 
     def submit(self, labels: Sequence[Label]) -> None:
@@ -55,8 +59,10 @@ class TeamStudy(LocalQueue):
             raise RefusedError("in a study, a reviewer answers only their own requests")
         super().submit(labels)
 
-    def _next_for(self, reviewer: str, count: int) -> list[str]:
-        return self._open(reviewer)[:count]
+    def _open_to(self, holder: Holder) -> list[str]:
+        """The order is what is studied, so a seat is in one tab at a time."""
+        unanswered = self._open(holder.reviewer)
+        return unanswered if {*map(self._leases.holder, unanswered)} <= {holder, None} else []
 
     def _open(self, reviewer: str) -> list[str]:
         return [key for key in self._seat(reviewer) if key not in self._standing]

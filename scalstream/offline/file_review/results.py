@@ -53,7 +53,12 @@ def write_results(review: FileReview, folder: Path) -> Results:
         audit=result.details,
     )
     scores = corpus.scores(result.classifier.model)[corpus.text_of]
+    verdicts = {corpus.text_of[at]: given.relevant for at, given in state.answers.items()}
     above = scores >= result.classifier.threshold
+    for at, text in enumerate(corpus.text_of):
+        # A person's verdict outranks the classifier's.
+        if (verdict := verdicts.get(text)) is not None:
+            above[at] = verdict
     results = Results(estimate, int(above.sum()), folder / RANKED_NAME, folder / REPORT_NAME)
     # The user's own columns keep their names.
     added = [name if table.find(name) is None else f"scalstream_{name}" for name in _ADDED_COLUMNS]
@@ -71,7 +76,8 @@ def write_results(review: FileReview, folder: Path) -> Results:
         f"Review of {Path(table.source).name}",
         [estimate],
         note=f"{results.ranked.name} lists the documents from most to least likely. "
-        f"Above the threshold: {results.above_threshold:,}.",
+        f"Above the threshold: {results.above_threshold:,}. There your verdicts overrule the "
+        "classifier; recall and precision here are those of the classifier alone.",
         facts=facts,
         gains={estimate.watch: _gain(state)},
     )
@@ -87,7 +93,7 @@ def _ranked_rows(
     verdicts = {
         text_of[at]: _VERDICTS[given.relevant] for at, given in review.state.answers.items()
     }
-    for rank, at in enumerate(np.argsort(-scores, kind="stable").tolist(), 1):
+    for rank, at in enumerate(np.lexsort((-scores, ~above)).tolist(), 1):
         score, cells = round(float(expit(scores[at])), 5), documents.table.rows[documents.rows[at]]
         yield [rank, "yes" if above[at] else "no", score, verdicts.get(text_of[at]), *cells]
     for row in sorted(set(range(len(documents.table.rows))) - set(documents.rows)):

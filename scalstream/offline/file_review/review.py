@@ -7,7 +7,8 @@ from scalstream.learning.embeddings import Encoder
 from scalstream.messages import Label
 from scalstream.offline.file_review.embeddings import stored_documents
 from scalstream.offline.file_review.plan import Plan, TableDocuments
-from scalstream.offline.local_review.queue import Item, LocalQueue
+from scalstream.offline.local_review.leases import Holder
+from scalstream.offline.local_review.queue import Item, Judged, LocalQueue
 from scalstream.offline.local_review.store import ReviewStore
 from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.rounds import next_round
@@ -16,7 +17,11 @@ from scalstream.scal.schedule import batch_sizes
 from scalstream.scal.state import Answer, AuditState
 from scalstream.web.routes.queue import Progress
 
-LEASE_SECONDS = 600
+_FINISHED = "The terminal says where the ranked file and the report are. Close this tab to end."
+_HELD = (
+    "The rest of this round is open in another tab, or with someone else. "
+    "The next begins when it is judged, or when that tab is closed."
+)
 
 
 class FileReview(LocalQueue):
@@ -35,14 +40,13 @@ class FileReview(LocalQueue):
         encoder: Encoder | None = None,
         on_encoded: Callable[[int], None] = lambda texts: None,
     ) -> None:
-        super().__init__(store)
-        self.plan, self.documents, self._clock = plan, documents, clock
+        super().__init__(store, clock)
+        self.plan, self.documents = plan, documents
         keys = random_keys(len(documents.texts), plan.seed)
         audited = stored_documents(store, documents.texts, encoder, on_encoded)
         self.corpus = AuditCorpus(audited, keys, [plan.query], encoder)
         self._ids: dict[int, str] = {}
         """By position in the corpus, in the order of serving."""
-        self._leases: dict[str, tuple[str, float]] = {}
         store.set_entry("plan", plan.model_dump_json())
         if stored := store.entry("audit"):
             self._adopt(AuditState.model_validate_json(stored))
@@ -52,7 +56,7 @@ class FileReview(LocalQueue):
 
     @property
     def finished(self) -> bool:
-        with self._lock:
+        with self.lock:
             return self._state.finished and not self._open()
 
     @property
@@ -66,8 +70,8 @@ class FileReview(LocalQueue):
         ]
         return self._state.model_copy(update={"history": history})
 
-    def progress(self, reviewer: str) -> Progress:
-        with self._lock:
+    def progress(self, reviewer: str, watch: str | None = None) -> Progress:
+        with self.lock:
             state, waiting, finished = self._state, len(self._open()), self.finished
             sizes = () if state.finished else batch_sizes(state.texts_left, state.batch_size)
             return Progress(
@@ -75,24 +79,25 @@ class FileReview(LocalQueue):
                 waiting=waiting,
                 expected=len(self._ids) + sum(min(size, state.subsample) for size in sizes),
                 finished=finished,
-                note="In a moment the terminal says where the ranked file and the report are."
-                if finished
-                else "The next round begins when the others have finished this one.",
+                note=_FINISHED if finished else _HELD,
             )
 
     def submit(self, labels: Sequence[Label]) -> None:
-        with self._lock:
+        with self.lock:
             super().submit(labels)
             self._advance()
 
-    def _next_for(self, reviewer: str, count: int) -> list[str]:
+    def correctable(self) -> list[Judged]:
+        with self.lock:
+            return [
+                Judged(request=self._request(key), verdict=self._standing[key].verdict)
+                for key in self._ids.values()
+                if key in self._standing
+            ]
+
+    def _open_to(self, holder: Holder) -> list[str]:
         self._advance()
-        now, unanswered = self._clock(), self._open()
-        holders = {key: name for key, (name, until) in self._leases.items() if until > now}
-        own = [key for key in unanswered if holders.get(key) == reviewer]
-        chosen = (own + [key for key in unanswered if key not in holders])[:count]
-        self._leases.update(dict.fromkeys(chosen, (reviewer, now + LEASE_SECONDS)))
-        return chosen
+        return self._open()
 
     def _open(self) -> list[str]:
         return [key for key in self._ids.values() if key not in self._standing]

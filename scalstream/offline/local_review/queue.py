@@ -4,12 +4,14 @@ import hashlib
 import hmac
 import secrets
 import threading
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from scalstream.messages import Label, LabelRequest
+from scalstream.messages import Label, LabelRequest, Model, Tab
+from scalstream.offline.local_review.leases import Holder, Leases
 from scalstream.offline.local_review.store import ReviewStore
 from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.web.routes.queue import Progress
@@ -28,6 +30,13 @@ class Item(NamedTuple):
     fields: dict[str, Any]
 
 
+class Judged(Model):
+    """A request, and the verdict that stands."""
+
+    request: LabelRequest
+    verdict: str
+
+
 def standing(labels: Iterable[Label]) -> dict[str, Label]:
     """By request: the latest label whose reviewer has not retracted it."""
     latest: dict[tuple[str, str | None], Label] = {}
@@ -41,8 +50,10 @@ def standing(labels: Iterable[Label]) -> dict[str, Label]:
 class LocalQueue(ABC):
     """A `ReviewQueue` over a `ReviewStore`. A subclass says what is asked, and of whom."""
 
-    def __init__(self, store: ReviewStore) -> None:
-        self._store, self._lock = store, threading.RLock()
+    def __init__(self, store: ReviewStore, clock: Callable[[], float] = time.monotonic) -> None:
+        self._store, self._leases = store, Leases(clock)
+        self.lock = threading.RLock()
+        """No verdict changes while it is held."""
         if (secret := store.entry("secret")) is None:
             store.set_entry("secret", secret := f'"{secrets.token_hex(16)}"')
         self._secret = secret.encode()
@@ -60,31 +71,49 @@ class LocalQueue(ABC):
     @abstractmethod
     def finished(self) -> bool: ...
 
-    @abstractmethod
-    def progress(self, reviewer: str) -> Progress: ...
+    @property
+    def labels_given(self) -> int:
+        """It grows with every verdict, correction and undo."""
+        return len(self._labels)
+
+    @property
+    def has_had_tab(self) -> bool:
+        return self._leases.has_had_tab
+
+    @property
+    def has_open_tab(self) -> bool:
+        with self.lock:
+            return self._leases.has_open_tab
 
     @abstractmethod
-    def _next_for(self, reviewer: str, count: int) -> list[str]:
-        """The ids to lease. The lock is held."""
+    def progress(self, reviewer: str, watch: str | None = None) -> Progress: ...
 
-    def lease(self, reviewer: str, count: int, watch: str | None) -> list[LabelRequest]:
+    @abstractmethod
+    def _open_to(self, holder: Holder) -> list[str]:
+        """The ids that it may lease unless another holds them, in order. The lock is held."""
+
+    def correctable(self) -> list[Judged]:
+        """The verdicts that the page may list for another look."""
+        return []
+
+    def lease(
+        self, reviewer: str, count: int, watch: str | None, tab: Tab | None = None
+    ) -> list[LabelRequest]:
         if watch is not None:
             raise RefusedError("this review is not divided by watch")
-        now = datetime.now(UTC)
-        with self._lock:
-            return [
-                LabelRequest(
-                    id=request_id,
-                    time=now,
-                    expires_at=now + _EXPIRY,
-                    watch_revision=1,
-                    **self._items[request_id]._asdict(),
-                )
-                for request_id in self._next_for(reviewer, count)
-            ]
+        holder, showing = Holder(reviewer, tab.id if tab else None), tab.showing if tab else None
+        with self.lock:
+            if not count:
+                self._leases.release(holder)
+                return []
+            holders = {key: self._leases.holder(key) for key in self._open_to(holder)}
+            usable = [key for key, held in holders.items() if held in (holder, None)]
+            chosen = sorted(usable, key=lambda key: (key != showing, holders[key] is None))[:count]
+            self._leases.grant(holder, chosen)
+            return list(map(self._request, chosen))
 
     def submit(self, labels: Sequence[Label]) -> None:
-        with self._lock:
+        with self.lock:
             known, fresh = {label.id for label in self._labels}, []
             for label in labels:
                 if label.request_id is None:
@@ -100,6 +129,15 @@ class LocalQueue(ABC):
             self._store.append(fresh)
             self._labels += fresh
             self._standing = standing(self._labels)
+            for label in fresh:
+                if label.verdict == "retract":
+                    self._leases.give_back(label.request_id or "", label.reviewer)
+
+    def _request(self, request_id: str) -> LabelRequest:
+        now, item = datetime.now(UTC), self._items[request_id]._asdict()
+        return LabelRequest(
+            id=request_id, time=now, expires_at=now + _EXPIRY, watch_revision=1, **item
+        )
 
     def _relevant(self, request_id: str) -> bool | None:
         """None if it is skipped or unanswered."""

@@ -4,33 +4,74 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from urllib.parse import urlencode
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from urllib.parse import urlencode, urlsplit
 
 import uvicorn
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 
 from scalstream.config.daemon import Http
-from scalstream.offline.local_review.queue import LocalQueue
+from scalstream.offline.local_review.queue import Judged, LocalQueue
+from scalstream.offline.local_review.store import ReviewStore
 from scalstream.web.guard import Guard
 from scalstream.web.pages import page_routes, protect
-from scalstream.web.routes.queue import ReviewQueue, review_routes
+from scalstream.web.routes.access import Page, access_routes
+from scalstream.web.routes.queue import review_routes
 
 UNDO_SECONDS = 5
-"""How long the page stays up after the last verdict, so that it too can be undone."""
+"""How long a finished review is served with no tab open: enough for a reload or a retry."""
 _POLL_SECONDS = 0.25
+_PAGE = Page("/", "review.html", "Review", ("reviewer",))
 
 
-def review_app(queue: ReviewQueue, token: str) -> FastAPI:
+def review_app(queue: LocalQueue, token: str) -> FastAPI:
     guard = Guard(Http.model_validate({"tokens": [{"role": "reviewer", "token": token}]}))
     app = FastAPI(
         title="scalstream review", openapi_url="/api/v1/openapi.json", docs_url=None, redoc_url=None
     )
     protect(app, guard)
-    app.include_router(page_routes({"/": "review.html"}))
+    app.include_router(page_routes({_PAGE.path: _PAGE.file}))
+    app.include_router(access_routes([_PAGE], guard))
     app.include_router(review_routes(queue, guard))
+
+    @app.get("/api/pages/verdicts", dependencies=[Depends(guard.role)], include_in_schema=False)
+    def verdicts() -> list[Judged]:
+        return queue.correctable()
+
     return app
+
+
+def has_tab_left_open(store: ReviewStore) -> bool:
+    """Whether the last run ended under an open tab, which may hold answers."""
+    return store.entry("tab_left_open") == "true"
+
+
+@contextmanager
+def serving_queue(
+    queue: LocalQueue, store: ReviewStore, host: str, port: int, warn: Callable[[str], None]
+) -> Iterator[str]:
+    """Yields the address. Port 0 is the last run's if that is free, since a tab may wait there."""
+    app, last = review_app(queue, queue.token), int(store.entry("port") or 0)
+    with ExitStack() as stack:
+        try:
+            address = stack.enter_context(serving(app, host, port or last))
+        except OSError:
+            if port or not last:
+                raise
+            address = stack.enter_context(serving(app, host))
+        used = urlsplit(address).port
+        with queue.lock:
+            if last not in (0, used) and has_tab_left_open(store):
+                warn(
+                    f"Warning: a tab that is still open on port {last} cannot send its answers "
+                    f"until this runs with --port {last}."
+                )
+            store.set_entry("port", str(used))
+            store.set_entry("tab_left_open", "true")
+        yield address
+    if not queue.has_open_tab:
+        store.set_entry("tab_left_open", "false")
 
 
 @contextmanager
@@ -61,14 +102,24 @@ def link(address: str, token: str, reviewer: str) -> str:
     return f"{address}/#{urlencode({'token': token, 'reviewer': reviewer})}"
 
 
-def wait_until_finished(queue: LocalQueue) -> None:
-    """Ctrl-C and SIGTERM end the wait too. Call it on the main thread."""
+def wait_until_finished(
+    queue: LocalQueue, on_finished: Callable[[], None], expects_tab: bool = False
+) -> None:
+    """Until all is judged and no tab is open, or Ctrl-C or SIGTERM. Call it on the main thread.
+
+    `on_finished` is called when all is judged, and again after each correction.
+    """
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    finished_for = 0.0
+    unused_for, finished_with = 0.0, None
     try:
-        while finished_for < UNDO_SECONDS:
+        while unused_for < UNDO_SECONDS:
+            with queue.lock:
+                if (finished := queue.finished) and finished_with != queue.labels_given:
+                    finished_with = queue.labels_given
+                    on_finished()
+            in_use = queue.has_open_tab or (expects_tab and not queue.has_had_tab)
+            unused_for = unused_for + _POLL_SECONDS if finished and not in_use else 0
             time.sleep(_POLL_SECONDS)
-            finished_for = finished_for + _POLL_SECONDS if queue.finished else 0
     except KeyboardInterrupt:
         return
     finally:

@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from scalstream.config.daemon import Http
 from scalstream.config.engine import AuditSettings, Budget, ReviewSettings, Settings
@@ -40,14 +39,8 @@ class LiveDemo:
         self._posts = synthetic_posts(seed)
         self._relevant: set[tuple[str, str]] = set()
 
-    @contextmanager
-    def daemon(self, port: int) -> Iterator[Running]:
-        """Its state is deleted at the end."""
-        with (
-            TemporaryDirectory(prefix="scalstream-demo-") as folder,
-            embedded(_SETTINGS, self._batches(), Path(folder), http=Http(port=port)) as running,
-        ):
-            yield running
+    def daemon(self, folder: Path, port: int) -> AbstractContextManager[Running]:
+        return embedded(_SETTINGS, self._batches(), folder, http=Http(port=port))
 
     def review(self, running: Running) -> None:
         """Until the daemon fails, or Ctrl-C. A watch that the user adds is theirs to label."""

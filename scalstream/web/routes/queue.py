@@ -7,7 +7,7 @@ from typing import Annotated, Protocol
 from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import Field, StringConstraints
 
-from scalstream.messages import Label, LabelRequest, Model
+from scalstream.messages import Label, LabelRequest, Model, Tab
 from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.web.guard import Guard
 
@@ -39,10 +39,13 @@ class Progress(Model):
 class ReviewQueue(Protocol):
     """What reviewers work on. Any thread may call; a call may block, or raise TimeoutError."""
 
-    def lease(self, reviewer: str, count: int, watch: str | None) -> list[LabelRequest]:
+    def lease(
+        self, reviewer: str, count: int, watch: str | None, tab: Tab | None = None
+    ) -> list[LabelRequest]:
         """Up to `count` unanswered requests, which nobody else gets for a while.
 
-        Those that the reviewer holds already come first, in the same order, and are renewed.
+        Those that the reviewer holds already, in this tab, come first, in the same order, and are
+        renewed. A count of 0 gives them all back.
         Raises NotFoundError for an unknown watch.
         """
 
@@ -53,16 +56,19 @@ class ReviewQueue(Protocol):
         Raises NotFoundError for an unknown request, and RefusedError for any other bad label.
         """
 
-    def progress(self, reviewer: str) -> Progress: ...
+    def progress(self, reviewer: str, watch: str | None = None) -> Progress: ...
 
 
 class LeaseRequest(Model):
     """Who wants documents to judge, and how many."""
 
     reviewer: Reviewer
-    count: int = Field(default=5, ge=1, le=MOST_LEASED)
+    count: int = Field(default=5, ge=0, le=MOST_LEASED)
+    """0 gives back what is held."""
     watch: str | None = None
     """Only this watch's requests."""
+    tab: Tab | None = None
+    """For a reviewer who may have several pages open."""
 
 
 class Lease(Model):
@@ -93,8 +99,8 @@ def review_routes(queue: ReviewQueue, guard: Guard) -> APIRouter:
     def lease(wanted: LeaseRequest) -> Lease:
         """The next documents for a reviewer. Asking again renews the lease, and repeats them."""
         with _as_http_errors():
-            requests = queue.lease(wanted.reviewer, wanted.count, wanted.watch)
-            return Lease(requests=requests, progress=queue.progress(wanted.reviewer))
+            requests = queue.lease(wanted.reviewer, wanted.count, wanted.watch, wanted.tab)
+            return Lease(requests=requests, progress=queue.progress(wanted.reviewer, wanted.watch))
 
     @router.post("/labels")
     def submit(given: Labels) -> Receipt:

@@ -1,6 +1,7 @@
 // What every page shares: building elements from text, asking the user, and calling the API.
 
 import { checkServer, request } from "./connection.js";
+import { orient } from "./direction.js";
 
 const TOKEN = "scalstream.token";
 
@@ -17,6 +18,7 @@ export function svgElement(tag, attributes = {}, ...children) {
 function fill(made, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   made.append(...children);
+  if (made.classList.contains("user-text")) orient(made);
   return made;
 }
 
@@ -25,31 +27,41 @@ export const number = (count) => Math.round(count).toLocaleString("en");
 
 /** Only on a change, or a screen reader would say it again. */
 export function say(id, text) {
-  if (part(id).textContent !== text) part(id).textContent = text;
+  if (part(id).textContent === text) return;
+  part(id).textContent = text;
+  if (part(id).classList.contains("user-text")) orient(part(id));
 }
 
-/** One line from the user, in a dialog that stays until it is answered. */
-export function ask({ title, hint, label, ...inputAttributes }) {
+/** One line from the user, in a dialog. It stays until it is answered, or gives null if `optional`. */
+export function ask({ title, hint, label, optional = false, ...inputAttributes }) {
   const input = element("input", { id: "answer", required: "", ...inputAttributes });
+  const cancel = element("button", { type: "button", class: "quiet" }, "Cancel");
   const form = element(
     "form",
     { method: "dialog" },
     element("h2", { id: "question" }, title),
-    element("p", { class: "muted" }, hint),
+    element("p", { class: "muted" }, ...[hint].flat()),
     element("label", { for: "answer" }, label),
     input,
     element("button", { class: "primary" }, "Continue"),
+    ...(optional ? [" ", cancel] : []),
   );
   const dialog = element("dialog", { class: "card", "aria-labelledby": "question" }, form);
   document.body.append(dialog);
   dialog.showModal();
+  input.select();
+  input.focus();
   return new Promise((resolve) => {
-    dialog.addEventListener("close", () => dialog.isConnected && dialog.showModal());
-    form.addEventListener("submit", (event) => {
-      event.preventDefault();
+    const end = (answer) => {
       dialog.close();
       dialog.remove();
-      resolve(input.value.trim());
+      resolve(answer);
+    };
+    cancel.addEventListener("click", () => end(null));
+    dialog.addEventListener("close", () => dialog.isConnected && (optional ? end(null) : dialog.showModal()));
+    form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      end(input.value.trim());
     });
   });
 }
@@ -70,18 +82,38 @@ export async function api(path, body, method = body === undefined ? "GET" : "POS
     if (status < 400) return answer;
     const detail = describe(answer?.detail) ?? `the server answered ${status}`;
     if (status === 401) await replaceToken(token, token ? "That token was not accepted." : "");
-    else if (status === 403 && token) await replaceToken(token, `That token was refused: ${detail}.`);
+    else if (status === 403 && token) await replaceToken(token, await refusalHint(detail));
     else throw new ApiError(status, detail);
   }
 }
 
-async function send(path, body, method, token) {
+/** A last request, which outlives the page. */
+export function sendOnLeaving(path, body) {
+  send(path, body, "POST", sessionStorage.getItem(TOKEN), { keepalive: true }).catch(() => {});
+}
+
+/** The title and address of each page that this token may open. None if that cannot be told. */
+export async function allowedPages() {
+  const asked = send("../pages/links", undefined, "GET", sessionStorage.getItem(TOKEN));
+  const { status, answer } = await asked.catch((error) => error);
+  if (status !== 200) return [];
+  return answer.map(({ title, path }) => ({ title, address: new URL(`..${path}`, import.meta.url) }));
+}
+
+async function refusalHint(detail) {
+  const others = (await allowedPages()).filter(({ address }) => address.pathname !== location.pathname);
+  const links = others.flatMap(({ title, address }) => [" or ", element("a", { href: address }, title)]);
+  const refusal = `That token was refused: ${detail}.`;
+  return links.length ? [`${refusal} Enter another, or go to `, ...links.slice(1), "."] : refusal;
+}
+
+async function send(path, body, method, token, options = {}) {
   const headers = { "Content-Type": "application/json" };
   if (token) headers.Authorization = `Bearer ${token}`;
   try {
     // A relative address, so that the pages also work under a proxy's prefix.
     const address = new URL(`../api/v1/${path}`, import.meta.url);
-    const response = await request(address, { method, headers, body: JSON.stringify(body) });
+    const response = await request(address, { method, headers, body: JSON.stringify(body), ...options });
     const isJson = response.headers.get("Content-Type")?.includes("json") && response.status !== 204;
     return { status: response.status, answer: await (isJson ? response.json() : response.blob()) };
   } catch {
@@ -110,6 +142,7 @@ async function replaceToken(refused, problem) {
   }).then((token) => {
     sessionStorage.setItem(TOKEN, token);
     tokenQuestion = null;
+    dispatchEvent(new Event("signin"));
   });
   await tokenQuestion;
 }
@@ -137,5 +170,13 @@ function takeToken() {
   return token;
 }
 
+/** A page of scrolling must not pass lines under a bar that stays in view. */
+export function keepScrollingClearOf(bar, side) {
+  new ResizeObserver(() => {
+    document.documentElement.style.setProperty(`scroll-padding-${side}`, `${bar.offsetHeight}px`);
+  }).observe(bar);
+}
+
+keepScrollingClearOf(part("connection"), "top");
 takeToken();
 addEventListener("hashchange", () => takeToken() && location.reload());

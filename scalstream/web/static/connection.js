@@ -60,7 +60,9 @@ function checkLater() {
 
 function show(isSilent) {
   const text = isSilent ? `The server does not answer. Trying again. ${consequence()}` : "";
+  const isBack = !isSilent && !notice.hidden;
   notice.hidden = !isSilent;
+  if (isBack) dispatchEvent(new Event("reconnect"));
   if (notice.textContent !== text) notice.textContent = text;
 }
 

@@ -1,12 +1,13 @@
 // The review page: it draws a worklist, and turns keys and buttons into verdicts.
 
-import { ask, element, number, part, say, takeFromAddress } from "./common.js";
+import { ask, element, keepScrollingClearOf, number, part, say, takeFromAddress } from "./common.js";
 import { reportUnsaved } from "./connection.js";
+import { linkToWatch } from "./navigation.js";
+import { VERDICT_WORDS, showVerdicts } from "./verdicts.js";
 import { Worklist } from "./worklist.js";
 
 const NAME = "scalstream.reviewer";
 const KEYS = { r: "relevant", n: "not_relevant", s: "skip", u: "undo" };
-const WORDS = { relevant: "relevant", not_relevant: "not relevant", skip: "skipped" };
 // The browser needs a language to pick the right forms of Han characters.
 const SCRIPTS = {
   ja: /[\p{sc=Hiragana}\p{sc=Katakana}]/u,
@@ -27,8 +28,12 @@ function draw() {
   if (!request) drawIdle();
   shown = request;
   for (const action of Object.values(KEYS)) {
-    part(action).disabled = action === "undo" ? !work.history.length : !request;
+    part(action).disabled = action === "undo" ? !work.history.length : !request || Boolean(work.lost);
   }
+  part("lost").hidden = !work.lost;
+  say("reviewer", work.reviewer);
+  linkToWatch(work.denial ? null : work.watch);
+  showVerdicts(!request && !work.unsent.length && Boolean(work.progress?.finished), revisit);
   say("last", lastAction);
   drawProgress();
   drawProblem();
@@ -49,12 +54,28 @@ function drawDocument({ watch, guidance, document_id, text, fields }) {
       element("dd", { class: "user-text" }, typeof value === "string" ? value : JSON.stringify(value)),
     ]),
   );
+  drawCut();
   // Left on a button, the focus would turn the space bar from scrolling into a verdict.
   part("document").focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 
+/** Long guidance is cut to leave room for the document, and says so. */
+function drawCut() {
+  const isWhole = part("brief").classList.contains("whole");
+  const isCut = part("question-text").scrollHeight > part("question-text").clientHeight + 1;
+  part("brief").classList.toggle("cut", isCut);
+  part("more").hidden = !isCut && !isWhole;
+  part("more").setAttribute("aria-expanded", isWhole);
+  say("more", isWhole ? "Show less" : "Show all the guidance");
+}
+
 function drawIdle() {
+  if (work.denial) {
+    const isUnknown = work.denial.status === 404;
+    say("idle-title", isUnknown ? "No such watch" : "Nothing can be reviewed here");
+    return say("idle-note", isUnknown ? `No watch is named “${work.watch}”. It may have been removed.` : `The server says: ${work.denial.message}.`);
+  }
   const settled = work.progress && !work.unsent.length;
   if (work.problem) {
     say("idle-title", "Waiting for the server");
@@ -68,6 +89,7 @@ function drawIdle() {
 }
 
 function drawProgress() {
+  part("tally").hidden = !work.progress;
   if (!work.progress) return;
   const { answered, waiting, expected, finished } = work.progress;
   part("meter").hidden = expected === null;
@@ -90,12 +112,17 @@ function drawProblem() {
 function act(action) {
   if (part(action).disabled) return;
   if (action === "undo") {
-    lastAction = `Undone. It was marked ${WORDS[work.history.at(-1).verdict]}.`;
+    lastAction = `Undone. It was marked ${VERDICT_WORDS[work.history.at(-1).verdict]}.`;
     work.undo();
   } else {
-    lastAction = `Previous document: ${WORDS[action]}`;
+    lastAction = `Previous document: ${VERDICT_WORDS[action]}`;
     work.answer(action);
   }
+}
+
+function revisit(request, verdict) {
+  lastAction = `It is marked ${VERDICT_WORDS[verdict]}.`;
+  work.revisit(request);
 }
 
 function onKey(event) {
@@ -119,7 +146,9 @@ async function askName(value = "") {
     pattern: ".*\\S.*",
     autocomplete: "username",
     value,
+    optional: Boolean(value),
   });
+  if (name === null) return value;
   localStorage.setItem(NAME, name);
   sessionStorage.setItem(NAME, name);
   return name;
@@ -128,15 +157,35 @@ async function askName(value = "") {
 const named = takeFromAddress("reviewer");
 if (named) sessionStorage.setItem(NAME, named);
 const reviewer = sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME) ?? (await askName());
-const work = new Worklist(reviewer, new URLSearchParams(location.search).get("watch"), draw);
+const work = new Worklist(reviewer, new URLSearchParams(location.search).get("watch") || null, draw);
 
-Object.assign(part("reviewer"), { textContent: reviewer, hidden: false });
-part("reviewer").addEventListener("click", () => askName(reviewer).then(() => location.reload()));
+part("reviewer").hidden = false;
+part("reviewer").addEventListener("click", async () => {
+  work.rename(await askName(work.reviewer));
+  part("document").focus({ preventScroll: true });
+});
+Object.assign(part("all-watches"), { href: location.pathname, hidden: !work.watch });
+part("move-on").addEventListener("click", () => work.moveOn());
+part("more").addEventListener("click", () => {
+  part("brief").classList.toggle("whole");
+  drawCut();
+});
+new ResizeObserver(drawCut).observe(part("question-text"));
+keepScrollingClearOf(document.querySelector("footer"), "bottom");
 for (const action of Object.values(KEYS)) {
   // The second half of a double click would judge a document that nobody has read.
   part(action).addEventListener("click", ({ detail }) => (detail < 2 || action === "undo") && act(action));
 }
 addEventListener("keydown", onKey);
+for (const kind of ["keydown", "pointerdown", "pointermove", "wheel"]) {
+  addEventListener(kind, () => work.touch(), { capture: true, passive: true });
+}
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) return;
+  work.touch();
+  work.sync();
+});
+addEventListener("pagehide", () => work.leave());
 addEventListener("beforeunload", (event) => work.unsent.length && event.preventDefault());
 draw();
 work.sync();

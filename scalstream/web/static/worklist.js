@@ -1,13 +1,20 @@
 // A reviewer's documents and verdicts. Verdicts are taken at once and sent in order in the
 // background, so that the next document never waits for the server.
 
-import { api } from "./common.js";
+import { api, sendOnLeaving } from "./common.js";
 
 const LEASED = 5;
 const RETRY_MS = 2000;
-const STALE_MS = 120_000;
+const RENEW_MS = 10_000;
+// After this long on one document, the ones behind it are left to lapse.
+const STALE_MS = 60_000;
+// A tab that nobody touches must not keep a document from the team for ever.
+const ABSENT_MS = 3_600_000;
 const MOST_UNDONE = 200;
 const NEVER_ACCEPTED = [404, 409, 413, 422];
+const SHOWING = "scalstream.showing";
+
+const newId = () => crypto.getRandomValues(new BigUint64Array(2)).join("-");
 
 export class Worklist {
   /** The first is on screen. */
@@ -18,16 +25,31 @@ export class Worklist {
   progress = null;
   /** The error that keeps the server from being used just now. */
   problem = null;
+  /** The error with which the server refuses any documents, as for an unknown watch. */
+  denial = null;
   /** Why a verdict was turned away. */
   refusal = "";
+  /** The id of the request on screen, if it has gone to someone else. */
+  lost = null;
 
+  #tab = newId();
+  #otherTabs = new BroadcastChannel("scalstream.review");
+  /** The name under which the server holds this tab's leases. */
+  #leasedAs = null;
+  /** The request to ask for first when nothing is on screen, as after a reload. */
+  #resumeAt = sessionStorage.getItem(SHOWING);
   #reopened = new Set();
-  #leasedAt = 0;
+  #steppedAside = false;
+  #answeredAt = Date.now();
+  #touchedAt = Date.now();
   #syncing = false;
+  #syncAgain = false;
   #timer = null;
 
   constructor(reviewer, watch, onChange) {
     Object.assign(this, { reviewer, watch, onChange });
+    sessionStorage.removeItem(SHOWING);
+    this.#otherTabs.addEventListener("message", () => document.hidden && this.#stepAside());
   }
 
   answer(verdict) {
@@ -35,48 +57,110 @@ export class Worklist {
     if (!request) return;
     this.history = [...this.history.slice(1 - MOST_UNDONE), { request, verdict }];
     this.#reopened.delete(request.id);
-    // After a break the other leases may have passed to someone else.
-    if (Date.now() - this.#leasedAt > STALE_MS) {
-      this.requests = this.requests.filter(({ id }) => this.#reopened.has(id));
-    }
+    this.#answeredAt = Date.now();
     this.#send(request, verdict);
   }
 
   undo() {
     const last = this.history.pop();
     if (!last) return;
-    this.requests.unshift(last.request);
-    this.#reopened.add(last.request.id);
+    this.#putFirst(last.request);
     this.#send(last.request, "retract");
   }
 
-  #send(request, verdict) {
-    // The id makes it safe to send again a label whose answer was lost.
-    const id = crypto.getRandomValues(new BigUint64Array(2)).join("-");
-    this.unsent.push({ id, request_id: request.id, verdict, reviewer: this.reviewer });
-    this.refusal = "";
+  /** Show a document that has been judged. Its verdict stands until another is given. */
+  revisit(request) {
+    this.#putFirst(request);
+    this.onChange();
+  }
+
+  /** Leave a document that was lost. */
+  moveOn() {
+    this.requests = this.requests.filter(({ id }) => id !== this.lost);
+    this.lost = null;
     this.onChange();
     this.sync();
   }
 
+  rename(reviewer) {
+    if (reviewer === this.reviewer) return;
+    // Only its own reviewer can undo a verdict.
+    Object.assign(this, { reviewer, history: [] });
+    this.onChange();
+    this.sync();
+  }
+
+  /** Someone is at this tab. */
+  touch() {
+    const wasAway = this.#isAway;
+    this.#touchedAt = Date.now();
+    this.#steppedAside = false;
+    if (wasAway) this.sync();
+  }
+
+  /** The page is closing or reloading. */
+  leave() {
+    if (this.requests.length) sessionStorage.setItem(SHOWING, this.requests[0].id);
+    if (this.#leasedAs) sendOnLeaving("review/leases", this.#release());
+  }
+
   async sync() {
+    this.#syncAgain = true;
     if (this.#syncing) return;
     this.#syncing = true;
     clearTimeout(this.#timer);
     try {
-      do {
+      while (this.#syncAgain) {
+        this.#syncAgain = false;
         while (this.unsent.length) await this.#sendFirst();
-        await this.#lease();
+        if (this.#leasedAs && (this.#isAway || this.#leasedAs !== this.reviewer)) {
+          await api("review/leases", this.#release());
+          this.#leasedAs = null;
+        }
+        if (!this.#isAway) await this.#lease();
         this.problem = null;
         this.onChange();
-      } while (this.unsent.length);
+      }
     } catch (error) {
       this.problem = error;
       this.onChange();
     }
     this.#syncing = false;
-    const starved = !this.requests.length && !this.progress?.finished;
-    if (this.problem || starved) this.#timer = setTimeout(() => this.sync(), RETRY_MS);
+    const starved = !this.requests.length && !this.progress?.finished && !this.denial && !this.#isAway;
+    if (starved && !this.problem && !document.hidden) this.#otherTabs.postMessage("starved");
+    this.#timer = setTimeout(() => this.sync(), this.problem || starved ? RETRY_MS : RENEW_MS);
+  }
+
+  get #isAway() {
+    return this.#steppedAside || Date.now() - this.#touchedAt > ABSENT_MS;
+  }
+
+  /** Another tab of this browser is in view and has nothing to judge. */
+  #stepAside() {
+    if (this.#steppedAside || !this.requests.length) return;
+    this.#steppedAside = true;
+    this.#resumeAt = this.requests[0].id;
+    this.requests = [];
+    this.#reopened.clear();
+    this.sync();
+  }
+
+  #release() {
+    return { reviewer: this.#leasedAs, count: 0, tab: { id: this.#tab } };
+  }
+
+  #putFirst(request) {
+    this.requests = [request, ...this.requests.filter(({ id }) => id !== request.id && id !== this.lost)];
+    this.lost = null;
+    this.#reopened.add(request.id);
+  }
+
+  #send(request, verdict) {
+    // The id makes it safe to send again a label whose answer was lost.
+    this.unsent.push({ id: newId(), request_id: request.id, verdict, reviewer: this.reviewer });
+    this.refusal = "";
+    this.onChange();
+    this.sync();
   }
 
   async #sendFirst() {
@@ -92,13 +176,25 @@ export class Worklist {
   }
 
   async #lease() {
-    const wanted = { reviewer: this.reviewer, watch: this.watch, count: LEASED };
-    const { requests, progress } = await api("review/leases", wanted);
+    const { reviewer, watch } = this;
+    const showing = this.requests[0]?.id ?? this.#resumeAt;
+    const count = this.requests.length && Date.now() - this.#answeredAt > STALE_MS ? 1 : LEASED;
+    let lease;
+    try {
+      lease = await api("review/leases", { reviewer, watch, count, tab: { id: this.#tab, showing } });
+    } catch (error) {
+      if (!NEVER_ACCEPTED.includes(error.status)) throw error;
+      Object.assign(this, { denial: error, requests: [], progress: null, lost: null });
+      return;
+    }
+    this.#leasedAs = reviewer;
+    if (this.#steppedAside) return;
     // What is on screen never changes under the reviewer's eyes.
     const kept = this.requests.filter(({ id }, at) => at === 0 || this.#reopened.has(id));
     const taken = new Set([...kept.map(({ id }) => id), ...this.unsent.map((l) => l.request_id)]);
-    this.requests = [...kept, ...requests.filter(({ id }) => !taken.has(id))];
-    this.progress = progress;
-    this.#leasedAt = Date.now();
+    const isLost = kept[0]?.id === showing && !this.#reopened.has(showing) && lease.requests[0]?.id !== showing;
+    this.requests = [...kept, ...lease.requests.filter(({ id }) => !taken.has(id))];
+    Object.assign(this, { denial: null, progress: lease.progress, lost: isLost ? showing : null });
+    this.#resumeAt = null;
   }
 }
