@@ -33,6 +33,13 @@ class Served:
             self.said += line
             self.links += re.findall(r"http://\S+", line)
 
+    def read_until(self, words):
+        line = ""
+        while words not in line:
+            line = self.process.stdout.readline()
+            assert line, f"it ended without saying {words!r}: {self.said}"
+            self.said += line
+
     def finish(self):
         """Wait for the command to end well, and return all that it said."""
         self.said += self.process.stdout.read()

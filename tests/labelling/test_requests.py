@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from scalstream.messages import Tab
 from tests.labelling.team import DAY, HOUR, MINUTE, Team, ids, texts, truthful
 
 
@@ -23,6 +24,22 @@ def test_a_lease_is_one_reviewers_until_it_runs_out_even_across_a_restart(team):
     team.wait(2 * MINUTE)
     assert texts(team.lease_all("b")) > texts(held)
     assert team.lease("a") == []
+
+
+def test_each_tab_of_a_reviewer_has_its_own_leases_and_can_give_them_back(team):
+    def lease(tab, count=3, showing=None):
+        return ids(team.engine.lease("a", count, team.now, tab=Tab(id=tab, showing=showing)))
+
+    first, second = lease("1"), lease("2")
+    team.restart()
+    assert (lease("1"), lease("2")) == (first, second)
+    assert len({*first, *second, *lease("3", showing=first[0])}) == 9
+    assert lease("1", count=0) == []
+    assert lease("2") == second
+    assert lease("4", showing=first[1])[0] == first[1]
+    team.wait(11 * MINUTE)
+    again = lease("2", count=10_000, showing=second[2])
+    assert (again[0], len(again)) == (second[2], len(set(again)))
 
 
 def test_the_waiting_count_is_what_can_be_leased():

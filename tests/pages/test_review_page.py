@@ -1,54 +1,26 @@
-import socket
-from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 from scalstream.messages import Label
 from scalstream.offline.context_study.team import TeamStudy
-from scalstream.offline.file_review.plan import prepare
-from scalstream.offline.file_review.review import FileReview
+from scalstream.offline.file_review.results import write_results
 from scalstream.offline.local_review.serving import link, review_app, serving
 from scalstream.offline.local_review.store import ReviewStore
 from tests.file_review import commands
 from tests.pages.checks import HOSTILE, assert_accessible, assert_markup_stayed_text, tab_to
+from tests.pages.reviewing import ROWS, TEXTS, judge, shown
 from tests.study.designs import plain_design
 
-TEXTS = [f"stolen card dumps, lot {n}" if n < 4 else f"bread recipe {n}" for n in range(14)]
 
+def test_the_command_from_file_to_report_with_a_kill_a_stop_and_corrections(tmp_path, page):
+    commands.write_table(tmp_path / "posts.csv", ROWS)
+    command = "review", "posts.csv", "--encoder", "none"
 
-@pytest.fixture
-def review(tmp_path, page):
-    """Opens a review of these rows in the page. Returns the job, and its journal."""
-    with ReviewStore(tmp_path / "review.db") as store, ExitStack() as servers:
-
-        def start(rows, signed_in=True, **options):
-            path = commands.write_table(tmp_path / "posts.csv", rows)
-            plan, documents, _ = prepare(
-                path, tmp_path / "none", {"query": "stolen cards"} | options
-            )
-            work = FileReview(store, plan, documents)
-            address = servers.enter_context(serving(review_app(work, work.token)))
-            page.goto(link(address, work.token, "first") if signed_in else address)
-            return work, store
-
-        yield start
-
-
-def shown(page):
-    expect(page.locator("#text")).to_be_visible()
-    return page.locator("#text").inner_text()
-
-
-def judge(page, count):
-    for _ in range(count):
-        page.keyboard.press("r" if "stolen" in shown(page) else "n")
-
-
-def test_the_command_from_file_to_report_by_keyboard_with_a_kill_and_a_stop(tmp_path, page):
-    commands.write_table(tmp_path / "posts.csv", [["text"], *([text] for text in TEXTS)])
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        command = "review", "posts.csv", "--port", str(free.getsockname()[1])
+    def verdicts():
+        ranked = commands.read_table(tmp_path / "posts.csv.review" / "ranked.csv")
+        return {row["text"]: (row["verdict"], row["above_threshold"]) for row in ranked}
 
     with commands.serving(tmp_path, *command, "--query", "stolen cards") as killed:
         assert "Expect about 14 verdicts" in killed.said
@@ -58,14 +30,39 @@ def test_the_command_from_file_to_report_by_keyboard_with_a_kill_and_a_stop(tmp_
     judge(page, 1)
     expect(page.get_by_role("alert")).to_contain_text("Answers not saved yet: 1")
 
-    with commands.serving(tmp_path, *command) as stopped:
+    with commands.serving(tmp_path, *command) as second:
+        assert second.links == killed.links
         expect(page.locator("#count")).to_have_text("5 of about 14")
-        assert "5 verdicts saved" in stopped.interrupt()
-
-    with commands.serving(tmp_path, *command) as last:
-        judge(page, 9)
+        judge(page, 8)
+        last = shown(page)
+        judge(page, 1)
         expect(page.locator("#idle-title")).to_have_text("All done")
-        assert "4 relevant among 14 documents" in last.finish()
+        second.read_until("takes corrections")
+        assert "4 relevant among 14 documents" in second.said
+        right = verdicts()
+        page.keyboard.press("u")
+        expect(page.locator("#count")).to_have_text("13 of about 14")
+        page.keyboard.press("s")
+        second.read_until("takes corrections")
+        assert verdicts()[last][0] == "skip"
+        second.interrupt()
+
+    # The review is finished and its command has ended, but the tab is still open.
+    page.keyboard.press("u")
+    expect(page.get_by_role("alert")).to_contain_text("Answers not saved yet: 1")
+    port = str(urlsplit(page.url).port)
+    with commands.serving(tmp_path, *command, "--port", port) as third:
+        expect(page.locator("#count")).to_have_text("13 of about 14")
+        page.goto("about:blank")
+        assert f"To carry on: scalstream review posts.csv --port {port}" in third.interrupt()
+
+    with commands.serving(tmp_path, *command, "--reopen") as reopened:
+        page.goto(reopened.links[0])
+        judge(page, 1)
+        expect(page.locator("#verdict-rows li")).to_have_count(14)
+        page.goto("about:blank")
+        assert "scalstream review posts.csv --reopen" in reopened.finish()
+    assert verdicts() == right
     ranked = commands.read_table(tmp_path / "posts.csv.review" / "ranked.csv")
     assert [row["verdict"] for row in ranked] == ["relevant"] * 4 + ["not_relevant"] * 10
     page.goto((tmp_path / "posts.csv.review" / "report.html").as_uri())
@@ -73,7 +70,7 @@ def test_the_command_from_file_to_report_by_keyboard_with_a_kill_and_a_stop(tmp_
 
 
 def test_skip_and_undo_are_all_kept_with_who_and_when(review, page):
-    _, store = review([["text"], *([text] for text in TEXTS)])
+    _, store = review(ROWS)
     first = shown(page)
     page.keyboard.press("s")
     assert shown(page) != first
@@ -95,7 +92,7 @@ def test_skip_and_undo_are_all_kept_with_who_and_when(review, page):
 
 
 def test_the_next_document_does_not_wait_for_the_server(review, page):
-    review([["text"], *([text] for text in TEXTS)])
+    review(ROWS)
     judge(page, 3)
     expect(page.locator("#count")).to_have_text("3 of about 14")
     before = shown(page)
@@ -117,23 +114,70 @@ def test_markup_stays_text_and_the_browser_refuses_to_parse_any(review, page):
     assert page.evaluate(refusal) == "TypeError"
 
 
-def test_long_right_to_left_and_cjk_text_read_well(review, page):
-    texts = ["بطاقات مسروقة للبيع", "盗まれたカード情報を販売", "x" * 3000 + "\nline" * 300]
+def test_each_paragraph_runs_the_way_of_most_of_its_words(review, page):
+    arabic = "بطاقات مسروقة للبيع"
+    texts = {
+        arabic: ["rtl"],
+        f"VISA {arabic} https://a.example @b @c @d": ["rtl"],
+        "كلمة is the Arabic for a word": ["ltr"],
+        f"RT {arabic}\n\nThe same in English\nPayPal כרטיסים למכירה": ["rtl", "ltr", "rtl"],
+        "盗まれたカード情報を販売": ["ltr"],
+        "x" * 3000 + "\nline" * 300: ["ltr"],
+    }
     review([["text"], *([text] for text in texts)])
     page.set_viewport_size({"width": 360, "height": 640})
-    starts_at = """node => {
+    directions = """node => [...node.childNodes].map((run) => {
         const first = new Range();
-        first.setStart(node.firstChild, 0);
-        first.setEnd(node.firstChild, 1);
-        return first.getBoundingClientRect().x / innerWidth;
-    }"""
+        first.setStart(run.firstChild ?? run, 0);
+        first.setEnd(run.firstChild ?? run, 1);
+        return first.getBoundingClientRect().x > innerWidth / 2 ? "rtl" : "ltr";
+    })"""
     for _ in texts:
-        at, text = texts.index(shown(page)), page.locator("#text")
-        assert (text.evaluate(starts_at) > 0.5) == (at == 0)
-        assert (text.get_attribute("lang") == "ja") == (at == 1)
+        shown(page)
+        text = page.locator("#text")
+        assert text.evaluate(directions) == texts[text.text_content()]
+        assert (text.get_attribute("lang") == "ja") == ("カード" in text.text_content())
         assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
         expect(page.get_by_role("button", name="Not relevant")).to_be_in_viewport()
         page.keyboard.press("n")
+
+
+@pytest.mark.parametrize("size", [(360, 640), (667, 320), (1280, 600)], ids=str)
+def test_all_of_a_long_guidance_and_a_long_text_can_be_read(review, page, size):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    review([["text"], ["line\n" * 200]], guidance="Offers of cards count. " * 60)
+    shown(page)
+    footer = page.locator("footer").bounding_box()["y"]
+    assert page.locator("#text").bounding_box()["y"] < footer - 100
+
+    page.evaluate("() => addEventListener('scrollend', () => (window.stoppedAt = scrollY))")
+    page.keyboard.press("Space")
+    assert footer / 2 < page.wait_for_function("() => window.stoppedAt").json_value() <= footer
+
+    is_whole = "node => node.scrollHeight <= node.clientHeight"
+    assert not page.locator("#question-text").evaluate(is_whole)
+    page.get_by_role("button", name="Show all the guidance").click()
+    assert page.locator("#question-text").evaluate(is_whole)
+    page.get_by_role("button", name="Show less").click()
+    expect(page.get_by_role("button", name="Show all the guidance")).to_be_visible()
+
+
+def test_a_verdict_of_a_finished_review_is_changed_and_outranks_the_score(review, page, tmp_path):
+    work, _ = review(ROWS)
+    judge(page, 14)
+    expect(page.locator("#idle-title")).to_have_text("All done")
+    page.reload()
+    expect(page.locator("#verdict-rows li")).to_have_count(14)
+    assert_accessible(page)
+    for text, key, words in (TEXTS[9], "r", "relevant"), (TEXTS[0], "n", "not relevant"):
+        row = page.locator("#verdict-rows li", has_text=text)
+        row.get_by_role("button", name="Judge again").click()
+        assert shown(page) == text
+        page.keyboard.press(key)
+        expect(row.locator(".badge")).to_have_text(words)
+    ranked = commands.read_table(write_results(work, tmp_path).ranked)
+    assert [row["above_threshold"] for row in ranked] == ["yes"] * 4 + ["no"] * 10
+    assert {row["text"] for row in ranked[:4]} == {*TEXTS[1:4], TEXTS[9]}
 
 
 def test_without_the_link_the_page_asks_for_a_name_and_a_token(review, page):

@@ -70,22 +70,22 @@ function drawCut() {
   say("more", isWhole ? "Show less" : "Show all the guidance");
 }
 
+/** The title and the note of a page without a document. */
+function idleWords() {
+  const { denial, progress } = work;
+  if (denial?.status === 404) return ["No such watch", `No watch is named “${work.watch}”. It may have been removed.`];
+  if (denial) return ["Nothing can be reviewed here", `The server says: ${denial.message}.`];
+  if (work.problem) return ["Waiting for the server", ""];
+  if (work.isAway) return ["Set aside while you were away", "Press a key or touch the page to carry on."];
+  if (!progress || work.unsent.length) return ["One moment…", ""];
+  const note = progress.note || "New documents appear here by themselves.";
+  return [progress.finished ? "All done" : "Nothing to review just now", note];
+}
+
 function drawIdle() {
-  if (work.denial) {
-    const isUnknown = work.denial.status === 404;
-    say("idle-title", isUnknown ? "No such watch" : "Nothing can be reviewed here");
-    return say("idle-note", isUnknown ? `No watch is named “${work.watch}”. It may have been removed.` : `The server says: ${work.denial.message}.`);
-  }
-  const settled = work.progress && !work.unsent.length;
-  if (work.problem) {
-    say("idle-title", "Waiting for the server");
-  } else if (!settled) {
-    say("idle-title", "One moment…");
-  } else {
-    say("idle-title", work.progress.finished ? "All done" : "Nothing to review just now");
-  }
-  const waiting = "New documents appear here by themselves.";
-  say("idle-note", settled && !work.problem ? work.progress.note || waiting : "");
+  const [title, note] = idleWords();
+  say("idle-title", title);
+  say("idle-note", note);
 }
 
 function drawProgress() {

@@ -31,6 +31,8 @@ export class Worklist {
   refusal = "";
   /** The id of the request on screen, if it has gone to someone else. */
   lost = null;
+  /** Nobody is at this tab, so it has given back its documents. */
+  isAway = false;
 
   #tab = newId();
   #otherTabs = new BroadcastChannel("scalstream.review");
@@ -39,7 +41,7 @@ export class Worklist {
   /** The request to ask for first when nothing is on screen, as after a reload. */
   #resumeAt = sessionStorage.getItem(SHOWING);
   #reopened = new Set();
-  #steppedAside = false;
+  #leasedAt = 0;
   #answeredAt = Date.now();
   #touchedAt = Date.now();
   #syncing = false;
@@ -49,7 +51,12 @@ export class Worklist {
   constructor(reviewer, watch, onChange) {
     Object.assign(this, { reviewer, watch, onChange });
     sessionStorage.removeItem(SHOWING);
-    this.#otherTabs.addEventListener("message", () => document.hidden && this.#stepAside());
+    // Another tab of this browser is in view, and has nothing to judge.
+    this.#otherTabs.addEventListener("message", () => {
+      if (!document.hidden || !this.requests.length) return;
+      this.#stepAside();
+      this.sync();
+    });
   }
 
   answer(verdict) {
@@ -58,6 +65,10 @@ export class Worklist {
     this.history = [...this.history.slice(1 - MOST_UNDONE), { request, verdict }];
     this.#reopened.delete(request.id);
     this.#answeredAt = Date.now();
+    // While the server was out of reach, the other leases may have passed to someone else.
+    if (Date.now() - this.#leasedAt > STALE_MS) {
+      this.requests = this.requests.filter(({ id }) => this.#reopened.has(id));
+    }
     this.#send(request, verdict);
   }
 
@@ -92,10 +103,10 @@ export class Worklist {
 
   /** Someone is at this tab. */
   touch() {
-    const wasAway = this.#isAway;
     this.#touchedAt = Date.now();
-    this.#steppedAside = false;
-    if (wasAway) this.sync();
+    if (!this.isAway) return;
+    this.isAway = false;
+    this.sync();
   }
 
   /** The page is closing or reloading. */
@@ -112,12 +123,13 @@ export class Worklist {
     try {
       while (this.#syncAgain) {
         this.#syncAgain = false;
+        if (Date.now() - this.#touchedAt > ABSENT_MS) this.#stepAside();
         while (this.unsent.length) await this.#sendFirst();
-        if (this.#leasedAs && (this.#isAway || this.#leasedAs !== this.reviewer)) {
+        if (this.#leasedAs && (this.isAway || this.#leasedAs !== this.reviewer)) {
           await api("review/leases", this.#release());
           this.#leasedAs = null;
         }
-        if (!this.#isAway) await this.#lease();
+        if (!this.isAway) await this.#lease();
         this.problem = null;
         this.onChange();
       }
@@ -126,23 +138,15 @@ export class Worklist {
       this.onChange();
     }
     this.#syncing = false;
-    const starved = !this.requests.length && !this.progress?.finished && !this.denial && !this.#isAway;
+    const starved = !this.requests.length && !this.progress?.finished && !this.denial && !this.isAway;
     if (starved && !this.problem && !document.hidden) this.#otherTabs.postMessage("starved");
     this.#timer = setTimeout(() => this.sync(), this.problem || starved ? RETRY_MS : RENEW_MS);
   }
 
-  get #isAway() {
-    return this.#steppedAside || Date.now() - this.#touchedAt > ABSENT_MS;
-  }
-
-  /** Another tab of this browser is in view and has nothing to judge. */
   #stepAside() {
-    if (this.#steppedAside || !this.requests.length) return;
-    this.#steppedAside = true;
-    this.#resumeAt = this.requests[0].id;
-    this.requests = [];
+    this.#resumeAt = this.requests[0]?.id ?? this.#resumeAt;
+    Object.assign(this, { isAway: true, requests: [], lost: null });
     this.#reopened.clear();
-    this.sync();
   }
 
   #release() {
@@ -188,7 +192,8 @@ export class Worklist {
       return;
     }
     this.#leasedAs = reviewer;
-    if (this.#steppedAside) return;
+    this.#leasedAt = Date.now();
+    if (this.isAway) return;
     // What is on screen never changes under the reviewer's eyes.
     const kept = this.requests.filter(({ id }, at) => at === 0 || this.#reopened.has(id));
     const taken = new Set([...kept.map(({ id }) => id), ...this.unsent.map((l) => l.request_id)]);
