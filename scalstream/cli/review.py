@@ -105,13 +105,13 @@ def review(
             )
         again = ["scalstream", "review", str(file), *(["--out", str(out)] if out else [])]
         again += [*(["--port", str(port)] if port else []), *([] if browser else ["--no-browser"])]
-        conclusion = _Conclusion(work, folder, shlex.join([*again, "--reopen"]))
+        writer = _ResultsWriter(work, folder, shlex.join([*again, "--reopen"]))
         if not work.finished:
             _introduce(work)
         if (has_work := reopen or not work.finished) or has_tab_left_open(store):
-            _serve(work, store, port, browser and has_work, reopen, conclusion)
+            _serve(work, store, port, browser and has_work, reopen, writer)
         if work.finished:
-            conclusion.write()
+            writer.write()
         else:
             say(f"Stopped, with {work.progress('').answered:,} verdicts saved.")
             say(f"To carry on: {shlex.join(again)}")
@@ -133,12 +133,12 @@ def _serve(
     port: int,
     browser: bool,
     reopen: bool,
-    conclusion: "_Conclusion",
+    writer: "_ResultsWriter",
 ) -> None:
     from scalstream.offline.local_review.serving import link, serving_queue, wait_until_finished
 
     def conclude() -> None:
-        conclusion.write()
+        writer.write()
         if reopen or work.has_open_tab:
             say("The page takes corrections until you close it or press Ctrl-C.")
 
@@ -151,7 +151,7 @@ def _serve(
         wait_until_finished(work, conclude, expects_tab=reopen)
 
 
-class _Conclusion:
+class _ResultsWriter:
     """Writes a finished review's results and says so, once for each state of its verdicts."""
 
     def __init__(self, work: "FileReview", folder: Path, reopen_command: str) -> None:
