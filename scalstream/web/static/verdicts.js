@@ -27,7 +27,7 @@ export async function showVerdicts(wanted, onChosen) {
 
 function row({ request, verdict }, at, onChosen) {
   const id = `judged-${at}`;
-  const letters = [...request.text.trim().replace(/\s+/g, " ")];
+  const letters = [...request.text.trim().replace(/\n\s+/g, "\n")];
   const start = letters.slice(0, MOST_CHARACTERS).join("") + (letters.length > MOST_CHARACTERS ? "…" : "");
   const button = element("button", { class: "quiet", "aria-describedby": id }, "Judge again");
   button.addEventListener("click", () => onChosen(request, verdict));
