@@ -1,4 +1,4 @@
-"""What every page does: it links to the others, also behind a proxy, and tells of a silent server."""
+"""Every page links to the others, also behind a proxy, and tells of a silent server."""
 
 import re
 import signal

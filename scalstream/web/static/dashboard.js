@@ -1,6 +1,7 @@
 // The dashboard: it asks for news every few seconds, and redraws the parts that changed.
 
 import { api, element, isSignedIn, number, part, say, signOut } from "./common.js";
+import { countFor, linkToWatch } from "./navigation.js";
 import { openEditor } from "./editor.js";
 import { alertRow, auditRow, badge, budget, caption, driftSentence, runningAudit } from "./panels.js";
 import { plot, tradeoffPlot } from "./plot.js";
@@ -71,8 +72,8 @@ function draw(overview) {
   complain(refusal, ...Object.entries(overview.problems).map(([where, why]) => `${where}: ${why}`));
   document.body.classList.toggle("may-edit", overview.may_edit);
   say("seen", `${number(overview.documents_seen)} documents seen`);
-  say("review-link", `Review (${number(overview.labels_pending)})`);
-  part("review-link").hidden = !overview.may_edit;
+  linkToWatch(current?.name);
+  countFor("Review", (current ?? overview).labels_pending);
   part("sign-out").hidden = !isSignedIn();
   part("side").hidden = false;
   part("none").hidden = Boolean(selected);
