@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 Verdict = Literal["relevant", "not_relevant", "skip", "retract"]
-EventKind = Literal["campaign", "surge", "out_of_verdicts"]
+EventKind = Literal["campaign", "surge", "out_of_verdicts", "withdrawal"]
 PassedOn = Annotated[
     dict[str, Any], Field(description="The document's fields that are configured to be passed on.")
 ]
@@ -213,13 +213,15 @@ class Event(WatchMessage):
     """Something about a watch that its team should know at once. It is told once, as it begins."""
 
     kind: EventKind
-    """A campaign alerts; prevalence has at least doubled; or requests go unanswered."""
+    """A campaign alerts; prevalence has doubled; requests go unanswered; or an alert is void."""
     summary: str
     """In words."""
     campaign_id: str | None = None
     """Campaign: as in its alerts."""
     rise: Interval | None = None
     """Surge: prevalence in the newest fifth of the window, over that in the rest."""
+    alert_id: str | None = None
+    """Withdrawal: the late alert whose verdict no longer stands."""
 
 
 class NotificationSummary(Published):

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from scalstream.config.engine import Watch
+from scalstream.daemon import triage
 from scalstream.daemon.intake import replay_dead_letters
 from scalstream.daemon.loop import Loop
 from scalstream.daemon.maintenance.forgetting import forget, wipe
@@ -17,6 +18,7 @@ from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.engine.inspection import Inspection
 from scalstream.learning.explanation import Explainer
 from scalstream.messages import Label, LabelRequest, Tab
+from scalstream.store.alerts.rows import ActionResult, InboxAction
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
 from scalstream.text.document import Document
 from scalstream.web.ports import WatchChange, WatchSettings, check_encodable
@@ -37,6 +39,7 @@ class View:
     ) -> None:
         self._loop, self._inbox, self._parts = loop, inbox, parts
         self._stored, self._watchlist, self.state = stored, stored.watchlist, stored.config.state
+        self.passed_on = stored.config.documents.pass_on
         self.encoder = stored.encoder.untimed if stored.encoder else None
 
     def snapshot(self) -> Snapshot:
@@ -101,6 +104,12 @@ class View:
         forgotten = self._call(erase, shows_in_status=True)
         self._call(lambda _: wipe(self._stored))
         return forgotten
+
+    def act_on_alerts(self, wanted: InboxAction) -> ActionResult:
+        return self._call(partial(triage.act, self._stored, wanted))
+
+    def undo_action(self, action: int, analyst: str) -> ActionResult:
+        return self._call(partial(triage.undo, self._stored, action, analyst))
 
     def _settings_of(self, watch: Watch) -> WatchSettings:
         edited = self._watchlist.is_edited(watch.name)

@@ -158,6 +158,10 @@ class Engine:
         self._now = now
         return self._parts.requests.lease(reviewer, count, watch, now, tab)
 
+    def still_means(self, watch: str, revision: int) -> bool:
+        """Whether the watch is there, and has not been redefined since this revision."""
+        return self._parts.watches.still_means(watch, revision)
+
     def workload(self, reviewer: str, watch: str | None = None) -> tuple[int, int]:
         """The requests that this reviewer has answered, and the open ones that they can have."""
         return self._parts.requests.workload(reviewer, watch, self._now)
@@ -263,12 +267,15 @@ class Engine:
         parts.trainer.learn(effect)
         labels = effect.trained_as, effect.case.training_label
         parts.watch_campaigns.change_verdict(effect.watch, effect.case.campaign, *labels)
-        parts.events.note_verdict(effect.watch, parts.sample.documents_seen, now)
+        if effect.was_asked:  # others leave the estimates as stale as they were
+            parts.events.note_verdict(effect.watch, parts.sample.documents_seen, now)
         if effect.case.embedding is None:
             parts.backfill.look_again()
         if effect.late_alert:
             parts.quota.count_late(effect.watch)
             self._context.send(effect.late_alert)
+        if effect.withdrawn_alert:
+            parts.events.note_withdrawal(effect.watch, effect.withdrawn_alert, now)
         tells_of_drift = effect.confirms_draw and not parts.thresholds.is_provisional(effect.watch)
         if tells_of_drift and parts.drift.add_relevant(effect.watch, effect.case, now):
             parts.audits.note_drift(effect.watch)

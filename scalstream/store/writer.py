@@ -14,6 +14,7 @@ from scalstream.engine.state.records import Changes, Record
 from scalstream.messages import Alert, DeadLetter, Estimate, Event, LabelRequest, Message
 from scalstream.store import dead_letters
 from scalstream.store.alerts import table as alert_table
+from scalstream.store.alerts.actions import withdraw
 from scalstream.store.database import explained, hold_lock, open_for_writing
 from scalstream.store.rows import (
     Count,
@@ -248,6 +249,9 @@ class Store:
     def _keep_alerts(self, messages: Sequence[tuple[Message, bytes]]) -> None:
         if alerts := [(message, body) for message, body in messages if type(message) is Alert]:
             alert_table.add(self._db, alerts)
+        for message, _ in messages:
+            if type(message) is Event and message.kind == "withdrawal" and message.alert_id:
+                withdraw(self._db, message.alert_id, message.time.timestamp())
         alert_table.trim(self._db, self._most_alerts, len(alerts))
 
     def _set_fact(self, name: str, value: bytes) -> None:

@@ -15,6 +15,7 @@ from scalstream.learning.explanation import Explainer
 from scalstream.messages import Model
 from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.status import WatchStatus
+from scalstream.store.alerts.rows import ActionResult, InboxAction
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
 from scalstream.text.document import Document
 from scalstream.web.routes.queue import ReviewQueue
@@ -39,6 +40,8 @@ class Daemon(ReviewQueue, Protocol):
 
     state: Path
     """The state file, for `scalstream.store.reader`."""
+    passed_on: tuple[str, ...]
+    """The names of the fields that alerts may carry."""
     encoder: Encoder | None
 
     def snapshot(self) -> Snapshot: ...
@@ -66,6 +69,11 @@ class Daemon(ReviewQueue, Protocol):
     def replay_dead_letters(self, after: int) -> Replayed: ...
 
     def forget(self, ids: Sequence[str], texts: Sequence[str]) -> Forgotten: ...
+
+    def act_on_alerts(self, wanted: InboxAction) -> ActionResult:
+        """Refused if an alert is unknown."""
+
+    def undo_action(self, action: int, analyst: str) -> ActionResult: ...
 
 
 def check_encodable(given: object) -> None:

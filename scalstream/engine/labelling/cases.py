@@ -42,6 +42,8 @@ class Request:
     placing: ProbePlace | None = None
     leased_tab: str | None = None
     """Which of the reviewer's pages has the lease."""
+    withdrawn: bool = False
+    """A second opinion on a verdict that was undone before the answer came."""
 
 
 @dataclass(slots=True)
@@ -98,6 +100,9 @@ class Case:
     """The one that gave `score`."""
     campaign: int = 0
     """That of the arrival which the stream drew."""
+    late_alert: str | None = None
+    """The id of the one that its verdict raised, until that is withdrawn."""
+    withdrawals: int = 0
 
     @property
     def document(self) -> Document:

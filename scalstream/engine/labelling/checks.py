@@ -18,7 +18,7 @@ _NEIGHBOURHOOD = 1.0
 
 def wants_opinion(case: Case, key: float) -> bool:
     """`key` is uniform on [0, 1), and always the same for a case."""
-    checks = sum(request.purpose == "check" for request in case.requests)
+    checks = sum(request.purpose == "check" and not request.withdrawn for request in case.requests)
     if case.pending or checks >= _MOST_CHECKS:
         return False
     if len(case.votes) == 1:

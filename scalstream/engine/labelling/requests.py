@@ -111,6 +111,13 @@ class LabelRequests:
             [Ticket(case, r) for r in case.requests if r.pending and not r.placing]
         )
 
+    def withdraw_checks(self, case: Case) -> None:
+        """Nobody need give a second opinion on a verdict that is gone."""
+        for request in case.requests:
+            if request.pending and request.purpose == "check":
+                self._cases[case.watch].withdraw(Ticket(case, request))
+                self.queue.remove(request)
+
     def _close_unanswered(self, tickets: list[Ticket]) -> None:
         for ticket in tickets:
             self._cases[ticket.case.watch].close_unanswered(ticket)

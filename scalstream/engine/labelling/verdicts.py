@@ -1,6 +1,6 @@
 """Where answers come in: a label is matched to its case, and recorded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from scipy.special import expit
@@ -32,6 +32,10 @@ class VerdictEffect:
     late_alert: Alert | None = None
     confirms_draw: bool = False
     """It settles that a document which the stream drew is relevant."""
+    withdrawn_alert: str | None = None
+    """The id of a late alert whose verdict no longer stands."""
+    was_asked: bool = True
+    """False if it was volunteered."""
 
 
 class _Volunteered(NamedTuple):
@@ -74,18 +78,25 @@ class Verdicts:
             undone = was_answered and not case.answers_to(request)
             if undone and request.leased_to and not watch.definition.retired:
                 self._requests.reopen(Ticket(case, request), label.reviewer, now)
+        if verdict is not None and case.verdict != verdict and len(case.votes) < 2:
+            self._requests.withdraw_checks(case)
+        if withdrawn := None if case.verdict else case.late_alert:
+            cases.withdraw_late_alert(case)
+        effect = VerdictEffect(
+            watch, case, trained_as, withdrawn_alert=withdrawn, was_asked=request is not None
+        )
         if request is None or request.placing or not watch.is_active:
-            return VerdictEffect(watch, case, trained_as)
+            return effect
         key = self._context.secret.fraction("check", case.number)
         if self._context.settings.budget.second_opinions and wants_opinion(case, key):
             self._requests.ask(case, "check", now)
         late_alert = None
         if case.verdict and not case.alerted:
-            cases.set_alerted(case)
             late_alert = _late_alert(watch, case, now)
+            cases.set_late_alert(case, late_alert.id)
         settles = not case.pending and (verdict is None or request.purpose == "check")
         confirms_draw = bool(case.verdict) and settles and case.chance is not None
-        return VerdictEffect(watch, case, trained_as, late_alert, confirms_draw)
+        return replace(effect, late_alert=late_alert, confirms_draw=confirms_draw)
 
     def subject_of(self, label: Label) -> tuple[RegisteredWatch, Ticket | _Volunteered]:
         """It changes nothing, and refuses a label that names nothing or too much."""
@@ -115,8 +126,10 @@ class Verdicts:
 
 
 def _late_alert(watch: RegisteredWatch, case: Case, now: float) -> Alert:
+    # One that follows a withdrawal needs a new id, or readers would take it for a repeat.
+    again = [case.withdrawals] if case.withdrawals else []
     return Alert(
-        **watch.heading(now, "late alert", case.number),
+        **watch.heading(now, "late alert", case.number, *again),
         document_id=case.document_id,
         group_id=f"{case.fingerprint:016x}",
         campaign_id=f"{case.campaign or case.fingerprint:016x}",

@@ -73,8 +73,13 @@ class WatchCases:
         case.embedding = embedding
         self._save(case)
 
-    def set_alerted(self, case: Case) -> None:
-        case.alerted = True
+    def set_late_alert(self, case: Case, alert_id: str) -> None:
+        case.alerted, case.late_alert = True, alert_id
+        self._save(case)
+
+    def withdraw_late_alert(self, case: Case) -> None:
+        case.alerted, case.late_alert = False, None
+        case.withdrawals += 1
         self._save(case)
 
     def add_sighting(
@@ -144,6 +149,10 @@ class WatchCases:
         # If nobody has answered for the text, a later copy may be asked about.
         self._track(case, case.tracked and bool(case.opinions or case.pending))
 
+    def withdraw(self, ticket: Ticket) -> None:
+        ticket.request.withdrawn = True
+        self.close_unanswered(ticket)
+
     def overdue(self, now: float) -> list[Ticket]:
         """The requests that have waited too long. The caller must close them."""
         overdue = {}
@@ -160,7 +169,7 @@ class WatchCases:
         """Its verdicts go too, so estimates treat it as a request that nobody answered."""
         case.fingerprint, case.document, case.tracked, case.alerted = fingerprint, blank, True, True
         case.requests, case.opinions, case.votes, case.volunteered = [], [], (), ()
-        case.campaign = 0
+        case.campaign, case.late_alert = 0, None
         self._save(case)
 
     def turn_back(self, seconds: float) -> None:

@@ -1,4 +1,4 @@
-"""Publishes what a team should know at once: a campaign, a surge, or a lack of verdicts."""
+"""Publishes what a team should know at once: a campaign, a surge, no verdicts, a withdrawal."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -53,6 +53,10 @@ class WatchEvents:
             self.history[watch.number].out_of_verdicts = True
             summary = "Requests go unanswered, so the threshold and the estimates are going stale."
             self._send(watch, "out_of_verdicts", summary, now)
+
+    def note_withdrawal(self, watch: RegisteredWatch, alert_id: str, now: float) -> None:
+        summary = "A late alert is withdrawn, since the verdict behind it no longer stands."
+        self._send(watch, "withdrawal", summary, now, alert_id=alert_id)
 
     def _send(
         self, watch: RegisteredWatch, kind: EventKind, summary: str, now: float, **details: Any

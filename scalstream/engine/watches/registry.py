@@ -86,6 +86,10 @@ class WatchRegistry:
             raise no_such_watch(name)
         return self.live[name]
 
+    def still_means(self, name: str, revision: int) -> bool:
+        earlier = [w for w in self.all.values() if w.settings.name == name and w.definition.retired]
+        return name in self.live and all(watch.revision < revision for watch in earlier)
+
     def set(self, watches: Sequence[Watch], now: float | None) -> WatchChanges:
         """A retired watch that comes back resumes with its labels."""
         seeds = {watch: _seeds(watch.settings) for watch in self.all.values()}

@@ -14,7 +14,11 @@ _LAST_MILLISECOND = (HIGH >> PLACE_BITS) - 2
 
 def first_number_at(seconds: float) -> int:
     """Of the low-priority alerts. Add HIGH for the others."""
-    return min(max(int(seconds * 1000), 0), _LAST_MILLISECOND) << PLACE_BITS
+    return min(max(round(seconds * 1e6) // 1000, 0), _LAST_MILLISECOND) << PLACE_BITS
+
+
+def last_number_at(seconds: float) -> int:
+    return first_number_at(seconds) + (1 << PLACE_BITS) - 1
 
 
 def time_of(number: int) -> datetime:

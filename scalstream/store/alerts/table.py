@@ -8,6 +8,7 @@ from functools import cache
 from itertools import islice
 
 from scalstream.messages import Alert
+from scalstream.refusals import NotFoundError
 from scalstream.store.alerts.keys import HIGH, PLACE_BITS, campaign_key, first_number_at
 from scalstream.store.alerts.search import entry
 
@@ -65,6 +66,12 @@ def newest(db: sqlite3.Connection, watch: str | None, limit: int) -> list[int]:
         for (number,) in db.execute(query, {"first": first, "watch": watch, "limit": limit})
     ]
     return sorted(found, key=lambda number: -(number % HIGH))[:limit]
+
+
+def number_of(db: sqlite3.Connection, id: str) -> int:
+    if (found := db.execute("SELECT number FROM alerts WHERE id = ?", [id]).fetchone()) is None:
+        raise NotFoundError("no alert in the inbox has this id; it may have aged out or been erased")
+    return int(found[0])
 
 
 def alert_at(db: sqlite3.Connection, number: int) -> Alert:
