@@ -4,6 +4,7 @@ from benchmarks.speed.audit import audit
 from benchmarks.speed.daemon import daemon
 from benchmarks.speed.encoding import encoding
 from benchmarks.speed.engine import engine, replay
+from benchmarks.speed.inbox import inbox
 from benchmarks.speed.instructions import instructions
 from benchmarks.speed.memory import flat, large
 from benchmarks.speed.near_copies import near_copies
@@ -14,7 +15,7 @@ from benchmarks.speed.starting import starting
 
 _ALL = (
     *(screening, encoding, near_copies, engine, replay, daemon, audit),
-    *(solver, instructions, flat, large, scaling, starting),
+    *(solver, instructions, flat, large, scaling, starting, inbox),
 )
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _ALL}
 

@@ -35,4 +35,7 @@ def test_an_undone_verdict_withdraws_its_alert_and_its_second_opinion(tmp_path, 
     assert [request.text for request in team.lease_all("b")] == [slip.text]
     with closing(Store(tmp_path / "state.db")) as store:
         store.commit(Changes(team.messages), DaemonChanges())
-    assert [whole_alert(store.path, each.id).state for each in (late, again)] == ["withdrawn", "open"]
+    assert [whole_alert(store.path, each.id).state for each in (late, again)] == [
+        "withdrawn",
+        "open",
+    ]

@@ -27,11 +27,15 @@ def act(daemon, *alerts, **wanted):
 
 def labels_on(daemon, alert):
     rows = stored_labels(daemon.running.view.state, alert["watch"], retired=True)
-    return [(row.verdict, row.reviewer, row.request_id) for row in rows if row.text == alert["text"]]
+    return [
+        (row.verdict, row.reviewer, row.request_id) for row in rows if row.text == alert["text"]
+    ]
 
 
 def test_a_verdict_trains_but_answers_no_blind_request_and_undo_takes_it_back(daemon):
-    asked = {r["document_id"]: r for r in daemon.lease("blind", count=50, watch="cards")["requests"]}
+    asked = {
+        r["document_id"]: r for r in daemon.lease("blind", count=50, watch="cards")["requests"]
+    }
     alerts = daemon.get("inbox", watch="cards", limit=200)["alerts"]
     alert = next(each for each in alerts if each["document_id"] in asked)
     before = daemon.watch("cards")["relevant_found"]
@@ -96,7 +100,8 @@ def test_an_action_is_whole_or_nothing(daemon):
 
 
 @pytest.mark.parametrize(
-    ("role", "expected"), [("reviewer", [403] * 3), ("viewer", [200, 200, 403]), ("analyst", [200] * 3)]
+    ("role", "expected"),
+    [("reviewer", [403] * 3), ("viewer", [200, 200, 403]), ("analyst", [200] * 3)],
 )
 def test_a_viewer_reads_an_analyst_acts_and_a_reviewer_stays_blind(daemon, role, expected):
     note = {"alerts": [daemon.get("inbox")["alerts"][0]["id"]], "analyst": "a", "note": "hello"}

@@ -87,11 +87,14 @@ def test_pages_under_any_filter_are_what_a_plain_reading_gives(store, monkeypatc
         "q": ("red -dog", lambda a: "red cat" in a.text),
     }
     for _ in range(40):
-        names, state = lots.sample(list(rules), lots.randrange(4)), lots.choice(["open", "closed", "any"])
+        names, state = (
+            lots.sample(list(rules), lots.randrange(4)),
+            lots.choice(["open", "closed", "any"]),
+        )
         wanted = {name: rules[name][0] for name in names} | {"state": state}
         expected = [
             each
-            for each in sorted(made[::-1], key=lambda each: each.priority)
+            for each in sorted(made, key=lambda each: each.priority == "high")[::-1]
             if state in ("any", state_of[each.id]) and all(rules[n][1](each) for n in names)
         ]
         assert ids(store, limit=23, **wanted) == [each.id for each in expected], wanted
@@ -117,7 +120,11 @@ def test_pages_under_any_filter_are_what_a_plain_reading_gives(store, monkeypatc
     ],
 )
 def test_a_search_finds_words_in_any_script_and_knows_no_operators(store, query, expected):
-    texts = {"plain": "Stolen cards here", "han": "出售被盗信用卡资料", "cyrillic": "Краденые КАРТЫ"}
+    texts = {
+        "plain": "Stolen cards here",
+        "han": "出售被盗信用卡资料",
+        "cyrillic": "Краденые КАРТЫ",
+    }
     put(store, [alert(id, text) for id, text in texts.items()])
     put(store, [alert("accent", "au café", fields={"author": "night_owl"})])
     assert ids(store, q=query) == expected

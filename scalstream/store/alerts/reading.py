@@ -1,4 +1,4 @@
-"""Reads the inbox from any thread. Each call sees one moment of the file, and holds up no writer."""
+"""Reads the inbox from any thread. A call sees one moment of the file, and holds up no writer."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -97,7 +97,9 @@ def all_matching(path: Path, wanted: AlertFilter) -> Iterator[list[KeptAlert]]:
 def alerted_watches(path: Path) -> list[str]:
     """Removed ones too."""
     with read_only(path) as db:
-        return [name for (name,) in db.execute("SELECT DISTINCT watch FROM alert_counts WHERE total")]
+        return [
+            name for (name,) in db.execute("SELECT DISTINCT watch FROM alert_counts WHERE total")
+        ]
 
 
 @contextmanager

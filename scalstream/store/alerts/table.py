@@ -70,7 +70,9 @@ def newest(db: sqlite3.Connection, watch: str | None, limit: int) -> list[int]:
 
 def number_of(db: sqlite3.Connection, id: str) -> int:
     if (found := db.execute("SELECT number FROM alerts WHERE id = ?", [id]).fetchone()) is None:
-        raise NotFoundError("no alert in the inbox has this id; it may have aged out or been erased")
+        raise NotFoundError(
+            "no alert in the inbox has this id; it may have aged out or been erased"
+        )
     return int(found[0])
 
 
