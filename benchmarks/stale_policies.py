@@ -59,12 +59,14 @@ class Fleet:
             sent += alerts
         return sent
 
-    def deliver(self, engine: Engine, now: float) -> None:
-        assembler, digests, self.digests = Assembler(self.envelope), self.digests, []
+    def deliver(self, engine: Engine, now: float) -> list[Alert]:
+        """Returns the screeners' alerts that the coordinator has heard of."""
+        assembler, digests, self.digests, heard = Assembler(self.envelope), self.digests, [], []
         for key, value in digests:
             if report := assembler.add(Received(value, len(value), now, 0, 0, key)):
                 for screened in report.screened:
-                    engine.absorb(screened, ERA, now)
+                    heard += engine.absorb(screened, ERA, now)
+        return heard
 
 
 def outcomes(documents, watches, seed: int, lag: int | None) -> dict[str, list[float]]:

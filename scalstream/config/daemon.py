@@ -18,7 +18,7 @@ MOST_SIGNALS = 32
 MOST_ALERTS = 200_000
 _LARGEST_NUMBER = 10**12
 
-Role = Literal["reviewer", "viewer", "admin"]
+Role = Literal["reviewer", "viewer", "analyst", "admin"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 
@@ -164,7 +164,7 @@ class Token(Section):
     """A bearer token for HTTP."""
 
     role: Role
-    """A reviewer only labels, a viewer only reads figures and alerts, an admin does everything."""
+    """A reviewer labels; a viewer reads; an analyst also acts in the inbox; an admin does all."""
     token: SecretSetting
     """At least 16 characters."""
 

@@ -60,7 +60,7 @@ class StoredEngine:
             self.notifications.update(db, raised, time.time())
             self.store.commit(changes, self.progress)
         for event in (each for each in changes.messages if type(each) is Event):
-            level = logging.INFO if event.kind == "campaign" else logging.WARNING
+            level = logging.INFO if event.kind in ("campaign", "withdrawal") else logging.WARNING
             log.log(level, event.summary, extra={"watch": event.watch, "kind": event.kind})
         self.progress = DaemonChanges()
 

@@ -12,13 +12,15 @@ from scalstream.web.routes.access import Page, access_routes
 from scalstream.web.routes.dashboard import dashboard_routes
 from scalstream.web.routes.history import history_routes
 from scalstream.web.routes.imports import import_routes
+from scalstream.web.routes.inbox import inbox_routes
 from scalstream.web.routes.maintenance import maintenance_routes
 from scalstream.web.routes.monitoring import monitoring_routes
 from scalstream.web.routes.queue import review_routes
 from scalstream.web.routes.watches import watch_routes
 
 PAGES = (
-    Page("/", "dashboard.html", "Dashboard", ("viewer", "admin")),
+    Page("/", "dashboard.html", "Dashboard", ("viewer", "analyst", "admin")),
+    Page("/inbox", "inbox.html", "Inbox", ("viewer", "analyst", "admin")),
     Page("/review", "review.html", "Review", ("reviewer", "admin")),
 )
 
@@ -39,6 +41,7 @@ def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
     app.include_router(review_routes(daemon, guard))
     app.include_router(watch_routes(daemon, guard))
     app.include_router(history_routes(daemon, guard))
+    app.include_router(inbox_routes(daemon, guard))
     app.include_router(import_routes(daemon, guard))
     app.include_router(maintenance_routes(daemon, guard))
 

@@ -56,10 +56,11 @@ class Guard:
         return role
 
     def needs(self, *roles: Role) -> Callable[..., None]:
-        """A dependency that lets only these roles through."""
+        """A dependency that lets only these roles through. An analyst is also a viewer."""
+        allowed = {*roles, "analyst"} if "viewer" in roles else set(roles)
 
         def check(given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> None:
-            if self.role(given) not in roles:
+            if self.role(given) not in allowed:
                 raise HTTPException(403, f"this needs the role {' or '.join(roles)}")
 
         return check

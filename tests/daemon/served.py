@@ -12,7 +12,7 @@ from scalstream.daemon.embedded import embedded
 from scripts.daemon_process import parse_metrics
 from tests.daemon.synthetic import QUERIES
 
-TOKENS = {role: f"{role}-0123456789abcdef" for role in ("reviewer", "viewer", "admin")}
+TOKENS = {role: f"{role}-0123456789abcdef" for role in ("reviewer", "viewer", "analyst", "admin")}
 SETTINGS = {
     "watches": [{"name": name, "query": query} for name, query in QUERIES.items()],
     "window": 2000,
@@ -78,7 +78,7 @@ class Served:
 
 
 @contextmanager
-def served(folder, tokens=False, notifications=None, **settings):
+def served(folder, tokens=False, notifications=None, pass_on=(), **settings):
     batches = SimpleQueue()
 
     def supply():
@@ -97,6 +97,7 @@ def served(folder, tokens=False, notifications=None, **settings):
             supply(),
             folder,
             http=http,
+            pass_on=pass_on,
             notifications=notifications,
         ) as running,
         httpx.Client(base_url=running.url, headers=headers, trust_env=False, timeout=60) as client,

@@ -8,13 +8,15 @@ import pytest
 from scalstream.config.daemon import Http
 from tests.daemon.served import TOKENS, served
 
-OPEN, READ, REVIEW, ADMIN = None, {"viewer", "admin"}, {"reviewer", "admin"}, {"admin"}
+OPEN, READ, REVIEW, ADMIN = None, {"viewer", "analyst", "admin"}, {"reviewer", "admin"}, {"admin"}
 ROLES = {
     "GET /healthz": OPEN,
     "GET /readyz": OPEN,
     "POST /api/v1/review/leases": REVIEW,
     "GET /api/v1/review/progress": REVIEW,
     "POST /api/v1/labels": REVIEW,
+    "POST /api/v1/inbox/actions": {"analyst", "admin"},
+    "POST /api/v1/inbox/actions/{action}/undo": {"analyst", "admin"},
 }
 
 

@@ -6,7 +6,7 @@ import io
 import pytest
 
 from scalstream.store.labels import stored_labels
-from tests.daemon.served import TOKENS, served
+from tests.daemon.served import served
 from tests.daemon.synthetic import documents
 
 FORMULA = '=HYPERLINK("x") stolen card dumps for sale'
@@ -14,7 +14,7 @@ FORMULA = '=HYPERLINK("x") stolen card dumps for sale'
 
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
-    with served(tmp_path_factory.mktemp("inbox"), tokens=True) as running:
+    with served(tmp_path_factory.mktemp("inbox")) as running:
         running.send(documents(600))
         running.send_records([{"id": "formula", "text": FORMULA}])
         yield running
@@ -97,18 +97,6 @@ def test_an_action_is_whole_or_nothing(daemon):
     answers = [daemon.post("inbox/actions", **usual | fault).status_code for fault in faults]
     assert answers == [404, 422, 422, 422]
     assert daemon.get(f"inbox/alerts/{alert['id']}")["state"] == "open"
-
-
-@pytest.mark.parametrize(
-    ("role", "expected"),
-    [("reviewer", [403] * 3), ("viewer", [200, 200, 403]), ("analyst", [200] * 3)],
-)
-def test_a_viewer_reads_an_analyst_acts_and_a_reviewer_stays_blind(daemon, role, expected):
-    note = {"alerts": [daemon.get("inbox")["alerts"][0]["id"]], "analyst": "a", "note": "hello"}
-    headers = {"Authorization": f"Bearer {TOKENS[role]}"}
-    answers = [daemon.client.get(f"/api/v1/{p}", headers=headers) for p in ("inbox", "estimates")]
-    answers.append(daemon.client.post("/api/v1/inbox/actions", json=note, headers=headers))
-    assert [answer.status_code for answer in answers] == expected
 
 
 def test_forgetting_a_judged_alert_takes_its_label_and_note(daemon):

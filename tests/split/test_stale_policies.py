@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.stale_policies import PARTITIONS, Fleet
 from scalstream.engine.screening.arrivals import Arrival, with_embeddings
-from scalstream.engine.split.screener import Screener
+from scalstream.engine.split.screener import LOW_ALERTS_DESCRIBED, Screener
 from scalstream.estimation.cells import was_alerted
 from scalstream.messages import Alert, LabelRequest
 from scalstream.sampling.keys import Secret
@@ -212,3 +212,15 @@ def test_a_window_in_documents_keeps_its_length_and_a_uniform_reservoir():
             assert [key for key, _ in held if key < smallest] == sorted(keys[keys < smallest])
     assert 1750 <= rig.engine.status(rig.now).window_documents <= 2050
     assert 450 <= len(held) <= 500
+
+
+def test_the_coordinator_hears_of_every_high_alert_and_of_the_latest_low_ones():
+    rig = SplitRig(1, window="100s")
+    rig.listening = False
+    rig.send([*STREAM[:1000], *flood(CARDS.query + " fresh today, write to our shop", 3000)])
+    sent, digests = rig.alerts(), 8  # at most: the arrivals' times are spread over seven seconds
+    heard = rig.fleet.deliver(rig.engine, rig.now)
+    high, low = ([a for a in heard if a.priority == priority] for priority in ("high", "low"))
+    assert high == [alert for alert in sent if alert.priority == "high"]
+    assert len(high) > 5 * digests
+    assert LOW_ALERTS_DESCRIBED <= len(low) <= digests * LOW_ALERTS_DESCRIBED < len(sent)

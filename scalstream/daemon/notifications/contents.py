@@ -32,7 +32,7 @@ def linked(notification: Notification, public_url: str | None) -> Notification:
     if public_url is None:
         return notification
     match notification.data:
-        case Alert(id=id):
+        case Alert(id=id) | Event(alert_id=str(id)):
             page = f"inbox?{urlencode({'alert': id})}"
         case Event(kind="campaign", campaign_id=id):
             page = f"inbox?{urlencode({'campaign': id})}"

@@ -9,12 +9,18 @@ from scalstream.messages import Alert, Event, Notification, NotificationSummary
 MOST_QUOTED_CHARACTERS = 400
 _MOST_ID_CHARACTERS = 80
 _MOST_WATCHES_LISTED = 10
-_HEADINGS = {"campaign": "Campaign", "surge": "Surge", "out_of_verdicts": "Out of verdicts"}
+_HEADINGS = {
+    "campaign": "Campaign",
+    "surge": "Surge",
+    "out_of_verdicts": "Out of verdicts",
+    "withdrawal": "Alert withdrawn",
+}
 _NOUNS = {
     "alert": ("high-priority alert", "high-priority alerts"),
     "campaign": ("campaign", "campaigns"),
     "surge": ("surge", "surges"),
     "out_of_verdicts": ("lack of verdicts", "lacks of verdicts"),
+    "withdrawal": ("withdrawn alert", "withdrawn alerts"),
 }
 
 Escape = Callable[[str], str]

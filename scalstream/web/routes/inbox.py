@@ -7,9 +7,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query
 from fastapi.responses import StreamingResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import Field
 
+from scalstream.config.daemon import Role
 from scalstream.messages import Model
 from scalstream.refusals import RefusedError
 from scalstream.store.alerts.reading import (
@@ -27,7 +27,7 @@ from scalstream.web.guard import Guard
 from scalstream.web.ports import Daemon, check_encodable, refusals
 from scalstream.web.routes.queue import Reviewer
 
-_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+_ACTING: tuple[Role, ...] = ("analyst", "admin")
 
 
 class InboxQuery(AlertFilter):
@@ -62,7 +62,7 @@ class InboxChoices(Model):
 
 def inbox_routes(daemon: Daemon, guard: Guard) -> APIRouter:
     router = APIRouter(dependencies=[Depends(guard.needs("viewer", "admin"))])
-    needs_analyst = guard.needs("analyst", "admin")
+    analyst = [Depends(guard.needs(*_ACTING))]
 
     def known_watches() -> list[str]:
         live = [watch.name for watch in daemon.snapshot().engine.watches]
@@ -108,14 +108,14 @@ def inbox_routes(daemon: Daemon, guard: Guard) -> APIRouter:
             found = whole_alert(daemon.state, id)
             return explain_alert(daemon, found.watch, found.document_id, found.text, found.fields)
 
-    @router.post("/api/v1/inbox/actions", dependencies=[Depends(needs_analyst)])
+    @router.post("/api/v1/inbox/actions", dependencies=analyst)
     def act(wanted: SignedAction) -> ActionResult:
         """Confirm, dismiss, close or reopen alerts, or add a note. All of it, or none."""
         with refusals():
             check_encodable(wanted)
             return daemon.act_on_alerts(wanted)
 
-    @router.post("/api/v1/inbox/actions/{action}/undo", dependencies=[Depends(needs_analyst)])
+    @router.post("/api/v1/inbox/actions/{action}/undo", dependencies=analyst)
     def undo(action: Annotated[int, Path(ge=0, lt=2**63)], given: Undoing) -> ActionResult:
         """Put back the alerts that nobody has changed since, and take back their verdicts."""
         with refusals():
@@ -123,12 +123,8 @@ def inbox_routes(daemon: Daemon, guard: Guard) -> APIRouter:
             return daemon.undo_action(action, given.analyst)
 
     @router.get("/api/pages/inbox", include_in_schema=False)
-    def choices(given: _Credentials) -> InboxChoices:
-        try:
-            needs_analyst(given)
-            may_act = True
-        except HTTPException:
-            may_act = False
-        return InboxChoices(watches=known_watches(), fields=list(daemon.passed_on), may_act=may_act)
+    def choices(role: Annotated[Role, Depends(guard.role)]) -> InboxChoices:
+        fields, may_act = list(daemon.passed_on), role in _ACTING
+        return InboxChoices(watches=known_watches(), fields=fields, may_act=may_act)
 
     return router
