@@ -6,13 +6,17 @@ from pydantic import AwareDatetime, Field
 
 from scalstream.messages import Estimate, Interval, Model
 
+AuditPhase = Literal["computing", "waiting_for_people", "waiting_for_budget", "paused"]
+
 
 class AuditProgress(Model):
     id: str
     cause: Literal["schedule", "demand", "drift"]
+    phase: AuditPhase = "computing"
+    """`paused` while its watch is."""
     started_at: AwareDatetime
     expected_end: AwareDatetime | None
-    """At the pace so far; null until a round is done."""
+    """At the pace so far; null until a round is done, and while it is paused."""
     documents: int
     subsample: int
     rounds_done: int
@@ -24,6 +28,9 @@ class AuditProgress(Model):
 class WatchStatus(Model):
     name: str
     revision: int
+    definition: int = 1
+    first_revision: int = 1
+    """Messages with an earlier `watch_revision` are from before this definition took over."""
     query: str
     target: str
     """In words, such as "90% recall"."""
@@ -81,13 +88,24 @@ class DestinationStatus(Model):
     """Tries that failed."""
 
 
+class RemovedWatch(Model):
+    """A watch whose labels are still on record, as it last stood."""
+
+    name: str
+    query: str
+    definition: int
+    labels_received: int
+
+
 class Status(Model):
     time: AwareDatetime
     documents_seen: int
     window_documents: int
     reservoir_documents: int
     labels_allowed: float
-    """All that the budget has granted so far, to set beside the watches' `labels_requested`."""
+    """All that the budget has granted so far, to set beside `labels_requested`."""
+    labels_requested: dict[str, int] = Field(default_factory=dict)
+    """All that was spent, by purpose. Removed and redefined watches count too."""
     labels_per_week: float | None = None
     """The team's budget; null if that is a share of the documents."""
     campaigns: int = 0
@@ -95,3 +113,4 @@ class Status(Model):
     texts_to_encode: int = 0
     """Stored ones that still lack an embedding."""
     watches: list[WatchStatus]
+    removed_watches: list[RemovedWatch] = Field(default_factory=list)

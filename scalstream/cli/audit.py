@@ -12,8 +12,11 @@ def audit(
         str | None, typer.Argument(help="The watch's name, if there are several.")
     ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
+    cancel: Annotated[
+        bool, typer.Option("--cancel", help="End the running audit instead. Its verdicts are kept.")
+    ] = False,
 ) -> None:
-    """Ask the running daemon to start an audit of a watch."""
+    """Ask the running daemon to start an audit of a watch, or to cancel one."""
     from scalstream.cli.client import DaemonClient
     from scalstream.cli.sentences import describe_audit
     from scalstream.config.loading import load_config
@@ -27,6 +30,13 @@ def audit(
         watch = names[0]
     if watch not in names:
         raise ValueError(f"name one of the running watches: {', '.join(names)}")
+    if cancel:
+        try:
+            DaemonClient(settings, "admin").delete("audits", {"watch": watch})
+        except KeyError as absent:
+            raise ValueError(absent.args[0]) from None
+        say(f"Cancelled the audit of {watch}. Its verdicts are kept.")
+        return
     try:
         answer = DaemonClient(settings, "admin").post("audits", {"watch": watch})
     except KeyError:

@@ -21,6 +21,12 @@ class DaemonClient:
             self._headers["Authorization"] = f"Bearer {token.reveal()}"
 
     def post(self, path: str, body: Any) -> Any:
+        return self._send("POST", path, content=to_json(body))
+
+    def delete(self, path: str, query: dict[str, str]) -> None:
+        self._send("DELETE", path, params=query)
+
+    def _send(self, method: str, path: str, **request: Any) -> Any:
         if not self._state.exists() or not is_in_use(self._state):
             raise OSError("the daemon is not running; `scalstream run` starts it")
         # Looked up each time, since a restarted daemon may have another port.
@@ -28,10 +34,10 @@ class DaemonClient:
         try:
             # A proxy named in the environment must not get the token.
             with httpx.Client(trust_env=False, timeout=60) as client:
-                response = client.post(
-                    f"{url}/api/v1/{path}", content=to_json(body), headers=self._headers
+                response = client.request(
+                    method, f"{url}/api/v1/{path}", headers=self._headers, **request
                 )
-            answer = response.json()
+            answer: Any = None if response.status_code == 204 else response.json()
         except (httpx.HTTPError, ValueError) as error:
             # The error's own message is left out, since it may quote the header with the token.
             raise OSError(f"no answer from the daemon at {url}: {type(error).__name__}") from None

@@ -94,6 +94,8 @@ def init(
         raise ValueError(
             f"the daemon reads JSON Lines, and {file} is a table; `scalstream review` takes those"
         )
+    from scalstream.text.unicode import has_token
+
     watch: dict[str, Any] = {"name": name, "target": 0.9}
     if review:
         from scalstream.offline.file_review.to_watch import watch_from_review
@@ -101,6 +103,8 @@ def init(
         watch |= watch_from_review(review)
     if query is not None or not review:
         watch["query"] = _ask_query() if query is None else query
+        if not has_token(watch["query"]):
+            raise ValueError("the query needs a word to search for")
     labels = labels_per_day or _ask_count(
         "How many documents a day can your team judge?", _USUAL_LABELS, least=1
     )

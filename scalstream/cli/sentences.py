@@ -6,6 +6,7 @@ from datetime import datetime
 from scalstream.messages import Estimate, TradeoffPoint
 from scalstream.report.words import (
     alert_load,
+    audit_phase,
     counts,
     encoder_rate,
     percent,
@@ -139,6 +140,7 @@ def describe_audit(audit: AuditProgress, now: datetime) -> Iterator[str]:
         f" labels awaited: {audit.labels_pending:,}."
         + (f" At this pace it ends in {_span(end, now)}." if end and end > now else "")
     )
+    yield audit_phase(audit)
     yield from audit.warnings
 
 

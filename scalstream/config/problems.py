@@ -1,7 +1,8 @@
 """Validation errors in a user's words. Values are never repeated: they may be secret."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -44,6 +45,12 @@ def suggestion(name: str, known: Iterable[str]) -> str:
         if close := get_close_matches(last, by_last, n=1, cutoff=cutoff):
             return f" (did you mean {by_last[close[0]]}?)"
     return ""
+
+
+def in_plain_words(fault: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, without the regular expression that it may quote."""
+    message: str = fault["msg"].removeprefix("Value error, ")
+    return _PATTERNS.get(fault.get("ctx", {}).get("pattern", ""), message)
 
 
 def describe(error: ValidationError, known: Sequence[str] = ()) -> str:

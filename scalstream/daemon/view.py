@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
+from scalstream.config.daemon import check_limits
 from scalstream.config.engine import Watch
 from scalstream.daemon import triage
 from scalstream.daemon.intake import replay_dead_letters
@@ -16,12 +17,13 @@ from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.daemon.threads.events import Inbox, call
 from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.engine.inspection import Inspection
+from scalstream.engine.watches.history import NameHistory
 from scalstream.learning.explanation import Explainer
 from scalstream.messages import Label, LabelRequest, Tab
 from scalstream.store.alerts.rows import ActionResult, InboxAction
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
 from scalstream.text.document import Document
-from scalstream.web.ports import WatchChange, WatchSettings, check_encodable
+from scalstream.web.ports import DefinitionChoice, WatchChange, WatchSettings, check_encodable
 from scalstream.web.routes.queue import Progress
 
 log = logging.getLogger(__name__)
@@ -62,12 +64,26 @@ class View:
         self._call(lambda now: self._stored.engine.request_audit(watch, now), shows_in_status=True)
         log.info("an audit was asked for", extra={"watch": watch})
 
+    def cancel_audit(self, watch: str, id: str | None) -> None:
+        engine = self._stored.engine
+        self._call(lambda now: engine.cancel_audit(watch, now, id), shows_in_status=True)
+        log.info("an audit was cancelled", extra={"watch": watch})
+
+    def history_of(self, name: str) -> NameHistory:
+        return self._call(lambda _: self._stored.engine.history_of(name))
+
     def watch_settings(self) -> list[WatchSettings]:
         return self._call(lambda _: list(map(self._settings_of, self._watchlist.watches)))
 
-    def change_watch(self, name: str, change: WatchChange) -> WatchSettings | None:
+    def change_watch(
+        self, name: str, change: WatchChange, definition: DefinitionChoice | None = None
+    ) -> WatchSettings | None:
         def apply(now: float) -> WatchSettings | None:
             watch = change(self._watchlist.by_name.get(name))
+            if watch and definition:
+                number = definition(self._stored.engine.history_of(name))
+                watch = watch.model_copy(update={"definition": number})
+                check_limits(watch)
             self._watchlist.put(name, watch)
             self._stored.engine.set_watches(self._watchlist.watches, now)
             return self._settings_of(watch) if watch else None

@@ -21,6 +21,7 @@ from scalstream.engine.state.context import DAY, Context
 from scalstream.engine.state.jobs import Job
 from scalstream.engine.state.records import Changes, Record
 from scalstream.engine.status import status_of
+from scalstream.engine.watches.history import NameHistory
 from scalstream.engine.watches.registry import RegisteredWatch
 from scalstream.learning.embeddings import Encoder, has_embedding
 from scalstream.learning.explanation import Explainer
@@ -67,6 +68,9 @@ class Engine:
             parts.estimator.retire(watch)
             parts.audits.end(watch)
             parts.requests.expire(watch, math.inf)
+
+    def history_of(self, name: str) -> NameHistory:
+        return self._parts.watches.history(name)
 
     def number_from(self, number: int) -> None:
         """Skip the record numbers below this one, and so the message ids made from them."""
@@ -180,6 +184,10 @@ class Engine:
 
     def request_audit(self, watch: str, now: float) -> None:
         self._parts.audits.start(self._parts.watches.named(watch), "demand", now)
+
+    def cancel_audit(self, watch: str, now: float, id: str | None = None) -> None:
+        """With `id`, only if that is the one that runs."""
+        self._parts.audits.cancel(self._parts.watches.named(watch), id, now)
 
     def stop_waiting(self) -> bool:
         """For a host whose clock has stopped: expire the requests that running audits wait for.

@@ -10,7 +10,8 @@ from scalstream.engine.parts import Parts
 from scalstream.engine.state.context import DAY, moment
 from scalstream.engine.watches.registry import RegisteredWatch
 from scalstream.scal.schedule import label_count
-from scalstream.status import AuditProgress, Status, WatchStatus
+from scalstream.status import AuditPhase, AuditProgress, RemovedWatch, Status, WatchStatus
+from scalstream.text.unicode import has_token
 
 _MANY_DISMISSED = 100
 _HEAVY_ALERT_SHARE = 0.25
@@ -24,10 +25,20 @@ def status_of(parts: Parts, now: float) -> Status:
         window_documents=parts.sample.window.documents,
         reservoir_documents=len(parts.sample.reservoir),
         labels_allowed=parts.budget.granted,
+        labels_requested=parts.budget.requested_by_all(),
         labels_per_week=None if budget.label_share else budget.daily_labels * budget.days_a_week,
         campaigns=len(parts.campaigns.live),
         texts_to_encode=parts.backfill.waiting,
         watches=[_watch_status(parts, watch, now) for watch in parts.watches.live.values()],
+        removed_watches=[
+            RemovedWatch(
+                name=watch.settings.name,
+                query=watch.settings.query,
+                definition=watch.settings.definition,
+                labels_received=parts.stats.received(watch.number),
+            )
+            for watch in parts.watches.removed
+        ],
     )
 
 
@@ -54,9 +65,14 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
                 "Reviewers are stricter after a run of relevant documents: they accept the same"
                 f" probes {100 * effect.value:.0f} points less often. Firmer guidance may help."
             )
+    if not has_token(settings.query):
+        notes.append("The query has no word to search for. Describe the threat in words.")
+    run = parts.audits.running.get(number)
     return WatchStatus(
         name=settings.name,
         revision=watch.revision,
+        definition=settings.definition,
+        first_revision=parts.watches.first_revision(watch),
         query=settings.query,
         target=_target_in_words(settings),
         phase=phase,
@@ -81,7 +97,7 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
         audits_completed=audits.audits_completed,
         stream_estimate=parts.estimator.latest(watch),
         audit_estimate=audits.audit_estimate,
-        audit=_audit_progress(run, now) if (run := parts.audits.running.get(number)) else None,
+        audit=_audit_progress(run, parts.audits.phase(run), now) if run else None,
     )
 
 
@@ -154,13 +170,15 @@ def _queue_notes(parts: Parts, now: float) -> Iterator[str]:
         )
 
 
-def _audit_progress(run: AuditRun, now: float) -> AuditProgress:
+def _audit_progress(run: AuditRun, phase: AuditPhase, now: float) -> AuditProgress:
     record, state = run.record, run.record.state
     done = len(state.answers) / label_count(state.documents, state.subsample)
-    expected_end = record.started + (now - record.started) / min(done, 1) if done else None
+    has_pace = done and phase != "paused"
+    expected_end = record.started + (now - record.started) / min(done, 1) if has_pace else None
     return AuditProgress(
         id=record.id,
         cause=record.cause,
+        phase=phase,
         started_at=moment(record.started),
         expected_end=moment(min(expected_end, now + 3650 * DAY)) if expected_end else None,
         documents=state.documents,

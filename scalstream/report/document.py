@@ -56,11 +56,13 @@ def render_report(
     queries: Mapping[str, str] | None = None,
     truths: Mapping[str, Truth] | None = None,
     gains: Mapping[str, Gain] | None = None,
+    of_alerts: bool = False,
 ) -> str:
     """HTML that needs no script and no other file, to be saved as UTF-8.
 
     `estimates` are oldest first. `note` opens the report, and `facts` say how it was made.
-    `queries` and `gains` are keyed by watch, and `truths` by the estimate's id.
+    `queries` and `gains` are keyed by watch, and `truths` by the estimate's id. `of_alerts` says
+    that an audit's recall is that of a watch's alerts.
     """
     by_watch: dict[str, list[Estimate]] = {}
     for estimate in estimates:
@@ -77,6 +79,7 @@ def render_report(
         facts=facts or {},
         sections=sections,
         truths=truths,
+        of_alerts=of_alerts,
         coverage=_coverage([e for section in sections for e in section.estimates], truths),
     )
 

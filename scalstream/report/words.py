@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from scalstream.messages import Estimate, Interval
-from scalstream.status import WatchStatus
+from scalstream.status import AuditProgress, WatchStatus
 
 
 def headline(estimate: Estimate, now: datetime | None = None) -> str:
@@ -120,6 +120,16 @@ def encoder_rate(per_second: float) -> str:
         f"With the encoder, this machine can hold about {rounded(per_second)} documents a second,"
         f" or {rounded(86400 * per_second)} a day."
     )
+
+
+def audit_phase(audit: AuditProgress) -> str:
+    verdicts = "1 verdict" if audit.labels_pending == 1 else f"{audit.labels_pending:,} verdicts"
+    return {
+        "computing": "Running: it is ranking documents.",
+        "waiting_for_people": f"Waiting for people: this round needs {verdicts}.",
+        "waiting_for_budget": "Waiting for the budget: it has spent its share for now.",
+        "paused": "Paused with its watch: it goes on when that is resumed.",
+    }[audit.phase]
 
 
 def alert_load(watch: WatchStatus) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Looks into the state file from any thread or process, whether or not the daemon runs."""
 
+from bisect import bisect_left
 from pathlib import Path
 
 from filelock import Timeout
@@ -36,7 +37,12 @@ def last_snapshot(path: Path) -> Snapshot:
 
 
 def past_estimates(
-    path: Path, watch: str | None, kind: str | None, limit: int, spread: bool = False
+    path: Path,
+    watch: str | None,
+    kind: str | None,
+    limit: int,
+    spread: bool = False,
+    first_revision: int = 1,
 ) -> list[Estimate]:
     """Newest first. With `spread`, evenly spaced ones that reach back to the oldest."""
     with read_only(path) as db:
@@ -46,10 +52,18 @@ def past_estimates(
             " AND kind = coalesce(?, kind) ORDER BY rowid DESC LIMIT ?",
             (watch, kind, -1 if spread else limit),
         ).fetchall()
+
+        def load(row: tuple[int]) -> Estimate:
+            query = "SELECT body FROM estimates WHERE rowid = ?"
+            return Estimate.model_validate_json(db.execute(query, row).fetchone()[0])
+
+        if first_revision > 1:  # a watch's revisions only rise
+            del found[
+                bisect_left(found, True, key=lambda r: load(r).watch_revision < first_revision) :
+            ]
         if len(found) > limit:
             found = [found[at * (len(found) - 1) // max(limit - 1, 1)] for at in range(limit)]
-        query = "SELECT body FROM estimates WHERE rowid = ?"
-        return [Estimate.model_validate_json(db.execute(query, row).fetchone()[0]) for row in found]
+        return list(map(load, found))
 
 
 def past_audit(path: Path, id: str) -> Estimate | None:

@@ -46,6 +46,16 @@ def fold(text: str) -> str:
     return " ".join(folded.replace(_BREAK, "").split())
 
 
+def has_token(text: str) -> bool:
+    """Whether the tokeniser finds anything in it.
+
+    >>> [has_token(text) for text in ("?!?", "a", "漏洞", "💣", " - ")]
+    [False, True, True, True, False]
+    """
+    kinds = character_kinds()
+    return any(kinds[ord(each)] in (LETTER, DIGIT, UNSPACED, SYMBOL) for each in fold(text))
+
+
 def normal_form(text: str) -> str:
     """NFKC without invisible characters, but for a joiner that breaks up any long run of marks."""
     return unicodedata.normalize("NFKC", _LONG_RUN.sub(_broken_up, _INVISIBLE.sub("", text)))

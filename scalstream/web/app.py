@@ -4,6 +4,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
+from scalstream.config.problems import in_plain_words
 from scalstream.web.guard import Guard
 from scalstream.web.metrics import SnapshotCollector
 from scalstream.web.pages import page_routes, protect
@@ -54,7 +55,8 @@ def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
     async def invalid(_: Request, error: RequestValidationError) -> Response:
         # The stock answer repeats the input, and fails on any that JSON cannot carry.
         faults = [
-            {name: fault[name] for name in ("type", "loc", "msg")} for fault in error.errors()
+            {"type": fault["type"], "loc": fault["loc"], "msg": in_plain_words(fault)}
+            for fault in error.errors()
         ]
         return JSONResponse({"detail": faults}, 422)
 

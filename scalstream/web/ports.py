@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from scalstream.config.engine import Watch
 from scalstream.engine.inspection import Inspection
+from scalstream.engine.watches.history import NameHistory
 from scalstream.learning.embeddings import Encoder
 from scalstream.learning.explanation import Explainer
 from scalstream.messages import Model
@@ -22,6 +23,7 @@ from scalstream.web.routes.queue import ReviewQueue
 
 WatchChange = Callable[[Watch | None], Watch | None]
 """From a watch as it stands to what it becomes. None is no watch. It may raise to refuse."""
+DefinitionChoice = Callable[[NameHistory], int]
 
 
 class WatchSettings(Model):
@@ -58,9 +60,16 @@ class Daemon(ReviewQueue, Protocol):
     def start_audit(self, watch: str) -> None:
         """Refused if the watch is unknown, or an audit cannot start."""
 
+    def cancel_audit(self, watch: str, id: str | None) -> None:
+        """Refused unless an audit of the watch runs, and has the id if one is given."""
+
+    def history_of(self, name: str) -> NameHistory: ...
+
     def watch_settings(self) -> list[WatchSettings]: ...
 
-    def change_watch(self, name: str, change: WatchChange) -> WatchSettings | None:
+    def change_watch(
+        self, name: str, change: WatchChange, definition: DefinitionChoice | None = None
+    ) -> WatchSettings | None:
         """Refused if `change` refuses, or there is no room for another watch."""
 
     def import_labels(self, rows: Sequence[LabelRow]) -> int:

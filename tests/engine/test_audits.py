@@ -318,3 +318,31 @@ def test_an_audit_is_refused_without_documents_or_a_watch():
         bench.engine.request_audit("cards", bench.now)
     with pytest.raises(NotFoundError):
         bench.engine.request_audit("other", bench.now)
+
+
+def test_a_cancelled_audit_keeps_its_verdicts_withdraws_its_requests_and_stays_ended():
+    bench = Bench(every="1d")
+    bench.stream(1000)
+    bench.begin_audit(rounds=12)
+    before = bench.status
+    assert before.audit.phase == "waiting_for_people"
+    bench.now += 2 * DAY  # the next is overdue
+    with pytest.raises(NotFoundError):
+        bench.engine.cancel_audit("cards", bench.now, "another audit's id")
+    bench.engine.cancel_audit("cards", bench.now, before.audit.id)
+    assert bench.status.labels_pending == before.labels_pending - before.audit.labels_pending
+    bench.settle()
+    bench.restart()
+    assert (bench.status.audit, bench.status.labels_received) == (None, before.labels_received)
+    bench.answer_all()
+    assert not bench.audits()
+    assert not [kind for kind, _ in bench.records if kind in ("audit", "sample")]
+
+
+def test_an_audit_says_when_the_budget_holds_it_back():
+    bench = Bench(budget={"labels_per_day": 20}, every=1000)
+    bench.stream(1500)
+    assert (bench.status.audit.phase, bench.status.audit.labels_pending) == (
+        "waiting_for_budget",
+        0,
+    )

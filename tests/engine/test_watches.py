@@ -118,3 +118,20 @@ def test_when_labels_run_dry_the_share_alerted_on_stays_where_they_left_it():
     assert parts.thresholds.alert_share(watch) == share > 0
     model = parts.trainer.model(watch)
     assert model.threshold == model.table.score_at(share)
+
+
+def test_a_number_that_is_used_again_with_other_words_brings_no_labels_back(rig):
+    rig.set_watches(CARDS, edited(definition=2, query="botnet loader"))
+    rig.answer_all()
+    spent = rig.engine.status(rig.now).labels_requested
+    for revision, definition in ((3, 1), (4, 2)):
+        rig.set_watches(CARDS)
+        rig.set_watches(CARDS, edited(definition=definition, query=f"word{revision}"))
+        for status in (rig.status("malware"), rig.restarted().status("malware")):
+            assert (status.labels_received, status.first_revision) == (0, revision)
+    assert rig.engine.status(rig.now).labels_requested["stream"] == spent["stream"] > 0
+
+
+def test_a_query_without_a_word_is_pointed_out(rig):
+    rig.set_watches(edited(query="?!?"))
+    assert "no word to search for" in rig.status("malware").notes[-1]

@@ -233,4 +233,4 @@ def test_a_new_watch_says_what_it_waits_for_and_shows_no_figure(page, tmp_path):
         expect(page.locator("#notes")).to_have_text("Waiting for documents.")
         expect(page.locator("#figures")).to_be_hidden()
         press(page, "Start an audit")
-        expect(page.locator("#problem")).to_contain_text("an audit needs 100 documents")
+        expect(page.locator("#refusal")).to_contain_text("an audit needs 100 documents")

@@ -24,8 +24,9 @@ from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.learning.embeddings import embedded
 from scalstream.messages import Estimate
-from scalstream.refusals import RefusedError
+from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.scal.state import AuditState
+from scalstream.status import AuditPhase
 from scalstream.text.document import as_documents
 
 
@@ -109,6 +110,32 @@ class AuditScheduler:
             samples = {run.record.sample: self._numbers[n] for n, run in self.running.items()}
             self._sample.pin_only(chain(*samples.values()))
 
+    def cancel(self, watch: RegisteredWatch, id: str | None, now: float) -> None:
+        """Its verdicts stay, and the wait for the next audit begins now."""
+        run = self.running.get(watch.number)
+        if run is None or id not in (None, run.record.id):
+            raise NotFoundError(
+                "that audit is not running" if id else "no audit of this watch is running"
+            )
+        for case in run.open_cases():
+            # The stream's estimates count on a request whose text has arrived again.
+            purposes = {request.purpose for request in case.requests if request.pending}
+            if purposes == {"audit"} and not case.sightings:
+                self._requests.give_up_on(case)
+        history = self.history[watch.number]
+        history.audited_at, history.drift_wants_audit = (now, self._sample.documents_seen), False
+        self.end(watch)
+
+    def phase(self, run: AuditRun) -> AuditPhase:
+        if not run.watch.is_active:
+            return "paused"
+        if run.busy:
+            return "computing"
+        if not run.record.asked:
+            return "waiting_for_budget" if self._is_held_back(run) else "computing"
+        awaited = any(map(self._requests.is_awaited, run.open_cases()))
+        return "waiting_for_people" if awaited else "computing"
+
     def note_drift(self, watch: RegisteredWatch) -> None:
         self.history[watch.number].drift_wants_audit = self._context.settings.audit.on_drift
 
@@ -151,10 +178,15 @@ class AuditScheduler:
         if not any(map(self._requests.is_awaited, run.open_cases())):
             self._submit(run)
 
+    def _is_held_back(self, run: AuditRun) -> bool:
+        """The budget never holds back an audit on demand."""
+        would_ask = run.record.cause != "demand" and bool(run.record.state.wanted)
+        return would_ask and self._budget.audit_must_wait(run.watch)
+
     def _ask(self, run: AuditRun, now: float) -> bool:
-        """False if the budget holds the round back. It never does for an audit on demand."""
+        """False if the budget holds the round back."""
         record, watch = run.record, run.watch
-        if record.cause != "demand" and record.state.wanted and self._budget.audit_must_wait(watch):
+        if self._is_held_back(run):
             return False
         cases = {position: run.case_at(position) for position in record.state.wanted}
         record.in_hand = [at for at, case in cases.items() if case and case.verdict is not None]

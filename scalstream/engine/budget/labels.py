@@ -1,5 +1,6 @@
 """Divides the team's labels among the watches, and among their purposes."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -68,6 +69,13 @@ class LabelBudget:
 
     def requested(self, watch: RegisteredWatch) -> dict[str, int]:
         return dict(self._spending[watch.number].requested)
+
+    def requested_by_all(self) -> dict[str, int]:
+        """Removed and redefined watches too."""
+        total = Counter[str]()
+        for spending in self._spending.values():
+            total.update(spending.requested)
+        return dict(total)
 
     def pace(self, now: float, arriving: int = 0) -> Pace:
         if share := self._budget.label_share:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from scalstream.config.engine import Watch
 from scalstream.engine.state.context import Context, moment
+from scalstream.engine.watches.history import NameHistory
 from scalstream.refusals import no_such_watch
 from scalstream.sampling.keys import KeyPart, Secret
 
@@ -87,8 +88,29 @@ class WatchRegistry:
         return self.live[name]
 
     def still_means(self, name: str, revision: int) -> bool:
-        earlier = [w for w in self.all.values() if w.settings.name == name and w.definition.retired]
-        return name in self.live and all(watch.revision < revision for watch in earlier)
+        return name in self.live and revision >= self.first_revision(self.live[name])
+
+    def namesakes(self, name: str) -> list[RegisteredWatch]:
+        """Every definition of the name. The one that ran last comes last."""
+        found = (watch for watch in self.all.values() if watch.settings.name == name)
+        return sorted(found, key=lambda watch: watch.revision)
+
+    def history(self, name: str) -> NameHistory:
+        namesakes = self.namesakes(name)
+        revisions = namesakes[-1].definition.revisions if namesakes else []
+        return NameHistory([w.settings for w in namesakes], [each.query for each in revisions])
+
+    def first_revision(self, watch: RegisteredWatch) -> int:
+        """Since which the name has meant this, without a break."""
+        others = (w.revision for w in self.namesakes(watch.settings.name) if w is not watch)
+        return max(others, default=0) + 1
+
+    @property
+    def removed(self) -> list[RegisteredWatch]:
+        """The last definition of each name that is not in use."""
+        in_order = sorted(self.all.values(), key=lambda watch: watch.revision)
+        last = {watch.settings.name: watch for watch in in_order}
+        return [watch for name, watch in last.items() if name not in self.live]
 
     def set(self, watches: Sequence[Watch], now: float | None) -> WatchChanges:
         """A retired watch that comes back resumes with its labels."""
@@ -101,10 +123,10 @@ class WatchRegistry:
         return WatchChanges(retired, [w for w, old in seeds.items() if _seeds(w.settings) != old])
 
     def _register(self, settings: Watch, now: float | None) -> RegisteredWatch:
-        namesakes = [watch for watch in self.all.values() if watch.settings.name == settings.name]
-        revisions = max((w.definition.revisions for w in namesakes), key=len, default=[])
+        namesakes = self.namesakes(settings.name)
+        revisions = namesakes[-1].definition.revisions if namesakes else []
         revised = [*revisions, Revision(now, settings.query, settings.guidance)]
-        watch = next((w for w in namesakes if w.settings.definition == settings.definition), None)
+        watch = _resumed(namesakes, settings)
         if watch is None:
             number, definition = self._context.number(), Definition(settings, revised)
             watch = self.all[number] = RegisteredWatch(number, definition, self._context.secret)
@@ -118,6 +140,16 @@ class WatchRegistry:
             watch.definition.watch, watch.definition.retired = settings, False
         self._stored.save(watch.number, watch.definition)
         return watch
+
+
+def _resumed(namesakes: list[RegisteredWatch], settings: Watch) -> RegisteredWatch | None:
+    """A number may be used again for another meaning, so going back takes the old words too."""
+    for watch in reversed(namesakes):
+        old = watch.settings
+        same_words = (old.query, old.guidance) == (settings.query, settings.guidance)
+        if old.definition == settings.definition and (same_words or watch is namesakes[-1]):
+            return watch
+    return None
 
 
 def _seeds(watch: Watch) -> object:

@@ -1,13 +1,15 @@
 """The dashboard's own route. It words the figures as reports do, and is no part of the API."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from scalstream.messages import Estimate, Interval, Model
-from scalstream.report.words import alert_load, headline, percent, percent_ends
-from scalstream.status import Status, WatchStatus
+from scalstream.report.audit import file_name, of_the_alerts
+from scalstream.report.words import alert_load, audit_phase, headline, percent, percent_ends
+from scalstream.status import RemovedWatch, Status, WatchStatus
 from scalstream.store.reader import past_estimates
 from scalstream.web.guard import Guard
 from scalstream.web.ports import Daemon
@@ -29,6 +31,8 @@ class WordedAudit(Model):
 
     estimate: Estimate
     headline: str
+    file_name: str
+    """For its report."""
 
 
 class Summary(Model):
@@ -40,7 +44,7 @@ class Summary(Model):
 
 
 class Detail(Model):
-    """All that is shown of the selected watch."""
+    """All that is shown of the selected watch. Nothing in it is from an earlier definition."""
 
     status: WatchStatus
     headline: str
@@ -49,6 +53,8 @@ class Detail(Model):
     figures: dict[str, Worded | None]
     history: list[Estimate]
     """Oldest first."""
+    audit_phase: str | None
+    """What the running audit does, or waits for."""
     audits: list[WordedAudit]
     """Newest first."""
 
@@ -64,6 +70,7 @@ class Overview(Model):
     labels_per_week: float | None
     labels_pending: int
     watches: list[Summary]
+    removed: list[RemovedWatch]
     selected: Detail | None
 
 
@@ -79,10 +86,10 @@ def dashboard_routes(daemon: Daemon, guard: Guard) -> APIRouter:
 
     @router.get("/overview", dependencies=[Depends(guard.needs("viewer", "admin"))])
     def overview(given: _Credentials, watch: str | None = None) -> Overview:
-        """With the named watch in detail, or else the first."""
+        """With the named watch in detail, or the first if none is named."""
         snapshot = daemon.snapshot()
         status, watches = snapshot.engine, snapshot.engine.watches
-        chosen = next(iter([each for each in watches if each.name == watch] or watches), None)
+        chosen = next((each for each in watches if not watch or each.name == watch), None)
         return Overview(
             may_edit=is_admin(given),
             problems=snapshot.problems,
@@ -95,6 +102,7 @@ def dashboard_routes(daemon: Daemon, guard: Guard) -> APIRouter:
                 Summary(name=each.name, phase=each.phase, headline=_headline(each, status))
                 for each in watches
             ],
+            removed=status.removed_watches,
             selected=_detail(daemon, chosen, status) if chosen else None,
         )
 
@@ -105,14 +113,13 @@ def _spent(status: Status) -> int:
     """Audits come on top of a budget that is a share of the documents."""
     return sum(
         count
-        for watch in status.watches
-        for purpose, count in watch.labels_requested.items()
+        for purpose, count in status.labels_requested.items()
         if status.labels_per_week or purpose != "audit"
     )
 
 
 def _detail(daemon: Daemon, watch: WatchStatus, status: Status) -> Detail:
-    audits = past_estimates(daemon.state, watch.name, "audit", _AUDITS)
+    past = partial(past_estimates, daemon.state, watch.name, first_revision=watch.first_revision)
     return Detail(
         status=watch,
         headline=_headline(watch, status),
@@ -121,8 +128,14 @@ def _detail(daemon: Daemon, watch: WatchStatus, status: Status) -> Detail:
             name: _worded(getattr(watch.stream_estimate, name, None))
             for name in ("prevalence", "recall", "precision")
         },
-        history=past_estimates(daemon.state, watch.name, "stream", _PLOTTED, spread=True)[::-1],
-        audits=[WordedAudit(estimate=audit, headline=headline(audit)) for audit in audits],
+        history=past("stream", _PLOTTED, spread=True)[::-1],
+        audit_phase=audit_phase(watch.audit) if watch.audit else None,
+        audits=[
+            WordedAudit(
+                estimate=each, headline=headline(of_the_alerts(each)), file_name=file_name(each)
+            )
+            for each in past("audit", _AUDITS)
+        ],
     )
 
 

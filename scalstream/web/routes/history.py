@@ -1,13 +1,14 @@
 """Routes for what has happened: estimates, audits with their reports, and recent alerts."""
 
 from typing import Annotated, Literal
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, HTTPException, Query
 from fastapi.responses import HTMLResponse
 
 from scalstream.messages import Alert, Estimate, Model
-from scalstream.report.document import render_report
-from scalstream.status import AuditProgress, Status
+from scalstream.report.audit import audit_report, file_name
+from scalstream.status import AuditProgress
 from scalstream.store.alerts.table import RECENT_ALERTS
 from scalstream.store.reader import past_audit, past_estimates, recent_alerts
 from scalstream.web.explanations import Word, as_words
@@ -93,13 +94,24 @@ def history_routes(daemon: Daemon, guard: Guard) -> APIRouter:
             daemon.start_audit(request.watch)
         return audits(request.watch, limit=1)
 
+    @router.delete("/audits", dependencies=admin, status_code=204)
+    def cancel_audit(watch: str, id: str | None = None) -> None:
+        """End the watch's running audit without a result. With `id`, only if it is that one."""
+        with refusals():
+            daemon.cancel_audit(watch, id)
+
     @router.get("/audits/{id}/report", dependencies=viewer, response_class=HTMLResponse)
     def report(id: str) -> HTMLResponse:
         """A finished audit as one self-contained page."""
         if (audit := past_audit(daemon.state, id)) is None:
             raise HTTPException(404, "no finished audit has this id")
-        page = audit_report(audit, daemon.snapshot().engine)
-        return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})
+        with refusals():
+            query = daemon.history_of(audit.watch).query_at(audit.watch_revision)
+        headers = {
+            "Content-Security-Policy": _REPORT_POLICY,
+            "Content-Disposition": f"inline; filename*=UTF-8''{quote(file_name(audit))}",
+        }
+        return HTMLResponse(audit_report(audit, query), headers=headers)
 
     @router.get("/alerts", dependencies=viewer)
     def alerts(
@@ -117,19 +129,3 @@ def history_routes(daemon: Daemon, guard: Guard) -> APIRouter:
         return Alerts(alerts=list(map(explained, recent_alerts(daemon.state, watch, limit))))
 
     return router
-
-
-def audit_report(audit: Estimate, status: Status) -> str:
-    # The query is shown only while it is the one that the audit ended under.
-    queries = {w.name: w.query for w in status.watches if w.revision == audit.watch_revision}
-    facts = {
-        "Finished": f"{audit.time:%Y-%m-%d %H:%M} UTC",
-        "Documents from": f"{audit.window_start:%Y-%m-%d %H:%M} UTC",
-        "Documents until": f"{audit.window_end:%Y-%m-%d %H:%M} UTC",
-        "Watch's revision": audit.watch_revision,
-        "Audit's id": audit.id,
-    }
-    note = "The audited documents are a uniform sample of the window, frozen when the audit began."
-    return render_report(
-        f"Audit of {audit.watch}", [audit], note=note, facts=facts, queries=queries
-    )

@@ -7,6 +7,7 @@ import { alertRow, auditRow, badge, budget, caption, driftSentence, runningAudit
 import { plot, tradeoffPlot } from "./plot.js";
 
 const REFRESH_MS = 3000;
+const REFUSAL_MS = 12_000;
 const ALERTS = 8;
 const MEANINGS = {
   prevalence: "of all documents are relevant",
@@ -18,10 +19,12 @@ const drawnFrom = new Map();
 let current = null;
 let asked = 0;
 let timer = null;
-let refusal = "";
+let removed = [];
+let refusalTimer = null;
 
 const query = (values) => `?${new URLSearchParams(values)}`;
 const addressOf = (watch) => `#${new URLSearchParams({ watch })}`;
+const wantedWatch = () => new URLSearchParams(location.hash.slice(1)).get("watch") ?? "";
 const isHeld = () => part("hold").getAttribute("aria-pressed") === "true";
 
 /** Redraw only if `data` changed, and keep the keyboard's place. */
@@ -40,21 +43,22 @@ function complain(...problems) {
   part("problem").hidden = !part("problem").textContent;
 }
 
+/** Why an action failed. It is about one moment, so it does not stay. */
+function showRefusal(text) {
+  clearTimeout(refusalTimer);
+  say("refusal-text", text);
+  part("refusal").hidden = !text;
+  if (text) refusalTimer = setTimeout(showRefusal, REFUSAL_MS, "");
+}
+
 async function refresh() {
   clearTimeout(timer);
   const mine = ++asked;
   try {
-    const wanted = new URLSearchParams(location.hash.slice(1)).get("watch") ?? "";
-    const overview = await api(`../pages/overview${query({ watch: wanted })}`);
+    const overview = await api(`../pages/overview${query({ watch: wantedWatch() })}`);
     if (mine !== asked) return;
     draw(overview);
-    if (current && !isHeld()) {
-      const { alerts } = await api(`alerts${query({ watch: current.name, limit: ALERTS })}`);
-      if (mine !== asked) return;
-      fill("alerts", alerts, () =>
-        alerts.length ? alerts.map(alertRow) : element("li", { class: "muted" }, "None yet."),
-      );
-    }
+    if (current && !isHeld()) drawAlerts(current);
   } catch (error) {
     if (mine !== asked) return;
     complain(`This page may be out of date, because ${error.message}. Trying again.`);
@@ -62,14 +66,25 @@ async function refresh() {
   if (!document.hidden) timer = setTimeout(refresh, REFRESH_MS);
 }
 
+/** Should this fail, the next overview says why. */
+async function drawAlerts({ name, first_revision }) {
+  const recent = await api(`alerts${query({ watch: name, limit: ALERTS })}`).catch(() => null);
+  if (!recent || isHeld() || name !== current?.name || first_revision !== current.first_revision) return;
+  const alerts = recent.alerts.filter((alert) => alert.watch_revision >= first_revision);
+  fill("alerts", alerts, () => (alerts.length ? alerts.map(alertRow) : element("li", { class: "muted" }, "None yet.")));
+}
+
 function draw(overview) {
   const { selected, watches } = overview;
-  if (selected?.status.name !== current?.name) {
+  if (selected?.status.name !== current?.name || selected?.status.first_revision !== current?.first_revision) {
     part("hold").setAttribute("aria-pressed", "false");
     fill("alerts", null, () => []);
   }
   current = selected?.status;
-  complain(refusal, ...Object.entries(overview.problems).map(([where, why]) => `${where}: ${why}`));
+  removed = overview.removed;
+  // Otherwise, once this watch was removed, the buttons would act on the next.
+  if (current && !wantedWatch()) history.replaceState(null, "", addressOf(current.name));
+  complain(...Object.entries(overview.problems).map(([where, why]) => `${where}: ${why}`));
   document.body.classList.toggle("may-edit", overview.may_edit);
   say("seen", `${number(overview.documents_seen)} documents seen`);
   linkToWatch(current?.name);
@@ -80,12 +95,20 @@ function draw(overview) {
   part("detail").hidden = !selected;
   fill("watches", [watches, current?.name], () => watches.map(watchLink));
   if (selected) drawDetail(selected, overview);
+  else drawAbsence(wantedWatch());
+}
+
+function drawAbsence(name) {
+  const wasRemoved = removed.some((watch) => watch.name === name);
+  const why = wasRemoved ? `“${name}” was removed. Its labels stay on record.` : `No watch is named “${name}”.`;
+  say("none-title", name ? "No such watch" : "There are no watches");
+  say("none-text", name ? why : "An admin can add one here, or in the config file.");
 }
 
 function watchLink({ name, phase, headline }) {
   const link = element(
     "a",
-    { href: addressOf(name), "data-key": name, "aria-current": name === current.name },
+    { href: addressOf(name), "data-key": name, "aria-current": name === current?.name },
     element("span", { class: "heading" }, element("bdi", {}, name), badge(phase)),
     element("span", { class: "muted" }, headline),
   );
@@ -98,6 +121,7 @@ function drawDetail(selected, overview) {
   for (const name of ["name", "query", "target"]) say(name, status[name]);
   say("headline", headline);
   say("pause", status.phase === "paused" ? "Resume" : "Pause");
+  part("review-watch").href = `review${query({ watch: status.name })}`;
   fill("phase", status.phase, badge);
   const withheld = estimate?.prevalence && estimate.withheld;
   const notes = [...status.notes, withheld, ...(estimate?.warnings ?? [])].filter(Boolean);
@@ -111,8 +135,10 @@ function drawDetail(selected, overview) {
   say("load", selected.load);
   fill("tradeoff-plot", traded(status), tradeoffPlot);
   part("start-audit").hidden = Boolean(status.audit);
-  fill("running-audit", [status.audit, audits.length], ([audit, finished]) => runningAudit(audit, finished));
-  fill("audits", audits, () => audits.map((audit) => auditRow(audit, () => attempt(() => saveReport(audit)))));
+  fill("running-audit", [status.audit, selected.audit_phase, audits.length], ([audit, phase, finished]) =>
+    runningAudit(audit, phase, finished, onPress(() => cancelAudit(status))),
+  );
+  fill("audits", audits, () => audits.map((audit) => auditRow(audit, onPress(() => saveReport(audit)))));
   say("drift", driftSentence(status));
   const { labels_allowed, labels_requested, labels_per_week } = overview;
   const team = { allowed: Math.round(labels_allowed), spent: labels_requested, weekly: labels_per_week };
@@ -150,41 +176,52 @@ function traded({ stream_estimate: estimate, alert_share, high_share, target }) 
 }
 
 /** A plain link could not carry the token. */
-async function saveReport({ estimate }) {
+async function saveReport({ estimate, file_name }) {
   const href = URL.createObjectURL(await api(`audits/${encodeURIComponent(estimate.id)}/report`));
-  element("a", { href, download: `audit-${estimate.time.slice(0, 10)}.html` }).click();
+  element("a", { href, download: file_name }).click();
   URL.revokeObjectURL(href);
 }
 
-async function attempt(action) {
-  try {
-    refusal = "";
-    await action();
-  } catch (error) {
-    refusal = `That did not work: ${error.message}.`;
-    complain(refusal);
-    part("problem").scrollIntoView({ block: "nearest" });
-  }
-  await refresh();
+async function cancelAudit({ name, audit }) {
+  if (!confirm("Cancel this audit? It ends without a result. The verdicts given so far are kept.")) return;
+  await api(`audits${query({ watch: name, id: audit.id })}`, undefined, "DELETE");
 }
 
-async function edit(watch) {
-  const saved = await openEditor(watch);
-  if (saved) history.replaceState(null, "", addressOf(saved));
+/** A double click is one press, even if the button changes in between. */
+function onPress(action) {
+  let acting = false;
+  return async (event) => {
+    if (acting || event.detail > 1) return;
+    acting = true;
+    showRefusal("");
+    try {
+      await action();
+    } catch (error) {
+      showRefusal(`That did not work: ${error.message}.`);
+    }
+    await refresh();
+    acting = false;
+  };
+}
+
+async function edit(editing) {
+  const outcome = await openEditor(editing, removed);
+  if (outcome) history.replaceState(null, "", outcome.saved ? addressOf(outcome.saved) : location.pathname);
 }
 
 const ACTIONS = {
   add: () => edit(null),
-  edit: async () => edit((await api(`watches/settings${query({ watch: current.name })}`)).settings[0].watch),
+  edit: () => edit(current),
   pause: () => api(`watches${query({ watch: current.name })}`, { paused: current.phase !== "paused" }, "PATCH"),
   hold: () => part("hold").setAttribute("aria-pressed", !isHeld()),
   "start-audit": () => api("audits", { watch: current.name }),
 };
 
-for (const [id, action] of Object.entries(ACTIONS)) part(id).addEventListener("click", () => attempt(action));
+for (const [id, action] of Object.entries(ACTIONS)) part(id).addEventListener("click", onPress(action));
+part("dismiss").addEventListener("click", () => showRefusal(""));
 part("sign-out").addEventListener("click", signOut);
 addEventListener("hashchange", async () => {
-  refusal = "";
+  showRefusal("");
   await refresh();
   part("name").focus();
 });

@@ -20,12 +20,15 @@ export function caption(name, meaning, figure) {
   return [element("span", { class: "eyebrow" }, name), element("span", {}, ...value), muted(meaning)];
 }
 
-export function runningAudit(audit, finished) {
+export function runningAudit(audit, phase, finished, cancel) {
   const none = "None has finished yet. An audit checks the estimates with a sample of its own.";
   if (!audit) return finished ? [] : element("p", { class: "muted" }, none);
   const end = audit.expected_end ? ` It should end around ${moment(audit.expected_end)}.` : "";
+  const button = element("button", { class: "quiet admin", "data-key": audit.id }, "Cancel the audit");
+  button.addEventListener("click", cancel);
   return [
-    element("p", { class: "tight" }, `Running: ${audit.rounds_done} of ${audit.rounds} rounds done`),
+    element("p", { class: "tight" }, phase),
+    element("div", { class: "heading" }, element("span", {}, `${audit.rounds_done} of ${audit.rounds} rounds done`), button),
     meter("The audit's rounds", audit.rounds_done, audit.rounds),
     element(
       "p",
