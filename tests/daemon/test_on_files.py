@@ -7,10 +7,12 @@ import signal
 import subprocess
 
 import jsonschema
+import pytest
 
 from scripts.daemon_process import COMMAND, DaemonProcess
 from scripts.reference import ROOT
 from tests.daemon.synthetic import QUERIES, documents, lines
+from tests.faults.commands import command
 
 
 def write_config(folder, top="", documents="posts.jsonl", watches=("cards",)):
@@ -123,5 +125,9 @@ def test_signals(tmp_path):
         assert daemon.metric("labels_received_total", "malware") == 1
         daemon.wait_for(lambda: daemon.metric("documents_total") >= 1000)
         assert daemon.metric("audit_running", "malware") == 1
+        assert "Cancelled" in command(daemon.config, "audit", "malware", "--cancel")
+        assert daemon.metric("audit_running", "malware") == 0
+        with pytest.raises(ValueError, match="no audit of this watch is running"):
+            command(daemon.config, "audit", "malware", "--cancel")
         assert daemon.stop() == 0
         assert daemon.events("stopped")[0]["documents"] == 1000

@@ -222,9 +222,9 @@ def test_the_page_says_when_it_is_out_of_date_and_recovers(daemon, page):
     sign_in(page, daemon, "viewer")
     expect(page.locator("#name")).to_have_text(NAME)
     page.context.set_offline(True)
-    expect(page.locator("#problem")).to_contain_text("out of date")
+    expect(page.locator("#connection")).to_contain_text("out of date")
     page.context.set_offline(False)
-    expect(page.locator("#problem")).to_be_hidden()
+    expect(page.locator("#connection")).to_be_hidden()
 
 
 def test_a_new_watch_says_what_it_waits_for_and_shows_no_figure(page, tmp_path):

@@ -133,6 +133,7 @@ def test_a_redefinition_warns_leaves_a_clean_card_and_keeps_the_budget_spent(dae
     def spent():
         return int(re.search(r"([\d,]+) spent", page.inner_text("#budget"))[1].replace(",", ""))
 
+    daemon.send(documents(2000, seed=1))  # or the audit would have every verdict in hand
     daemon.post("audits", watch="cards").raise_for_status()
     show(page, daemon, "cards")
     expect(page.locator("#audits li")).to_have_count(1)

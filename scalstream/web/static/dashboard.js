@@ -61,7 +61,7 @@ async function refresh() {
     if (current && !isHeld()) drawAlerts(current);
   } catch (error) {
     if (mine !== asked) return;
-    complain(`This page may be out of date, because ${error.message}. Trying again.`);
+    complain(error.status !== 0 && `This page may be out of date, because ${error.message}. Trying again.`);
   }
   if (!document.hidden) timer = setTimeout(refresh, REFRESH_MS);
 }

@@ -1,6 +1,7 @@
 // The dashboard's smaller parts. Each function turns data into elements, or into a sentence.
 
 import { element, number } from "./common.js";
+import { anyOf, markedWords } from "./explanation.js";
 
 const PURPOSES = { stream: "Estimates", search: "Searching", audit: "Audits", check: "Second opinions", probe: "Probes" };
 const CAUSES = { schedule: "on schedule", demand: "on request", drift: "after a drift signal" };
@@ -105,7 +106,7 @@ export function alertRow({ time, document_id, group_id, campaign_id, score, prob
     element("span", {}, probability === null ? `score ${score.toFixed(2)}` : `${chance}% likely`),
     ...tags.filter(Boolean).map((tag) => element("span", { class: "badge" }, tag)),
   );
-  const shown = marked(text, words.map((word) => word.text));
+  const shown = marked(text, words);
   return element("li", {}, facts, element("div", { class: "user-text" }, ...shown));
 }
 
@@ -116,16 +117,5 @@ function marked(text, words) {
   const start = Math.max(Math.min(strongest - MOST_SHOWN / 4, flat.length - MOST_SHOWN), 0);
   const end = start + MOST_SHOWN;
   const excerpt = `${start ? "…" : ""}${flat.slice(start, end)}${end < flat.length ? "…" : ""}`;
-  if (!words.length) return [excerpt];
-  return excerpt.split(anyOf(words)).map((piece, at) => (at % 2 ? element("mark", {}, piece) : piece));
-}
-
-/** Whole words only, in the scripts that put spaces between them. */
-function anyOf(words) {
-  const letter = "[\\p{sc=Latin}\\p{sc=Cyrillic}\\p{sc=Greek}\\p{sc=Arabic}\\p{sc=Hebrew}\\p{N}]";
-  const patterns = words.toSorted((a, b) => b.length - a.length).map((word) => {
-    const literal = word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-    return new RegExp(letter, "u").test(word) ? `(?<!${letter})${literal}(?!${letter})` : literal;
-  });
-  return new RegExp(`(${patterns.join("|")})`, "iu");
+  return markedWords(excerpt, words);
 }
