@@ -134,7 +134,8 @@ def test_audits_whose_documents_reach_the_worker_in_lots_end_the_same(monkeypatc
                 cache = {} if jobs_run == losing_cache_at else cache
                 rig.engine.finish(job, job.run(cache), rig.now)
         rig.answer_all()
-        return [m for m in rig.messages if isinstance(m, Estimate) and m.kind == "audit"]
+        audits = [m for m in rig.messages if isinstance(m, Estimate) and m.kind == "audit"]
+        return sorted(audits, key=lambda audit: audit.watch)  # either may finish first
 
     whole = estimates()
     monkeypatch.setattr("scalstream.engine.audits.run.CHUNK", 200)
