@@ -167,8 +167,8 @@ def test_the_budget_spent_stays_when_a_watch_is_removed(daemon, page, name):
 
 def test_no_other_watch_stands_in_for_one_that_is_gone(daemon, page, name):
     show(page, daemon, name)
-    link = page.locator("#detail").get_by_role("link", name="Review", exact=True)
-    expect(link).to_have_attribute("href", f"review?watch={name}")
+    link = page.locator("#pages").get_by_role("link", name="Review")
+    expect(link).to_have_attribute("href", f"{daemon.running.url}/review?watch={name}")
     remove(daemon, name)
     page.reload()
     expect(page.locator("#none")).to_contain_text(re.compile("No such watch.*was removed", re.S))

@@ -121,7 +121,6 @@ function drawDetail(selected, overview) {
   for (const name of ["name", "query", "target"]) say(name, status[name]);
   say("headline", headline);
   say("pause", status.phase === "paused" ? "Resume" : "Pause");
-  part("review-watch").href = `review${query({ watch: status.name })}`;
   fill("phase", status.phase, badge);
   const withheld = estimate?.prevalence && estimate.withheld;
   const notes = [...status.notes, withheld, ...(estimate?.warnings ?? [])].filter(Boolean);
