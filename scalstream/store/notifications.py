@@ -22,8 +22,9 @@ NOTIFICATION_TABLES = """
     CREATE TABLE destinations (name TEXT PRIMARY KEY, body TEXT NOT NULL);
 """
 
-Lane = Literal["alerts", "events", "summaries"]
-"""Each is limited by itself, so that a flood of alerts hides no event."""
+Lane = Literal["alerts", "withdrawals", "events", "summaries"]
+"""Each is limited by itself, so that a flood of one hides none of another."""
+_LANES: dict[str, Lane] = {"alert": "alerts", "withdrawal": "withdrawals", "summary": "summaries"}
 
 
 class DestinationState(BaseModel):
@@ -54,7 +55,7 @@ class Waiting(NamedTuple):
 
 
 def lane_of(kind: str) -> Lane:
-    return "alerts" if kind == "alert" else "summaries" if kind == "summary" else "events"
+    return _LANES.get(kind, "events")
 
 
 def states(db: sqlite3.Connection) -> dict[str, DestinationState]:

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from scalstream.config.loading import load_config
+from scalstream.daemon.doctor.destinations import check_destinations
 from scalstream.daemon.maintenance.forgetting import expire_text
 from scalstream.daemon.notifications import retries
 from scalstream.daemon.notifications.notifier import GIVE_UP_SECONDS, Notifier
@@ -192,6 +193,17 @@ def test_doctor_sends_only_when_asked(tmp_path, receiver):
     assert "nowhere to send" in command(
         write_config(tmp_path), "doctor", "--send-test", exit_code=1
     )
+
+
+def test_doctor_warns_of_destinations_without_tls(tmp_path):
+    mail = "mail.invalid?from=a@example.org&to=b@example.org"
+    tables = webhook_table("plain-hook", "http://hook.invalid")
+    tables += webhook_table("tls-hook", "https://hook.invalid")
+    tables += apprise_table("plain-mail", f"mailto://{mail}")
+    tables += apprise_table("tls-mail", f"mailtos://{mail}")
+    findings = check_destinations(load_config(write_config(tmp_path, tables)), send_test=False)
+    warned = [each.text.split()[0] for each in findings if "without TLS" in each.text]
+    assert warned == ["plain-hook", "plain-mail"]
 
 
 @pytest.mark.parametrize(

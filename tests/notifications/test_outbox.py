@@ -134,3 +134,10 @@ def test_a_receiver_can_ask_for_a_longer_wait(asked, waited):
     retries = Retries()
     retries.note_failure(1, "busy", asked, now=0)
     assert retries.due(1) == retries.due(2) == waited
+
+
+def test_many_withdrawals_hide_no_other_event(db):
+    made = [*(event("withdrawal", alert_id=f"a{number}") for number in range(9)), event("surge")]
+    NotificationOutbox([hook()], db).update(db, made, START)
+    assert [each.type for each in waiting(db)] == [*["withdrawal"] * 3, "surge"]
+    assert linked(waiting(db)[0], "https://example.org").link.endswith("/inbox?alert=a0")

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from typing import get_args
 
 import pytest
 from apprise.plugins.email import NotifyEmail
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from scalstream.config.notifications import AppriseDestination
-from scalstream.messages import Notification, NotificationSummary
+from scalstream.messages import EventKind, Notification, NotificationSummary
 from scalstream.transport.notifications.escaping import for_chat, for_mail
 from scalstream.transport.notifications.ports import UndeliveredError
 from scalstream.transport.notifications.receivers import open_receiver
@@ -196,6 +197,19 @@ def test_any_other_url_is_refused_and_not_shown(url, caplog):
     with pytest.raises(ValueError, match="destination team: url should be") as raised:
         opened(url)
     assert HIDDEN not in str(raised.value) + caplog.text
+
+
+@pytest.mark.parametrize("kind", get_args(EventKind))
+def test_every_kind_of_event_can_be_told_and_summed_up(slack, kind):
+    counts = {"cards": {kind: 2}}
+    summary = NotificationSummary(id="s", time=NOON, first=NOON, last=NOON, counts=counts)
+    team = opened(SLACK)
+    team.send(Notification(type=kind, timestamp=NOON, data=event(kind)))
+    team.send(Notification(type="summary", timestamp=NOON, data=summary))
+    told, summed = (request.json["attachments"][0] for request in slack.requests)
+    assert told["title"].endswith(" on cards")
+    assert told["text"].startswith("News.")
+    assert "On cards: 2 " in summed["text"]
 
 
 def test_events_and_summaries_in_words():
