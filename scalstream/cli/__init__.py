@@ -12,6 +12,7 @@ from scalstream.cli.batch import batch
 from scalstream.cli.dead_letters import dead_letters
 from scalstream.cli.demo import demo
 from scalstream.cli.doctor import doctor
+from scalstream.cli.explain import explain
 from scalstream.cli.forget import forget
 from scalstream.cli.init import init
 from scalstream.cli.label_studio import label_studio
@@ -33,7 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_FIRST_STEPS = demo, review, plan, init, doctor, run, status, audit
+_FIRST_STEPS = demo, review, plan, init, doctor, run, status, explain, audit
 _UPKEEP = backup, restore, forget, label_studio, coordinate, screen, export_secret
 _EXPERIMENTS = replay, batch, study
 for command in (*_FIRST_STEPS, *_UPKEEP, *_EXPERIMENTS):

@@ -17,9 +17,11 @@ from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.daemon.threads.events import Inbox, call
 from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.engine.inspection import Inspection
+from scalstream.engine.labelling.amendments import JudgedCase, JudgedText
 from scalstream.engine.watches.history import NameHistory
 from scalstream.learning.explanation import Explainer
-from scalstream.messages import Label, LabelRequest, Tab
+from scalstream.messages import Label, LabelRequest, Tab, Verdict
+from scalstream.sampling.reservoir import SampledDocument
 from scalstream.store.alerts.rows import ActionResult, InboxAction
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
 from scalstream.text.document import Document
@@ -55,10 +57,22 @@ class View:
         return self._call(lambda _: self._stored.engine.explainers())
 
     def inspect(self, watch: str) -> Inspection | None:
-        return self._call(lambda _: self._stored.engine.inspect(watch))
+        return self._call(lambda now: self._stored.engine.inspect(watch, now))
 
     def kept_document(self, watch: str, id: str, text: str) -> Document | None:
         return self._call(lambda _: self._stored.engine.kept_document(watch, id, text))
+
+    def sampled_documents(self) -> tuple[list[SampledDocument], int]:
+        return self._call(lambda _: self._stored.engine.sampled_documents())
+
+    def judged_texts(self, watch: str) -> list[JudgedText]:
+        return self._call(lambda _: self._stored.engine.judged_texts(watch))
+
+    def judged_cases(self, watch: str, numbers: list[int]) -> list[JudgedCase]:
+        return self._call(lambda _: self._stored.engine.judged_cases(watch, numbers))
+
+    def amend_verdict(self, watch: str, number: int, verdict: Verdict, by: str | None) -> None:
+        self._call(lambda now: self._stored.engine.amend_verdict(watch, number, verdict, by, now))
 
     def start_audit(self, watch: str) -> None:
         self._call(lambda now: self._stored.engine.request_audit(watch, now), shows_in_status=True)

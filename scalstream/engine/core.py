@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from scalstream.config.engine import Settings, Watch
 from scalstream.engine import erasure, inspection, intake
+from scalstream.engine.labelling import amendments
 from scalstream.engine.labelling.imports import which_are_new
 from scalstream.engine.labelling.verdicts import VerdictEffect
 from scalstream.engine.parts import Parts
@@ -25,7 +26,8 @@ from scalstream.engine.watches.history import NameHistory
 from scalstream.engine.watches.registry import RegisteredWatch
 from scalstream.learning.embeddings import Encoder, has_embedding
 from scalstream.learning.explanation import Explainer
-from scalstream.messages import Alert, Label, LabelRequest, Tab
+from scalstream.messages import Alert, Label, LabelRequest, Tab, Verdict
+from scalstream.sampling.reservoir import SampledDocument
 from scalstream.status import Status
 from scalstream.text.document import Document
 
@@ -175,12 +177,30 @@ class Engine:
         parts, watches = self._parts, self._parts.watches.live.items()
         return {name: found for name, w in watches if (found := inspection.explainer_of(parts, w))}
 
-    def inspect(self, watch: str) -> inspection.Inspection | None:
+    def inspect(self, watch: str, now: float) -> inspection.Inspection | None:
         """None before the first document."""
-        return inspection.inspect(self._parts, self._parts.watches.named(watch))
+        return inspection.inspect(self._parts, self._parts.watches.named(watch), now)
 
     def kept_document(self, watch: str, id: str, text: str) -> Document | None:
         return inspection.kept_document(self._parts, self._parts.watches.named(watch), id, text)
+
+    def sampled_documents(self) -> tuple[list[SampledDocument], int]:
+        """The reservoir, and the number of documents in the window."""
+        return list(self._parts.sample), self._parts.sample.window.documents
+
+    def judged_texts(self, watch: str) -> list[amendments.JudgedText]:
+        return amendments.judged_texts(self._parts.cases[self._parts.watches.named(watch).number])
+
+    def judged_cases(self, watch: str, numbers: list[int]) -> list[amendments.JudgedCase]:
+        cases = self._parts.cases[self._parts.watches.named(watch).number]
+        return amendments.judged_cases(cases, numbers)
+
+    def amend_verdict(
+        self, watch: str, number: int, verdict: Verdict, by: str | None, now: float
+    ) -> None:
+        parts, own = self._parts, self._parts.watches.named(watch)
+        cases = parts.cases[own.number]
+        self._apply(amendments.amend(parts.verdicts, own, cases, number, verdict, by, now), now)
 
     def request_audit(self, watch: str, now: float) -> None:
         self._parts.audits.start(self._parts.watches.named(watch), "demand", now)

@@ -7,6 +7,8 @@ from scalstream.engine.labelling.cases import Case
 from scalstream.engine.parts import Parts
 from scalstream.text.document import Document
 
+_BLANK = "(This document was erased; skip it."
+
 
 class Erased(NamedTuple):
     """What an erasure has changed, so that the host can erase its own copies."""
@@ -28,6 +30,11 @@ def texts_named(parts: Parts, ids: Collection[str], case_numbers: Collection[int
         if case.number in case_numbers or any(name in ids for name in named):
             found.add(case.fingerprint)
     return found
+
+
+def is_blank(document: Document) -> bool:
+    """Whether it stands in for an erased one."""
+    return document.id == "erased" and document.text.startswith(_BLANK)
 
 
 def erase_texts(parts: Parts, fingerprints: Collection[int]) -> Erased:
@@ -55,7 +62,7 @@ def _erase(parts: Parts, fingerprints: Collection[int], cases: list[Case]) -> Er
         new = context.secret.seed("erased", context.number()) >> 1
         blanks[fingerprint] = (
             new,
-            Document("erased", f"(This document was erased; skip it. {new:016x})"),
+            Document("erased", f"{_BLANK} {new:016x})"),
         )
     erased = Erased(
         blanks={fingerprint: blank for fingerprint, (_, blank) in blanks.items()},

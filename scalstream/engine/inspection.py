@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+from scalstream.engine.intake import policy_for
 from scalstream.engine.parts import Parts
+from scalstream.engine.screening.policy import Policy
 from scalstream.engine.watches.registry import RegisteredWatch
 from scalstream.learning.explanation import Explainer
+from scalstream.sampling.inclusion import Inclusion
+from scalstream.sampling.keys import Secret
 from scalstream.text.counts import fingerprints_of
 from scalstream.text.document import Document
 
@@ -19,6 +23,12 @@ class Inspection:
     examples: list[Document]
     confirmed: list[Document]
     """The latest texts that people have judged relevant."""
+    time: float
+    policy: Policy
+    """For this watch alone. It samples and draws nothing."""
+    secret: Secret
+    provisional: bool
+    paused: bool
 
 
 def explainer_of(parts: Parts, watch: RegisteredWatch) -> Explainer | None:
@@ -29,11 +39,22 @@ def explainer_of(parts: Parts, watch: RegisteredWatch) -> Explainer | None:
     return Explainer(model, background.ranker, background.features, watch.settings.query)
 
 
-def inspect(parts: Parts, watch: RegisteredWatch) -> Inspection | None:
+def inspect(parts: Parts, watch: RegisteredWatch, now: float) -> Inspection | None:
     if not (explainer := explainer_of(parts, watch)):
         return None
     confirmed = parts.cases[watch.number].labelled[True][-_MOST_CONFIRMED:]
-    return Inspection(explainer, parts.trainer.examples(watch), [c.document for c in confirmed])
+    alerts = parts.quota.left(watch, now), parts.quota.left_for_campaigns(watch, now)
+    own = policy_for(parts, watch, parts.budget.pace(now), (Inclusion.spending(0, 0), 0), *alerts)
+    return Inspection(
+        explainer=explainer,
+        examples=parts.trainer.examples(watch),
+        confirmed=[case.document for case in confirmed],
+        time=now,
+        policy=Policy(explainer.ranker, 0, (own,), parts.campaigns.live),
+        secret=parts.context.secret,
+        provisional=parts.thresholds.is_provisional(watch),
+        paused=watch.settings.paused,
+    )
 
 
 def kept_document(parts: Parts, watch: RegisteredWatch, id: str, text: str) -> Document | None:

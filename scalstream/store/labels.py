@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from scalstream.engine.labelling.cases import Case
+from scalstream.engine.labelling.cases import Case, Opinion
 from scalstream.engine.labelling.imports import label_id
 from scalstream.engine.watches.registry import Definition
 from scalstream.store.database import format_of, read_only
@@ -16,6 +16,10 @@ from scalstream.store.rows import LabelOrigin, LabelRow
 # A sender's time zone can put a label's time outside the years that UTC can write.
 _EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()
 _LATEST = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
+
+
+def judged_at(opinion: Opinion) -> datetime:
+    return datetime.fromtimestamp(min(max(opinion.judged, _EARLIEST), _LATEST), UTC)
 
 
 def stored_labels(path: Path, watch: str | None, retired: bool) -> Iterator[LabelRow]:
@@ -49,14 +53,13 @@ def stored_labels(path: Path, watch: str | None, retired: bool) -> Iterator[Labe
                     request_id=opinion.request,
                     watch_revision=request.revision if request else None,
                 )
-                judged = min(max(opinion.judged, _EARLIEST), _LATEST)
                 yield LabelRow(
                     watch=watches[case.watch].name,
                     definition=watches[case.watch].definition,
                     text=case.text,
                     verdict=opinion.verdict,
                     reviewer=opinion.reviewer,
-                    judged_at=datetime.fromtimestamp(judged, UTC),
+                    judged_at=judged_at(opinion),
                     id=label_id(opinion),
                     **dict(origin),
                 )

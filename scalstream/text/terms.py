@@ -9,7 +9,7 @@ from scalstream.text.unicode import SEPARATOR, SYMBOL, UNSPACED, character_kinds
 
 _JOINERS = "-._@:/\\?=&%#+~"
 _TERM = re.compile(r"w+|u{1,2}|s")
-_SENTENCE_END = re.compile(r"[.!?؟।…][\"')”»]*\s+|[。！？]|\n\s*")
+_SENTENCE_END = re.compile(r"[.!?؟।…][\"')”»]*\s++(?![a-z])|[。！？]|\n\s*")
 
 
 class Term(NamedTuple):
@@ -53,7 +53,7 @@ def passage_around(text: str, start: int, stop: int, length: int) -> tuple[int, 
         earliest = start - room // 2
         start = text.find(" ", earliest, start) + 1 or earliest
     latest = max(start + length, stop)
-    if end := _SENTENCE_END.search(text, stop, latest + 1):
+    if (end := _SENTENCE_END.search(text, stop, latest + 2)) and end.start() < latest:
         return start, end.start() + len(end.group().rstrip())
     if latest >= len(text):
         return start, len(text)

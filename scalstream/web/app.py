@@ -16,7 +16,9 @@ from scalstream.web.routes.imports import import_routes
 from scalstream.web.routes.inbox import inbox_routes
 from scalstream.web.routes.maintenance import maintenance_routes
 from scalstream.web.routes.monitoring import monitoring_routes
+from scalstream.web.routes.predictions import prediction_routes
 from scalstream.web.routes.queue import review_routes
+from scalstream.web.routes.verdicts import verdict_routes
 from scalstream.web.routes.watches import watch_routes
 
 PAGES = (
@@ -24,6 +26,8 @@ PAGES = (
     Page("/inbox", "inbox.html", "Inbox", ("viewer", "analyst", "admin")),
     Page("/review", "review.html", "Review", ("reviewer", "admin")),
 )
+_WATCH_PAGES = {"/look-back": "look-back.html"}
+"""They need a watch's name, and so are not among the links that every page has."""
 
 
 def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
@@ -36,11 +40,13 @@ def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
         redoc_url=None,
     )
     protect(app, guard)
-    app.include_router(page_routes({page.path: page.file for page in PAGES}))
+    app.include_router(page_routes({page.path: page.file for page in PAGES} | _WATCH_PAGES))
     app.include_router(access_routes(PAGES, guard))
     app.include_router(dashboard_routes(daemon, guard))
     app.include_router(review_routes(daemon, guard))
     app.include_router(watch_routes(daemon, guard))
+    app.include_router(prediction_routes(daemon, guard))
+    app.include_router(verdict_routes(daemon, guard))
     app.include_router(history_routes(daemon, guard))
     app.include_router(inbox_routes(daemon, guard))
     app.include_router(import_routes(daemon, guard))

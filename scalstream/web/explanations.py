@@ -1,5 +1,6 @@
 """Why a watch scores a text as it does, in a form that a person can judge."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -74,12 +75,13 @@ def explain_alert(
     """
     if not (inspection := daemon.inspect(watch)):
         return None
-    if kept := daemon.kept_document(watch, document_id, text):
-        return explanation_of(inspection, with_meaning(daemon, inspection, kept))
-    names = [scale.name for scale in inspection.explainer.ranker.signals]
-    signals = {n: float(fields[n]) for n in names if isinstance(fields.get(n), int | float)}
-    document = with_meaning(daemon, inspection, Document(document_id, text, None, signals))
-    return explanation_of(inspection, document, unknown=frozenset(names) - set(signals))
+    document = daemon.kept_document(watch, document_id, text) or Document(document_id, text)
+    unknown: frozenset[str] = frozenset()
+    if document.signals is None:
+        names = [scale.name for scale in inspection.explainer.ranker.signals]
+        signals = {name: float(fields[name]) for name in names if _is_number(fields.get(name))}
+        document, unknown = document._replace(signals=signals), frozenset(names) - set(signals)
+    return explanation_of(inspection, with_meaning(daemon, inspection, document), unknown)
 
 
 def with_meaning(daemon: Daemon, inspection: Inspection, document: Document) -> Document:
@@ -138,3 +140,7 @@ def _similar(inspection: Inspection, document: Document) -> list[SimilarText]:
             )
         )
     return similar
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) <= sys.float_info.max

@@ -10,11 +10,13 @@ from pydantic_core import to_json
 
 from scalstream.config.engine import Watch
 from scalstream.engine.inspection import Inspection
+from scalstream.engine.labelling.amendments import JudgedCase, JudgedText
 from scalstream.engine.watches.history import NameHistory
 from scalstream.learning.embeddings import Encoder
 from scalstream.learning.explanation import Explainer
-from scalstream.messages import Model
+from scalstream.messages import Model, Verdict
 from scalstream.refusals import NotFoundError, RefusedError
+from scalstream.sampling.reservoir import SampledDocument
 from scalstream.status import WatchStatus
 from scalstream.store.alerts.rows import ActionResult, InboxAction
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
@@ -56,6 +58,16 @@ class Daemon(ReviewQueue, Protocol):
         """None before the first document. Refused if the watch is unknown."""
 
     def kept_document(self, watch: str, id: str, text: str) -> Document | None: ...
+
+    def sampled_documents(self) -> tuple[list[SampledDocument], int]:
+        """The reservoir, and the number of documents in the window."""
+
+    def judged_texts(self, watch: str) -> list[JudgedText]: ...
+
+    def judged_cases(self, watch: str, numbers: list[int]) -> list[JudgedCase]: ...
+
+    def amend_verdict(self, watch: str, number: int, verdict: Verdict, by: str | None) -> None:
+        """Refused if no case of that number has a verdict."""
 
     def start_audit(self, watch: str) -> None:
         """Refused if the watch is unknown, or an audit cannot start."""

@@ -17,6 +17,7 @@ ROLES = {
     "POST /api/v1/labels": REVIEW,
     "POST /api/v1/inbox/actions": {"analyst", "admin"},
     "POST /api/v1/inbox/actions/{action}/undo": {"analyst", "admin"},
+    "POST /api/v1/watches/explain": READ,
 }
 
 

@@ -75,7 +75,7 @@ def test_a_text_without_words_has_no_telling_ones(text):
 @pytest.mark.parametrize(
     ("padding", "said", "word"),
     [
-        ("The weather is fine. ", "We sell stolen cards here.", "stolen"),
+        ("The weather is fine. ", "We sell stolen U.S. cards here.", "stolen"),
         ("天气很好。", "出售被盗的银行卡。", "被盗"),
     ],
 )

@@ -68,6 +68,8 @@ class Opinion:
     reviewer: str | None
     judged: float
     label_id: str | None
+    amended_by: str | None = field(default=None, compare=False)
+    """The admin who gave it in the reviewer's place."""
 
 
 @dataclass(slots=True, eq=False)

@@ -82,6 +82,11 @@ class WatchCases:
         case.withdrawals += 1
         self._save(case)
 
+    def set_amended_by(self, case: Case, admin: str) -> None:
+        """Of its latest opinion."""
+        case.opinions[-1].amended_by = admin
+        self._save(case)
+
     def add_sighting(
         self, case: Case, time_slice: int, cell: int, weight: float = 1, drawn: bool = False
     ) -> None:

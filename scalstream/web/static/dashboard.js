@@ -3,6 +3,7 @@
 import { api, element, isSignedIn, number, part, say, signOut } from "./common.js";
 import { countFor, linkToWatch } from "./navigation.js";
 import { openEditor } from "./editor.js";
+import { previewMatches } from "./matches.js";
 import { alertRow, auditRow, badge, budget, caption, driftSentence, runningAudit } from "./panels.js";
 import { plot, tradeoffPlot } from "./plot.js";
 
@@ -130,6 +131,7 @@ function drawDetail(selected, overview) {
     fill(name, figures[name], (figure) => caption(name, meaning, figure));
     fill(`${name}-plot`, plotted(name, selected), plot);
   }
+  previewMatches(status, overview.documents_seen);
   part("tradeoff").hidden = !estimate?.tradeoff?.length;
   say("load", selected.load);
   fill("tradeoff-plot", traded(status), tradeoffPlot);

@@ -25,7 +25,7 @@ export function explanationView({ words, passage, contributions, similar }, head
 /** A `Passage` of the API, with these `words` marked. */
 export function passageView({ text, cut_before, cut_after }, words) {
   const pieces = markedWords(text.trim(), words);
-  return element("blockquote", { class: "passage user-text" }, cut_before ? "… " : "", ...pieces, cut_after ? " …" : "");
+  return element("blockquote", { class: "passage user-text" }, cut_before ? "… " : "", ...pieces, cut_after ? "\u00a0…" : "");
 }
 
 /** Strings and marks, to be the children of an element. `words` are as the API gives them. */
@@ -62,11 +62,11 @@ function contributionTable(contributions) {
 function nameOf({ kind, name, value, weight }) {
   if (kind !== "signal") return kind === "words" ? "Its words" : "Its meaning";
   if (weight === null) return name;
-  return value === null ? `${name} is missing` : `${name} is ${value.toLocaleString("en", { maximumSignificantDigits: 4 })}`;
+  return value === null ? `${name} has no value` : `${name} is ${value.toLocaleString("en", { maximumSignificantDigits: 4 })}`;
 }
 
 function effectOf(weight) {
-  if (weight === null) return "its value was not kept";
+  if (weight === null) return "its value is not known";
   if (Math.abs(weight) < SLIGHT) return "little effect";
   return `${Math.abs(weight) >= STRONG ? "strongly " : ""}${weight > 0 ? "for" : "against"}`;
 }
