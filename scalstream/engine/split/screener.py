@@ -22,7 +22,7 @@ from scalstream.sampling.keys import Secret
 from scalstream.sampling.window import SLICES
 from scalstream.text.near_copies import CampaignFinder
 
-LOW_ALERTS_DESCRIBED = 200
+LOW_ALERTS_DESCRIBED = 50
 """For each watch and digest. The coordinator is told of every high-priority one."""
 _PERIODS_REMEMBERED = 3 * SLICES
 _CAMPAIGNS_REMEMBERED = 500

@@ -39,13 +39,14 @@ export class AlertList {
 
   /** From the top, under the address's filter. */
   async start() {
-    this.#query = filterQuery();
+    const query = (this.#query = filterQuery());
     this.#query.set("grouped", this.isGrouped);
     this.until = this.#query.get("until");
     this.#selected.clear();
     try {
       await this.#load([], null, PAGE);
     } catch (error) {
+      if (query !== this.#query) return;
       [this.rows, this.#next, this.#query] = [[], null, null];
       this.#draw(null);
       say("empty", "The alerts could not be listed.");

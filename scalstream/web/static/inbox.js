@@ -9,6 +9,7 @@ import { linkToWatch } from "./navigation.js";
 
 const NAME = "scalstream.reviewer";
 const POLL_MS = 5000;
+const OUTCOME_MS = 15_000;
 const MOST_NAMED = 500;
 
 const list = new AlertList();
@@ -18,6 +19,7 @@ const done = [];
 let choices = null;
 let listedFilter = null;
 let isBusy = false;
+let outcomeTimer = null;
 
 function report(error) {
   part("problem").hidden = !error;
@@ -159,6 +161,8 @@ function tell(outcome) {
   part("done").hidden = false;
   part("undo").hidden = !done.length;
   say("outcome", outcome);
+  clearTimeout(outcomeTimer);
+  outcomeTimer = setTimeout(() => (part("done").hidden = true), OUTCOME_MS);
 }
 
 async function noteSelection() {
