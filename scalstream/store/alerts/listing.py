@@ -102,7 +102,7 @@ class _AlertQuery:
         if not self._terms:
             return self._plain(low, high, only, passed_over, size)
         if self._state:  # the index knows no states, so leap to where the next in this one is
-            if not (nearest := self._plain(low, high, only, set(), 1)):
+            if not (nearest := self._plain(low, high, only, passed_over, 1)):
                 return []
             high = nearest[0].number
         wanted = [*self._terms, *([_any_of(only)] if only else [])]
