@@ -79,13 +79,15 @@ def link_to(page, title):
     return page.get_by_role("navigation", name="Pages").get_by_role("link", name=title)
 
 
-@pytest.mark.parametrize("role", ["viewer", "admin"])
+@pytest.mark.parametrize("role", ["analyst", "admin"])
 def test_each_page_links_to_all_that_the_role_may_open_and_keeps_the_watch(proxy, page, role):
     allowed = [each for each in PAGES if role in each.roles]
     sign_in(page, f"{proxy}/", role)
     page.locator("#watches").get_by_role("link", name="malware").click()
     expect(page.locator("#name")).to_have_text("malware")
-    for each in [*allowed[1:], allowed[0]] if len(allowed) > 1 else []:
+    page.locator("#look-back-links a").first.click()
+    page.wait_for_url(f"{proxy}/look-back?*")
+    for each in [*allowed[1:], allowed[0]]:
         expect(link_to(page, each.title)).to_have_attribute("href", re.compile("watch=malware"))
         link_to(page, each.title).click()
         expect(link_to(page, each.title)).to_have_attribute("aria-current", "page")
@@ -124,7 +126,8 @@ def test_two_tabs_under_one_name_get_different_documents(daemon, page):
 
 def test_every_page_says_within_ten_seconds_that_the_server_is_suspended(daemon, page):
     page.clock.install(time=0)
-    tabs = {each.path: page.context.new_page() for each in PAGES}
+    paths = "/look-back?watch=cards", *(each.path for each in PAGES)
+    tabs = {path: page.context.new_page() for path in paths}
     for path, tab in tabs.items():
         sign_in(tab, daemon.url + path, "admin")
         expect(link_to(tab, "Dashboard")).to_be_visible()
