@@ -113,7 +113,7 @@ def test_a_link_to_an_unknown_watch_says_so_and_leads_to_the_others(proxy, page)
     sign_in(page, f"{proxy}/review?watch=nope", "reviewer")
     expect(page.locator("#idle-title")).to_have_text("No such watch")
     expect(page.locator("#idle-note")).to_contain_text("nope")
-    page.get_by_role("link", name="Review all watches").click()
+    page.get_by_role("link", name="All watches").click()
     shown(page)
 
 
