@@ -9,6 +9,7 @@ from scalstream.report.words import (
     audit_phase,
     counts,
     encoder_rate,
+    high_priority_catch,
     percent,
     percent_with_ends,
     rounded,
@@ -87,6 +88,7 @@ def _watch(watch: WatchStatus, now: datetime) -> Iterator[str]:
         f" {watch.alerts.get('review', 0):,} after review."
     )
     yield from alert_load(watch)
+    yield from high_priority_catch(watch)
     if watch.stream_estimate and watch.stream_estimate.tradeoff:
         yield from _tradeoff(watch.stream_estimate.tradeoff)
     yield (

@@ -138,8 +138,11 @@ def alert_load(watch: WatchStatus) -> Iterator[str]:
     if watch.high_alerts_left is None:
         return
     yield f"High priority: {watch.high_alerts:,} sent, and {watch.high_alerts_left:,} saved up."
+
+
+def high_priority_catch(watch: WatchStatus) -> Iterator[str]:
     high = watch.stream_estimate and watch.stream_estimate.high
-    if high and high.recall and high.precision:
+    if watch.high_alerts_left is not None and high and high.recall and high.precision:
         yield (
             f"Those alone catch {percent_with_ends(high.recall)},"
             f" and {percent_with_ends(high.precision)} of them are relevant."

@@ -2,10 +2,7 @@
 
 import re
 import signal
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -14,9 +11,8 @@ from scripts.daemon_process import DaemonProcess
 from tests.daemon.served import TOKENS
 from tests.daemon.synthetic import documents, lines
 from tests.daemon.test_on_files import write_config
+from tests.pages.proxy import proxied
 from tests.pages.reviewing import shown
-
-PREFIX = "/tools/scalstream"
 
 
 @pytest.fixture(scope="module")
@@ -39,35 +35,8 @@ def daemon(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def proxy(daemon):
-    """The daemon's address behind a proxy that takes a prefix off each path."""
-
-    class Forward(BaseHTTPRequestHandler):
-        def forward(self):
-            if not self.path.startswith(f"{PREFIX}/"):
-                return self.send_error(404)
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            address = daemon.url + self.path.removeprefix(PREFIX)
-            try:
-                answer = client.request(
-                    self.command, address, headers=self.headers.items(), content=body
-                )
-            except httpx.TransportError:
-                return self.send_error(502)
-            self.send_response_only(answer.status_code)
-            for header in answer.headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            return self.wfile.write(answer.content)
-
-        do_GET = do_POST = forward  # noqa: N815 (the base class's names)
-
-    with (
-        httpx.Client(trust_env=False, timeout=60) as client,
-        ThreadingHTTPServer(("127.0.0.1", 0), Forward) as server,
-    ):
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}{PREFIX}"
-        server.shutdown()
+    with proxied(daemon) as address:
+        yield address
 
 
 def sign_in(page, address, role):
@@ -161,3 +130,20 @@ def test_an_answer_given_while_the_daemon_restarts_behind_a_proxy_is_kept(daemon
     daemon.start()
     expect(page.locator("#count")).to_contain_text("1 done")
     expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_changes_on_the_page_hold_when_the_file_changes_another_setting(daemon, proxy, page):
+    sign_in(page, f"{proxy}/", "admin")
+    page.locator("#watches").get_by_role("link", name="malware").click()
+    expect(page.locator("#name")).to_have_text("malware")
+    page.get_by_role("button", name="Edit").click()
+    page.get_by_label("Guidance").fill("Tools only.")
+    page.get_by_role("button", name="Save", exact=True).click()
+    page.get_by_role("button", name="Pause").click()
+    expect(page.locator("#phase")).to_have_text("paused")
+    daemon.config.write_text(daemon.config.read_text() + "target = 0.8\n")
+    daemon.process.send_signal(signal.SIGHUP)
+    expect(page.locator("#target")).to_have_text("80% recall")
+    expect(page.locator("#phase")).to_have_text("paused")
+    page.get_by_role("button", name="Edit").click()
+    expect(page.get_by_label("Guidance")).to_have_value("Tools only.")

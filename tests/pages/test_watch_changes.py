@@ -213,6 +213,24 @@ def test_a_report_has_one_recall_its_query_and_the_watchs_name(daemon, page, tmp
     expect(page.locator("main")).to_contain_text(f"Looks for “{QUERY}”")
 
 
+def test_priority_has_its_own_figures_and_an_alert_opens_in_the_inbox(daemon, page):
+    show(page, daemon, AUDITED)
+    expect(page.locator("#high-figures")).to_be_hidden()
+    patch(daemon, AUDITED, priority_share=0.02)
+    daemon.send(documents(1000, seed=2))
+    while daemon.review():
+        pass
+    expect(page.locator("#high-precision strong")).to_have_text(re.compile(r"\d%"))
+    high, sent = (page.locator(f"#tradeoff-plot path.{kind}") for kind in ("high", "sent"))
+    assert high.bounding_box()["x"] < sent.bounding_box()["x"]
+    assert_accessible(page)
+    button(page, "Freeze the list").click()
+    link = page.locator("#alerts a").first
+    document = link.inner_text()
+    link.click()
+    expect(page.locator("#alert-title")).to_have_text(document)
+
+
 def test_an_audit_starts_once_says_what_it_waits_for_and_can_be_cancelled(daemon, page, name):
     started = []
     page.on("request", lambda sent: sent.method == "POST" and started.append(sent.url))

@@ -49,8 +49,10 @@ class Detail(Model):
     status: WatchStatus
     headline: str
     load: str
-    """How much alerts, and what the high-priority alerts catch."""
+    """How much alerts, and how many with high priority."""
     figures: dict[str, Worded | None]
+    high_figures: dict[str, Worded | None] | None
+    """Of the high-priority alerts alone, if the watch has an allowance of them."""
     history: list[Estimate]
     """Oldest first."""
     audit_phase: str | None
@@ -120,6 +122,8 @@ def _spent(status: Status) -> int:
 
 def _detail(daemon: Daemon, watch: WatchStatus, status: Status) -> Detail:
     past = partial(past_estimates, daemon.state, watch.name, first_revision=watch.first_revision)
+    high = watch.stream_estimate.high if watch.stream_estimate else None
+    high_figures = {name: _worded(getattr(high, name, None)) for name in ("recall", "precision")}
     return Detail(
         status=watch,
         headline=_headline(watch, status),
@@ -128,6 +132,7 @@ def _detail(daemon: Daemon, watch: WatchStatus, status: Status) -> Detail:
             name: _worded(getattr(watch.stream_estimate, name, None))
             for name in ("prevalence", "recall", "precision")
         },
+        high_figures=None if watch.high_alerts_left is None else high_figures,
         history=past("stream", _PLOTTED, spread=True)[::-1],
         audit_phase=audit_phase(watch.audit) if watch.audit else None,
         audits=[

@@ -15,6 +15,7 @@ const MEANINGS = {
   recall: "of relevant documents had an alert",
   precision: "of alerts are relevant",
 };
+const HIGH_MEANINGS = { recall: "of relevant documents are caught", precision: "of these alerts are relevant" };
 
 const drawnFrom = new Map();
 let current = null;
@@ -134,6 +135,10 @@ function drawDetail(selected, overview) {
   previewMatches(status, overview.documents_seen);
   part("tradeoff").hidden = !estimate?.tradeoff?.length;
   say("load", selected.load);
+  part("high-figures").hidden = part("high-key").hidden = !selected.high_figures;
+  for (const [name, meaning] of Object.entries(HIGH_MEANINGS)) {
+    fill(`high-${name}`, selected.high_figures?.[name] ?? null, (figure) => caption(`High-priority ${name}`, meaning, figure));
+  }
   fill("tradeoff-plot", traded(status), tradeoffPlot);
   part("start-audit").hidden = Boolean(status.audit);
   fill("running-audit", [status.audit, selected.audit_phase, audits.length], ([audit, phase, finished]) =>
@@ -144,7 +149,8 @@ function drawDetail(selected, overview) {
   const { labels_allowed, labels_requested, labels_per_week } = overview;
   const team = { allowed: Math.round(labels_allowed), spent: labels_requested, weekly: labels_per_week };
   fill("budget", [status, team], () => budget(status, team));
-  say("alert-count", `${number(Object.values(status.alerts).reduce((a, b) => a + b, 0))} in all`);
+  say("alert-count", `${number(Object.values(status.alerts).reduce((a, b) => a + b, 0))} in all.`);
+  part("inbox-link").href = `inbox${query({ watch: status.name })}`;
 }
 
 const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
@@ -164,14 +170,16 @@ function plotted(name, { status, history, audits }) {
   };
 }
 
-function traded({ stream_estimate: estimate, alert_share, high_share, target }) {
+function traded({ stream_estimate: estimate, alert_share, high_share, high_alerts_left, target }) {
   const points = estimate?.tradeoff ?? [];
-  const daily = points.at(-1)?.alerts_per_day;
-  const sent = [[alert_share, estimate?.recall], [high_share, estimate?.high?.recall]];
+  const last = points.at(-1);
+  const shares = { sent: alert_share, high: high_alerts_left !== null && high_share };
   return {
     width: Math.round(part("tradeoff-plot").clientWidth),
     points,
-    marks: sent.filter(([share, figure]) => share && figure).map(([share, figure]) => ({ alerts: share * daily, figure })),
+    marks: Object.entries(shares)
+      .filter(([, share]) => share && last)
+      .map(([kind, share]) => ({ kind, alerts: (share / last.alert_share) * last.alerts_per_day })),
     goal: parseFloat(target) / 100,
   };
 }

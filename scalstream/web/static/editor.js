@@ -38,6 +38,7 @@ export async function openEditor(status, removedWatches) {
   field("target").value = shownTarget(shown.target);
   field("cap").value = shown.max_alerts_per_day ?? "";
   field("priority").value = shown.priority_alerts_per_day ?? "";
+  field("priority").placeholder = shown.priority_share ? `${Number((100 * shown.priority_share).toFixed(6))}% of documents` : "all of them";
   part("redefine-row").hidden = part("remove").hidden = !editing;
   opened = entered();
   showConsequences();
@@ -157,6 +158,7 @@ async function remove() {
 }
 
 form.addEventListener("input", showConsequences);
+field("redefine").addEventListener("change", () => part("afresh-notice").scrollIntoView({ block: "nearest" }));
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(save);

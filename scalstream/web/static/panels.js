@@ -90,7 +90,7 @@ export function budget(status, { allowed, spent, weekly }) {
   ];
 }
 
-export function alertRow({ id, time, document_id, group_id, campaign_id, score, probability, priority, provisional, trigger, text, words }) {
+export function alertRow({ id, watch, time, document_id, group_id, campaign_id, score, probability, priority, provisional, trigger, text, words }) {
   const tags = [
     priority === "low" && "low priority",
     campaign_id !== group_id && "campaign",
@@ -102,7 +102,7 @@ export function alertRow({ id, time, document_id, group_id, campaign_id, score, 
     "div",
     { class: "facts muted" },
     element("span", {}, moment(time)),
-    element("a", { href: `inbox?${new URLSearchParams({ alert: id })}` }, element("bdi", {}, document_id)),
+    element("a", { href: `inbox?${new URLSearchParams({ watch, alert: id })}`, "data-key": id }, element("bdi", {}, document_id)),
     element("span", {}, probability === null ? `score ${score.toFixed(2)}` : `${chance}% likely`),
     ...tags.filter(Boolean).map((tag) => element("span", { class: "badge" }, tag)),
   );

@@ -3,6 +3,7 @@
 import { element, svgElement } from "./common.js";
 
 const HEIGHT = 150;
+const LABEL_WIDTH = 64;
 const [LEFT, RIGHT, TOP, BOTTOM] = [42, 8, 8, 24];
 const [MINUTE, DAY] = [60_000, 86_400_000];
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 2 });
@@ -43,7 +44,7 @@ export function plot({ name, width, series, marks, goal, driftedAt, most }) {
   );
 }
 
-/** Recall against alerts a day, on a log scale. `marks` are the alerts that are really sent. */
+/** Recall against alerts a day, on a log scale. `marks` are how many are sent lately. */
 export function tradeoffPlot({ width, points, marks, goal }) {
   if (!points.length || !width) return element("p", { class: "muted" }, "Nothing to plot yet.");
   const [fewest, most] = [points[0], points.at(-1)].map((point) => Math.log10(point.alerts_per_day));
@@ -53,19 +54,18 @@ export function tradeoffPlot({ width, points, marks, goal }) {
   const across = (share) => `M${LEFT} ${y(share)}H${width - 3 * RIGHT}`;
   const trace = (run, which) => run.map((point) => `${x(point.alerts_per_day)} ${y(point.recall[which])}`).join("L");
   const powers = Array.from({ length: Math.floor(most) - Math.ceil(fewest) + 1 }, (_, at) => 10 ** (Math.ceil(fewest) + at));
+  const everyNth = Math.ceil((LABEL_WIDTH * (most - fewest)) / (width - LEFT)) || 1;
+  const labelled = powers.filter((_, at) => at % everyNth === 0);
   const spoken = points.map((point) => `${COMPACT.format(point.alerts_per_day)}: ${percent(point.recall.value)}`);
   return svgElement(
     "svg",
     { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": `Recall by alerts a day. ${spoken.join(", ")}` },
     ...roundTicks(1).flatMap((tick) => [path("grid", across(tick)), label(LEFT - 6, +y(tick) + 4, "end", percent(tick))]),
-    ...powers.map((alerts) => label(x(alerts), HEIGHT - 6, "middle", `${COMPACT.format(alerts)}/day`)),
+    ...labelled.map((alerts) => label(x(alerts), HEIGHT - 6, "middle", `${COMPACT.format(alerts)}/day`)),
     path("band", `M${trace(points, "high")}L${trace(points.toReversed(), "low")}Z`),
     path("line", `M${trace(points, "value")}h0`),
     goal ? path("goal", across(goal)) : "",
-    ...marks.flatMap(({ alerts, figure }) => [
-      path("mark", `M${x(alerts)} ${y(figure.low)}V${y(figure.high)}`),
-      svgElement("circle", { class: "mark", cx: x(alerts), cy: y(figure.value), r: 3 }),
-    ]),
+    ...marks.map(({ kind, alerts }) => path(kind, `M${x(alerts)} ${TOP}V${y(0)}`)),
   );
 }
 
