@@ -76,13 +76,13 @@ def test_open_tabs_work_through_a_kill_and_lose_nothing(broker, prefix, tmp_path
         daemon.wait_for(daemon.is_ready)
         send(lines(documents(1000)))
         daemon.wait_for(lambda: get("watches")["documents_seen"] == 1000)
-        send(planted("before"))
-        daemon.wait_for(lambda: get("inbox?q=planted")["alerts"])
+        send(planted("untouched") + planted("before"))
+        daemon.wait_for(lambda: len(get("inbox?q=planted")["alerts"]) == 2)
         tabs = dashboard, inbox, looking_back, review = [page.context.new_page() for _ in ADDRESSES]
         for tab, address in zip(tabs, ADDRESSES.values(), strict=True):
             tab.goto(f"{proxy}{address}#token={TOKENS['admin']}")
 
-        expect(dashboard.locator("#seen")).to_have_text("1,001 documents seen")
+        expect(dashboard.locator("#seen")).to_have_text("1,002 documents seen")
         press(dashboard, "Start an audit")
         expect(dashboard.locator("#running-audit")).to_contain_text("on request")
         press(dashboard, "Edit")
@@ -107,14 +107,11 @@ def test_open_tabs_work_through_a_kill_and_lose_nothing(broker, prefix, tmp_path
 
         dashboard.locator("#save").click()
         expect(dashboard.locator("#editor")).to_be_hidden()
-        expect(dashboard.locator("#seen")).to_have_text("1,002 documents seen")
+        expect(dashboard.locator("#seen")).to_have_text("1,003 documents seen")
         dashboard.once("dialog", lambda question: question.accept())
         press(dashboard, "Cancel the audit")
         expect(dashboard.locator("#start-audit")).to_be_visible()
-        if inbox.locator("#rows li").count() == 0:
-            inbox.locator("#rows li, #fresh:visible").first.wait_for()
-        if inbox.locator("#fresh").is_visible():
-            press(inbox, "Show new alerts")
+        press(inbox, "Show new alerts")
         confirm_alert("meanwhile")
         add_example("cvv")
         daemon.wait_for(lambda: get("review/progress?reviewer=night shift")["answered"] == 2)
