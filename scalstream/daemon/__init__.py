@@ -10,7 +10,7 @@
 | `worker`    | feeds the one process that fits curves and runs audits | worker.py  |
 | `http`      | answers from the last snapshot, or asks the main one   | view.py    |
 
-The others reach the main thread only through its inbox (events.py), and it never waits for the
+The others reach the main thread only through its queue (events.py), and it never waits for the
 network. An error in any of them that trying again cannot mend ends the process. `service.py` wires
 them together, and `embedded.py` runs them all inside another program.
 

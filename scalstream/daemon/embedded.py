@@ -15,7 +15,7 @@ from scalstream.config.daemon import Config, Documents, Files, Http
 from scalstream.config.engine import Settings
 from scalstream.config.notifications import Notifications
 from scalstream.daemon.service import serve
-from scalstream.daemon.threads.events import Inbox, Signalled
+from scalstream.daemon.threads.events import Signalled, WorkQueue
 from scalstream.daemon.view import View
 from scalstream.store.rows import Cursor
 from scalstream.transport.ports import Batch, Received
@@ -58,17 +58,19 @@ def embedded(
         http=http or Http(port=0),
         notifications=notifications or Notifications(),
     )
-    inbox, source = Inbox(), _Supplied(batches)
+    work_queue, source = WorkQueue(), _Supplied(batches)
     started: Future[Any] = Future()
     with ThreadPoolExecutor(1, "daemon") as thread:
-        ended = thread.submit(serve, config, inbox, documents=source, on_start=started.set_result)
+        ended = thread.submit(
+            serve, config, work_queue, documents=source, on_start=started.set_result
+        )
         try:
             wait([started, ended], return_when=FIRST_COMPLETED)
             if started.done():
                 view = started.result()
                 yield Running(view.snapshot().url, view, ended)
         finally:
-            inbox.put(Signalled(signal.SIGTERM))
+            work_queue.put(Signalled(signal.SIGTERM))
             ended.result()
 
 

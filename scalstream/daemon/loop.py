@@ -42,7 +42,7 @@ class Loop:
     def __init__(
         self,
         stored: StoredEngine,
-        inbox: events.Inbox,
+        work_queue: events.WorkQueue,
         readers: Mapping[Input, InputReader],
         sender: Sender,
         notifier: Notifier,
@@ -53,7 +53,7 @@ class Loop:
     ) -> None:
         """`awaited` names other parts that must work before the daemon is ready."""
         self._stored, self._config, self._store = stored, stored.config, stored.store
-        self._inbox = inbox
+        self._work_queue = work_queue
         self._readers, self._sender, self._worker = readers, sender, worker
         self._notifier, self._reload, self._url = notifier, reload, url
         self._intake = RecordIntake(stored)
@@ -112,8 +112,8 @@ class Loop:
     def _step(self, wait: float) -> None:
         taken = []
         with suppress(Empty):
-            taken.append(self._inbox.get(timeout=wait))
-            taken += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
+            taken.append(self._work_queue.get(timeout=wait))
+            taken += [self._work_queue.get_nowait() for _ in range(self._work_queue.qsize())]
         for event in taken:
             self._handle(event, self._now())
         now = self._now()
@@ -138,7 +138,7 @@ class Loop:
             self._stored.engine.turn_back(self._clock.now, -jump)
         return self._clock.now
 
-    def _handle(self, event: events.Event, now: float) -> None:
+    def _handle(self, event: events.Work, now: float) -> None:
         match event:
             case events.Read(input, batch):
                 self._read(input, batch, now)

@@ -20,7 +20,7 @@ from scalstream.daemon.notifications.notifier import Notifier
 from scalstream.daemon.notifications.sender import NotificationSender
 from scalstream.daemon.split.coordinator import Publisher
 from scalstream.daemon.stored_engine import StoredEngine, open_engine
-from scalstream.daemon.threads.events import Call, Inbox, Signalled
+from scalstream.daemon.threads.events import Call, Signalled, WorkQueue
 from scalstream.daemon.threads.http import HttpServer, listen, url_of
 from scalstream.daemon.threads.pumps import InputReader, Sender, ServiceThread
 from scalstream.daemon.threads.worker import Worker
@@ -51,15 +51,17 @@ Transport = tuple[dict[Input, Source], Sink]
 def run(path: Path, config: Config, coordinating: bool = False) -> None:
     """Run until SIGTERM or SIGINT, or the end of a file. Call it on the main thread."""
     logs.configure(config.log)
-    inbox = Inbox()
+    work_queue = WorkQueue()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda received, _: inbox.put(Signalled(received)))
-    serve(config, inbox, reload=partial(_reread_watches, path, config), coordinating=coordinating)
+        signal.signal(number, lambda received, _: work_queue.put(Signalled(received)))
+    serve(
+        config, work_queue, reload=partial(_reread_watches, path, config), coordinating=coordinating
+    )
 
 
 def serve(
     config: Config,
-    inbox: Inbox,
+    work_queue: WorkQueue,
     *,
     reload: Callable[[], Sequence[Watch] | None] = lambda: None,
     documents: Source | None = None,
@@ -71,7 +73,9 @@ def serve(
     threadpool_limits(1)
     # Whatever can be refused is checked before the state file is made.
     guard, encoder = Guard(config.http), optional_encoder(config.encoder)
-    notifying = [NotificationSender(to, config, inbox) for to in config.notifications.destinations]
+    notifying = [
+        NotificationSender(to, config, work_queue) for to in config.notifications.destinations
+    ]
     readers: dict[Input, InputReader] = {}
     if config.kafka:
         sources, sink = _kafka(config, Cluster(config.kafka))
@@ -85,20 +89,22 @@ def serve(
             cluster = _coordinator_cluster(config.kafka, stored)
             documents, (sources, sink) = sources["documents"], _kafka(config, cluster)
             sources["documents"] = DigestSource(cluster, documents)
-            publishers.append(Publisher(cluster, stored, inbox))
+            publishers.append(Publisher(cluster, stored, work_queue))
         elif config.kafka and _was_split(config.kafka, stored):
             cluster = _coordinator_cluster(config.kafka, stored)
             sources["documents"] = TakeoverSource(cluster, sources["documents"])
         for input, source in sources.items():
-            readers[input] = InputReader(input, source, store.cursor(input, source.name), inbox)
-        sender, worker = Sender(sink, inbox), Worker(inbox)
+            readers[input] = InputReader(
+                input, source, store.cursor(input, source.name), work_queue
+            )
+        sender, worker = Sender(sink, work_queue), Worker(work_queue)
         parts: list[ServiceThread] = [*readers.values(), sender, worker, *publishers, *notifying]
         url = url_of(listener)
         awaited = [part.name for part in publishers]
         notifier = Notifier(stored, notifying)
-        loop = Loop(stored, inbox, readers, sender, notifier, worker, reload, url, awaited)
-        view = View(loop, inbox, parts, stored)
-        parts.append(HttpServer(create_app(view, guard), listener, inbox))
+        loop = Loop(stored, work_queue, readers, sender, notifier, worker, reload, url, awaited)
+        view = View(loop, work_queue, parts, stored)
+        parts.append(HttpServer(create_app(view, guard), listener, work_queue))
 
         for part in parts:
             part.start()
@@ -107,7 +113,7 @@ def serve(
             on_start(view)
             loop.run()
         finally:
-            _turn_callers_away(inbox)
+            _turn_callers_away(work_queue)
             _stop(parts)
         totals = {"documents": loop.snapshot.engine.documents_seen, "unsent": store.unsent_count()}
         log.info("stopped", extra=totals)
@@ -171,9 +177,9 @@ def _reread_watches(path: Path, running: Config) -> Sequence[Watch] | None:
     return config.watches
 
 
-def _turn_callers_away(inbox: Inbox) -> None:
+def _turn_callers_away(work_queue: WorkQueue) -> None:
     """Or each would hold up the exit until its own time ran out."""
-    for event in [inbox.get() for _ in range(inbox.qsize())]:
+    for event in [work_queue.get() for _ in range(work_queue.qsize())]:
         if isinstance(event, Call) and event.answer.set_running_or_notify_cancel():
             event.answer.set_exception(TimeoutError("the daemon is stopping"))
 

@@ -14,7 +14,7 @@ from scalstream.daemon.loop import Loop
 from scalstream.daemon.maintenance.forgetting import forget, wipe
 from scalstream.daemon.maintenance.imports import import_rows
 from scalstream.daemon.stored_engine import StoredEngine
-from scalstream.daemon.threads.events import Inbox, call
+from scalstream.daemon.threads.events import WorkQueue, call
 from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.engine.inspection import Inspection
 from scalstream.engine.labelling.amendments import JudgedCase, JudgedText
@@ -39,9 +39,13 @@ class View:
     """The `Daemon` of the routes, and their `ReviewQueue`. Those protocols say what each raises."""
 
     def __init__(
-        self, loop: Loop, inbox: Inbox, parts: Sequence[ServiceThread], stored: StoredEngine
+        self,
+        loop: Loop,
+        work_queue: WorkQueue,
+        parts: Sequence[ServiceThread],
+        stored: StoredEngine,
     ) -> None:
-        self._loop, self._inbox, self._parts = loop, inbox, parts
+        self._loop, self._work_queue, self._parts = loop, work_queue, parts
         self._stored, self._watchlist, self.state = stored, stored.watchlist, stored.config.state
         self.passed_on = stored.config.documents.pass_on
         self.encoder = stored.encoder.untimed if stored.encoder else None
@@ -146,4 +150,4 @@ class View:
         return WatchSettings(watch=watch, source="api" if edited else "config")
 
     def _call(self, action: Callable[[float], Result], shows_in_status: bool = False) -> Result:
-        return call(self._inbox, action, shows_in_status)
+        return call(self._work_queue, action, shows_in_status)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from scalstream.daemon.logs import Formatter
-from scalstream.daemon.threads.events import Failed, Inbox
+from scalstream.daemon.threads.events import Failed, WorkQueue
 from scalstream.daemon.threads.worker import Worker
 
 
@@ -19,7 +19,7 @@ def job(code):
 
 @pytest.fixture
 def worker():
-    started = Worker(Inbox())
+    started = Worker(WorkQueue())
     started.start()
     yield started
     started.stop()
@@ -29,10 +29,10 @@ def worker():
 def test_jobs_share_a_cache_and_outlive_the_process(worker):
     for code in ("(kept := 41)", "kept + 1"):
         worker.submit(job(code))
-    assert [worker.inbox.get(timeout=120).result for _ in range(2)] == [41, 42]
+    assert [worker.work_queue.get(timeout=120).result for _ in range(2)] == [41, 42]
     os.kill(worker.process.pid, signal.SIGKILL)
     worker.submit(job("'kept' in globals()"))
-    assert (worker.inbox.get(timeout=120).result, worker.restarts) == (False, 1)
+    assert (worker.work_queue.get(timeout=120).result, worker.restarts) == (False, 1)
 
 
 def test_deaths_add_up_while_a_job_only_asks_for_its_data_again(worker, monkeypatch):
@@ -41,13 +41,13 @@ def test_deaths_add_up_while_a_job_only_asks_for_its_data_again(worker, monkeypa
     for _ in range(2):
         worker.submit(job(f"(loaded := {lacking})"))
         worker.submit(job(f"__import__('os')._exit(1) if 'loaded' in globals() else {lacking}"))
-    *_, event = (worker.inbox.get(timeout=120) for _ in range(4))
+    *_, event = (worker.work_queue.get(timeout=120) for _ in range(4))
     assert "if memory is short" in str(event.error)
 
 
 def test_a_failing_job_is_reported_without_its_text(worker):
     worker.submit(job("int('private words')"))
-    event = worker.inbox.get(timeout=120)
+    event = worker.work_queue.get(timeout=120)
     assert isinstance(event, Failed)
     assert "ValueError at" in str(event.error)
     assert "private" not in str(event.error)

@@ -11,7 +11,7 @@ from scalstream.cli import app
 from scalstream.config.loading import load_config
 from scalstream.daemon.embedded import Running
 from scalstream.daemon.service import serve
-from scalstream.daemon.threads.events import Inbox, Signalled
+from scalstream.daemon.threads.events import Signalled, WorkQueue
 from tests.daemon.served import Served
 
 
@@ -25,15 +25,15 @@ def command(config, *arguments, exit_code=0):
 
 
 def run_to_the_end(config):
-    serve(load_config(config), Inbox())
+    serve(load_config(config), WorkQueue())
 
 
 @contextmanager
 def running(config):
     """The daemon on threads of this process, by a config file."""
-    inbox, started = Inbox(), Future()
+    work_queue, started = WorkQueue(), Future()
     with ThreadPoolExecutor(1) as thread:
-        ended = thread.submit(serve, load_config(config), inbox, on_start=started.set_result)
+        ended = thread.submit(serve, load_config(config), work_queue, on_start=started.set_result)
         try:
             wait([started, ended], return_when=FIRST_COMPLETED)
             if started.done():
@@ -42,5 +42,5 @@ def running(config):
                 with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
                     yield Served(Running(url, view, ended), client, None)
         finally:
-            inbox.put(Signalled(signal.SIGTERM))
+            work_queue.put(Signalled(signal.SIGTERM))
             ended.result()

@@ -12,7 +12,7 @@ from benchmarks.end_to_end import read_topic, write_config
 from scalstream.config.loading import load_config
 from scalstream.daemon.service import serve
 from scalstream.daemon.split.screener import Screening
-from scalstream.daemon.threads.events import Inbox, Signalled
+from scalstream.daemon.threads.events import Signalled, WorkQueue
 from scalstream.sampling.keys import Secret
 from scalstream.store.secret import existing_secret
 from scalstream.transport.kafka.cluster import Cluster
@@ -68,10 +68,10 @@ class Site:
     @contextmanager
     def daemon(self, coordinating=True, **overrides):
         """Yields its view, whose `ended` is done if it has failed."""
-        inbox, started, config = Inbox(), Future(), self.config(**overrides)
+        work_queue, started, config = WorkQueue(), Future(), self.config(**overrides)
         with ThreadPoolExecutor(1) as thread:
             ended = thread.submit(
-                serve, config, inbox, on_start=started.set_result, coordinating=coordinating
+                serve, config, work_queue, on_start=started.set_result, coordinating=coordinating
             )
             try:
                 wait([started, ended], return_when=FIRST_COMPLETED)
@@ -79,13 +79,13 @@ class Site:
                 view.ended = ended
                 yield view
             finally:
-                inbox.put(Signalled(signal.SIGTERM))
+                work_queue.put(Signalled(signal.SIGTERM))
 
     @contextmanager
     def screeners(self, count=1, **overrides):
         config = self.config(**overrides)
         secret = Secret(existing_secret(config.secret.reveal(), config.state))
-        threads = [Screening(Cluster(config.kafka), secret, Inbox()) for _ in range(count)]
+        threads = [Screening(Cluster(config.kafka), secret, WorkQueue()) for _ in range(count)]
         with ExitStack() as stack:
             for thread in threads:
                 thread.start()

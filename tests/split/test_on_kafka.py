@@ -198,7 +198,7 @@ def test_a_second_coordinator_is_refused_unless_it_was_restored(broker, prefix, 
         stranger = {"secret": "another installation's secret", "state": tmp_path / "other.db"}
         assert "another installation" in refusal(**stranger)
         with site.screeners(**stranger) as (lost,):
-            assert "another secret" in str(lost.inbox.get(timeout=60).error)
+            assert "another secret" in str(lost.work_queue.get(timeout=60).error)
         shutil.copy(tmp_path / "backup.db", tmp_path / "copy.db")
         for _ in range(2):
             assert "newer policy" in refusal(state=tmp_path / "copy.db")

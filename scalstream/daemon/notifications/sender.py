@@ -8,7 +8,7 @@ from scalstream.config.daemon import Config
 from scalstream.config.notifications import Destination
 from scalstream.daemon.notifications.contents import linked, trimmed
 from scalstream.daemon.notifications.retries import Retries
-from scalstream.daemon.threads.events import Inbox, Notified
+from scalstream.daemon.threads.events import Notified, WorkQueue
 from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.store import notifications
 from scalstream.store.database import read_only
@@ -24,8 +24,8 @@ class NotificationSender(ServiceThread):
     It never counts as stuck, and reports no `Trouble`: a receiver must not fail a health check.
     """
 
-    def __init__(self, destination: Destination, config: Config, inbox: Inbox) -> None:
-        super().__init__(f"notify-{destination.name}", inbox)
+    def __init__(self, destination: Destination, config: Config, work_queue: WorkQueue) -> None:
+        super().__init__(f"notify-{destination.name}", work_queue)
         self.destination, self._receiver = destination, open_receiver(destination)
         self._state, self._public_url = config.state, config.http.public_url
         self._retries = Retries()
@@ -96,5 +96,5 @@ class NotificationSender(ServiceThread):
             self._retries.note_delivery(number)
             self._delivered.add(number)
         self._trying_since, self._problem = None, self._retries.problem
-        self.inbox.put(Notified(self.destination.name, number, delivered=failure is None))
+        self.work_queue.put(Notified(self.destination.name, number, delivered=failure is None))
         return failure is None

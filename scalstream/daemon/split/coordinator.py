@@ -6,7 +6,7 @@ from functools import partial
 
 from scalstream.daemon.intake import RecordIntake
 from scalstream.daemon.stored_engine import StoredEngine
-from scalstream.daemon.threads.events import Inbox, Trouble, call
+from scalstream.daemon.threads.events import Trouble, WorkQueue, call
 from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.store.policies import note_policy
 from scalstream.text.document import as_documents
@@ -32,8 +32,10 @@ def absorb_reports(stored: StoredEngine, batch: Reported, now: float) -> None:
 class Publisher(ServiceThread):
     """Publishes a policy even if nothing has changed, so that its age shows that we are alive."""
 
-    def __init__(self, cluster: CoordinatorCluster, stored: StoredEngine, inbox: Inbox) -> None:
-        super().__init__("policies", inbox)
+    def __init__(
+        self, cluster: CoordinatorCluster, stored: StoredEngine, work_queue: WorkQueue
+    ) -> None:
+        super().__init__("policies", work_queue)
         self._cluster, self._stored = cluster, stored
 
     def work(self) -> None:
@@ -53,9 +55,9 @@ class Publisher(ServiceThread):
         ):
             while not self.stopping.is_set():
                 self.busy_since, number = time.monotonic(), writer.next_number
-                if notice := call(self.inbox, partial(self._notice, number)):
+                if notice := call(self.work_queue, partial(self._notice, number)):
                     writer.publish(notice, number)
-                    self.inbox.put(Trouble(self.name, None))
+                    self.work_queue.put(Trouble(self.name, None))
                 self.stopping.wait(POLICY_SECONDS if notice else POLICY_SECONDS / 10)
 
     def _notice(self, number: int, now: float) -> Notice | None:

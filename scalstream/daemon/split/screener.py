@@ -13,7 +13,7 @@ from kafka import KafkaAdminClient, errors
 from scalstream.config.daemon import Documents
 from scalstream.daemon.encoding import MOST_RECORDS_AT_ONCE
 from scalstream.daemon.intake import DocumentSorter, WrongLayoutError
-from scalstream.daemon.threads.events import Inbox
+from scalstream.daemon.threads.events import WorkQueue
 from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.encoder import optional_encoder
 from scalstream.engine.screening.arrivals import with_embeddings
@@ -47,8 +47,8 @@ _NO_POLICY = "there is no policy yet; start `scalstream coordinate`"
 
 
 class Screening(ServiceThread):
-    def __init__(self, cluster: Cluster, secret: Secret, inbox: Inbox) -> None:
-        super().__init__("screening", inbox)
+    def __init__(self, cluster: Cluster, secret: Secret, work_queue: WorkQueue) -> None:
+        super().__init__("screening", work_queue)
         self._cluster, self._topics = cluster, cluster.config.topics
         self._secret, self._envelope = secret, Envelope(secret)
         self._identity = f"screener.{uuid.uuid4().hex}"

@@ -10,7 +10,7 @@ from scalstream.config.daemon import Config
 from scalstream.daemon import logs
 from scalstream.daemon.loop import SHUTDOWN_SECONDS
 from scalstream.daemon.split.screener import Screening
-from scalstream.daemon.threads.events import Failed, Inbox, Signalled
+from scalstream.daemon.threads.events import Failed, Signalled, WorkQueue
 from scalstream.daemon.threads.http import HttpServer, listen, url_of
 from scalstream.sampling.keys import Secret
 from scalstream.store.secret import existing_secret
@@ -26,21 +26,21 @@ def screen(config: Config) -> None:
     assert config.kafka
     logs.configure(config.log)
     threadpool_limits(1)
-    inbox = Inbox()
+    work_queue = WorkQueue()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda received, _: inbox.put(Signalled(received)))
+        signal.signal(number, lambda received, _: work_queue.put(Signalled(received)))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # watches come with the policy
 
     guard, cluster = Guard(config.http), Cluster(config.kafka)
     secret = existing_secret(config.secret.reveal() if config.secret else None, config.state)
-    screening = Screening(cluster, Secret(secret), inbox)
+    screening = Screening(cluster, Secret(secret), work_queue)
     app = create_screener_app(screening.status, lambda: screening.is_stuck, guard)
     with listen(config.http) as listener:
-        parts = screening, HttpServer(app, listener, inbox)
+        parts = screening, HttpServer(app, listener, work_queue)
         for part in parts:
             part.start()
         log.info("started", extra={"url": url_of(listener)})
-        event = _first_of(inbox)
+        event = _first_of(work_queue)
         for part in parts:
             part.stop()
         # A transaction that this cuts short is aborted, and another screener does it again.
@@ -50,10 +50,10 @@ def screen(config: Config) -> None:
     log.info("stopped", extra={"documents": screening.status().documents})
 
 
-def _first_of(inbox: Inbox) -> object:
+def _first_of(work_queue: WorkQueue) -> object:
     while True:
         try:
             # A signal that another thread receives would not end a wait without a limit.
-            return inbox.get(timeout=0.5)
+            return work_queue.get(timeout=0.5)
         except Empty:
             continue

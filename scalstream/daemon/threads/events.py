@@ -77,15 +77,17 @@ class Signalled(NamedTuple):
     number: int
 
 
-Event = Read | Ended | Delivered | Notified | Finished | Trouble | Failed | Call | Signalled
+Work = Read | Ended | Delivered | Notified | Finished | Trouble | Failed | Call | Signalled
 # A SimpleQueue, since only its `put` is safe in a signal handler.
-Inbox = SimpleQueue[Event]
+WorkQueue = SimpleQueue[Work]
 
 
-def call(inbox: Inbox, action: Callable[[float], Result], shows_in_status: bool = False) -> Result:
+def call(
+    work_queue: WorkQueue, action: Callable[[float], Result], shows_in_status: bool = False
+) -> Result:
     """Have the main thread do it. Raises what the action does, or TimeoutError."""
     answer: Future[Result] = Future()
-    inbox.put(Call(action, answer, shows_in_status))
+    work_queue.put(Call(action, answer, shows_in_status))
     try:
         return answer.result(_CALL_SECONDS)
     finally:

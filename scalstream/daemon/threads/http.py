@@ -6,7 +6,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from scalstream.config.daemon import Http
-from scalstream.daemon.threads.events import Inbox
+from scalstream.daemon.threads.events import WorkQueue
 from scalstream.daemon.threads.pumps import ServiceThread
 
 
@@ -28,8 +28,8 @@ def url_of(listener: socket.socket) -> str:
 
 
 class HttpServer(ServiceThread):
-    def __init__(self, app: FastAPI, listener: socket.socket, inbox: Inbox) -> None:
-        super().__init__("http", inbox)
+    def __init__(self, app: FastAPI, listener: socket.socket, work_queue: WorkQueue) -> None:
+        super().__init__("http", work_queue)
         self._listener = listener
         self._server = uvicorn.Server(
             uvicorn.Config(

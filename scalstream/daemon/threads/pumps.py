@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from queue import SimpleQueue
 
-from scalstream.daemon.threads.events import Delivered, Ended, Failed, Inbox, Read, Trouble
+from scalstream.daemon.threads.events import Delivered, Ended, Failed, Read, Trouble, WorkQueue
 from scalstream.store.rows import Cursor, Input, Outgoing
 from scalstream.transport.ports import Sink, Source, UnavailableError
 
@@ -19,10 +19,10 @@ class ServiceThread(threading.Thread):
 
     patience: float = STUCK_SECONDS
 
-    def __init__(self, name: str, inbox: Inbox) -> None:
+    def __init__(self, name: str, work_queue: WorkQueue) -> None:
         # A daemon thread: one that hangs in a library must not hold up the exit.
         super().__init__(name=name, daemon=True)
-        self.inbox = inbox
+        self.work_queue = work_queue
         self.stopping = threading.Event()
         self.busy_since: float | None = None
         """When it entered a call that should return well within `patience`."""
@@ -36,9 +36,9 @@ class ServiceThread(threading.Thread):
         try:
             self.work()
         except Exception as error:
-            self.inbox.put(Failed(error))
+            self.work_queue.put(Failed(error))
         except SystemExit:
-            self.inbox.put(Failed(OSError(f"the {self.name} thread has ended")))
+            self.work_queue.put(Failed(OSError(f"the {self.name} thread has ended")))
 
     def work(self) -> None:
         raise NotImplementedError
@@ -47,15 +47,17 @@ class ServiceThread(threading.Thread):
         self.stopping.set()
 
     def wait_to_retry(self, error: UnavailableError) -> None:
-        self.inbox.put(Trouble(self.name, str(error)))
+        self.work_queue.put(Trouble(self.name, str(error)))
         self.stopping.wait(_RETRY_SECONDS)
 
 
 class InputReader(ServiceThread):
     """Hands over a batch once the one before it is stored. On a backlog it reads one ahead."""
 
-    def __init__(self, input: Input, source: Source, cursor: Cursor | None, inbox: Inbox) -> None:
-        super().__init__(input, inbox)
+    def __init__(
+        self, input: Input, source: Source, cursor: Cursor | None, work_queue: WorkQueue
+    ) -> None:
+        super().__init__(input, work_queue)
         self._input, self._source, self._cursor = input, source, cursor
         self._wanted = threading.Event()
         self._wanted.set()
@@ -74,7 +76,7 @@ class InputReader(ServiceThread):
             except UnavailableError as error:
                 self.wait_to_retry(error)
         self.busy_since = None
-        self.inbox.put(Ended(self._input))
+        self.work_queue.put(Ended(self._input))
 
     def _read(self) -> None:
         self.busy_since = time.monotonic()
@@ -85,7 +87,7 @@ class InputReader(ServiceThread):
                 self._wanted.clear()
                 self._cursor = batch.cursor
                 # Even when stopping: standard input cannot be read again.
-                self.inbox.put(Read(self._input, batch))
+                self.work_queue.put(Read(self._input, batch))
                 if self.stopping.is_set():
                     self._wanted.wait()
                     return
@@ -98,8 +100,8 @@ class InputReader(ServiceThread):
 class Sender(ServiceThread):
     """Sends chunks of outbox messages in order, and keeps trying each until it is delivered."""
 
-    def __init__(self, sink: Sink, inbox: Inbox) -> None:
-        super().__init__("output", inbox)
+    def __init__(self, sink: Sink, work_queue: WorkQueue) -> None:
+        super().__init__("output", work_queue)
         self._sink = sink
         self._chunks: SimpleQueue[Sequence[Outgoing]] = SimpleQueue()
         self._retrying = False
@@ -141,5 +143,5 @@ class Sender(ServiceThread):
                 self.wait_to_retry(error)
             else:
                 self._retrying = False
-                self.inbox.put(Delivered(messages[-1].number))
+                self.work_queue.put(Delivered(messages[-1].number))
                 return

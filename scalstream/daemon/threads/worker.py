@@ -16,7 +16,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from scalstream.daemon.logs import summarise
-from scalstream.daemon.threads.events import Finished, Inbox
+from scalstream.daemon.threads.events import Finished, WorkQueue
 from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.engine.state.jobs import DocumentsNeeded, Job
 
@@ -30,8 +30,8 @@ class Worker(ServiceThread):
 
     patience = 3600.0  # a refit of hundreds of watches is one job
 
-    def __init__(self, inbox: Inbox) -> None:
-        super().__init__("worker", inbox)
+    def __init__(self, work_queue: WorkQueue) -> None:
+        super().__init__("worker", work_queue)
         self.restarts = 0
         self.process: BaseProcess | None = None
         self._jobs: SimpleQueue[tuple[Job, bytes] | None] = SimpleQueue()
@@ -76,7 +76,7 @@ class Worker(ServiceThread):
                 raise RuntimeError(f"{type(job).__name__} failed in the worker: {failure}")
             if not isinstance(result, DocumentsNeeded):
                 del self._deaths[type(job)]
-            self.inbox.put(Finished(job, result))
+            self.work_queue.put(Finished(job, result))
             return
         raise OSError(
             f"the worker process died {MOST_DEATHS_ON_ONE_JOB} times on one job;"
