@@ -5,7 +5,7 @@ import time
 import yaml
 
 from scalstream.config.daemon import Http
-from scalstream.daemon.threads.events import Inbox
+from scalstream.daemon.threads.events import WorkQueue
 from scalstream.daemon.threads.http import HttpServer, listen, url_of
 from scalstream.web.guard import Guard
 from scalstream.web.screener import ScreenerStatus, create_screener_app
@@ -31,7 +31,7 @@ def test_each_rule_fires_for_its_own_trouble(tmp_path):
         listen(http) as listener,
         test_on_prometheus.prometheus(tmp_path, url_of(listener).removeprefix("http://")) as query,
     ):
-        server = HttpServer(app, listener, Inbox())
+        server = HttpServer(app, listener, WorkQueue())
         server.start()
         try:
             for name in troubles:
