@@ -10,11 +10,17 @@ from scalstream.store.alerts.rows import ActionResult, InboxAction
 
 
 def act(stored: StoredEngine, wanted: InboxAction, now: float) -> ActionResult:
-    return _commit(stored, lambda db: actions.apply(db, wanted, now), now)
+    return _commit(stored, lambda db: actions.apply(db, wanted, now, _is_current(stored)), now)
 
 
 def undo(stored: StoredEngine, action: int, analyst: str, now: float) -> ActionResult:
-    return _commit(stored, lambda db: actions.undo(db, action, analyst, now), now)
+    return _commit(
+        stored, lambda db: actions.undo(db, action, analyst, now, _is_current(stored)), now
+    )
+
+
+def _is_current(stored: StoredEngine) -> actions.IsCurrent:
+    return lambda alert: stored.engine.still_means(alert.watch, alert.watch_revision)
 
 
 def _commit(
@@ -33,7 +39,6 @@ def _commit(
                 reviewer=analyst,
             )
             for alert, analyst, verdict in applied.verdicts
-            if stored.engine.still_means(alert.watch, alert.watch_revision)
         ]
         for label in labels:
             stored.engine.label(label, now)

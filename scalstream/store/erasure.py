@@ -45,8 +45,7 @@ def erase_messages(db: sqlite3.Connection, erased: Erased) -> int:
 
 def expire_copies(db: sqlite3.Connection, before: float) -> int:
     """Alerts and dead letters. The engine knows of neither."""
-    alerts = alert_table.delete_older(db, before)
-    alert_table.compact_search(db)
+    alerts = alert_table.erase_older(db, before)
     letters = db.execute("DELETE FROM dead_letters WHERE rejected_at < ?", (before,))
     return alerts + letters.rowcount
 

@@ -126,3 +126,18 @@ def test_near_copies_are_listed_once_and_erased_texts_never():
     rig.engine.erase(rig.engine.texts_named(["p31"], []))
     texts = [each.document.text for each, _ in matches(rig, "cards", 10)]
     assert [texts[0][:-2], *texts[1:]] == [THREAT, "dumps", "?"]
+
+
+def test_removing_a_verdict_with_a_second_opinion_asks_again():
+    rig = Rig([CARDS], budget={"label_share": 0.06, "second_opinions": True})
+    rig.send(STREAM[:250])
+    while leased := [(who, r) for who in "ab" for r in rig.engine.lease(who, 50, rig.now)]:
+        for who, request in leased:
+            verdict = "relevant" if "cards" in rig.topics[request.document_id] else "not_relevant"
+            label = Label(request_id=request.id, verdict=verdict, reviewer=who)
+            rig.engine.label_all([label], rig.now)
+    numbers = [each.number for each in rig.engine.judged_texts("cards")]
+    case = next(c for c in rig.engine.judged_cases("cards", numbers) if len(c.opinions) > 1)
+    rig.engine.amend_verdict("cards", case.judged.number, "retract", "admin", rig.now)
+    again = rig.engine.lease(case.opinions[0].reviewer, 50, rig.now)
+    assert [request.text for request in again] == [case.judged.text]

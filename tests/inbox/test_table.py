@@ -43,12 +43,14 @@ def ids(store, **wanted):
 
 def act(store, *alerts, **wanted):
     with store.transaction() as db:
-        return actions.apply(db, InboxAction(alerts=alerts, **{"analyst": "a"} | wanted), NOON)
+        return actions.apply(
+            db, InboxAction(alerts=alerts, **{"analyst": "a"} | wanted), NOON, bool
+        )
 
 
 def undo(store, applied):
     with store.transaction() as db:
-        return actions.undo(db, applied.action, "u", NOON)
+        return actions.undo(db, applied.action, "u", NOON, bool)
 
 
 def told(applied):
@@ -259,3 +261,30 @@ def test_an_export_lets_the_file_be_wiped_between_its_parts(store):
         sizes.append(len(part))
         store.wipe()
     assert sizes == [200, 200, 50]
+
+
+def test_an_earlier_meanings_alerts_neither_train_nor_take_a_campaigns_places(store):
+    def decide(id, revision, **wanted):
+        with store.transaction() as db:
+            action = InboxAction(alerts=[id], analyst="a", **wanted)
+            applied = actions.apply(db, action, NOON, lambda a: a.watch_revision >= revision)
+        return [each.verdict for each in applied.verdicts]
+
+    put(store, [alert("x1", "x"), *(alert(f"old{n}", campaign="c") for n in range(3))])
+    assert decide("x1", 1, state="confirmed") == ["relevant"]
+    assert len(decide("old0", 1, state="dismissed", campaigns=True)) == 3
+    later = [alert(f"new{n}", campaign="c", watch_revision=2) for n in range(5)]
+    put(store, [alert("x2", "x", watch_revision=2), *later])
+    assert decide("x2", 2, state="dismissed") == ["not_relevant"]
+    assert decide("x2", 2, state="open") == ["retract"]
+    assert len(decide("new0", 2, state="dismissed", campaigns=True)) == 3
+
+
+def test_expiring_a_text_blanks_a_note_that_it_shares_with_a_newer_alert(store):
+    put(store, [alert("old", "ask zebedee", at=NOON - 1000), alert("new")])
+    act(store, "old", "new", state="confirmed", note="both say to ask zebedee")
+    with store.transaction() as db:
+        erasure.expire_copies(db, NOON - 500)
+    store.wipe()
+    assert ids(store, state="any") == ["new"]
+    assert b"zebedee" not in store.path.read_bytes()

@@ -57,6 +57,8 @@ def amend(
     if case is None or (trained_as := case.training_label) is None:
         raise NotFoundError("this watch has no such verdict; someone may have removed it")
     differing = [opinion for opinion in _opinions(case) if opinion.verdict != verdict]
+    if verdict == "retract":  # the first request is the one to open again, and not its check
+        differing.sort(key=lambda opinion: opinion in case.counted_opinions[:1])
     effect = None
     for opinion in differing:
         label = Label(

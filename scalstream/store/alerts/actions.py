@@ -1,6 +1,8 @@
 """Changes alerts' states, keeps who did what, and says which labels follow from it."""
 
 import sqlite3
+from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 from scalstream.messages import Alert, Verdict
@@ -14,6 +16,9 @@ MOST_TRAINED = 3
 _VERDICTS: dict[str, Verdict] = {"confirmed": "relevant", "dismissed": "not_relevant"}
 _OF_ACTION = "number IN (SELECT alert FROM alert_changes WHERE action = :action)"
 _RECORD = "INSERT OR IGNORE INTO alert_changes SELECT number, :action, state, action, trains"
+
+IsCurrent = Callable[[Alert], bool]
+"""Whether its watch still means what it did then. Only such an alert trains."""
 
 
 class AnalystVerdict(NamedTuple):
@@ -30,7 +35,9 @@ class AppliedAction(NamedTuple):
     verdicts: list[AnalystVerdict]
 
 
-def apply(db: sqlite3.Connection, wanted: InboxAction, now: float) -> AppliedAction:
+def apply(
+    db: sqlite3.Connection, wanted: InboxAction, now: float, is_current: IsCurrent
+) -> AppliedAction:
     """Raises NotFoundError, before it changes anything, if an alert is unknown."""
     named = [number_of(db, id) for id in wanted.alerts]
     action, note = _begin(db, now, wanted.analyst, wanted.state, wanted.note), wanted.note.strip()
@@ -60,11 +67,13 @@ def apply(db: sqlite3.Connection, wanted: InboxAction, now: float) -> AppliedAct
         f"UPDATE alerts SET state = :state, action = :action, trains = 0 WHERE {_OF_ACTION}", values
     )
     if wanted.state in _VERDICTS:
-        _choose_for_training(db, action, wanted.state, named)
-    return AppliedAction(action, taken, _verdicts(db, before | _training(db, action)))
+        _choose_for_training(db, action, wanted.state, named, is_current)
+    return AppliedAction(action, taken, _verdicts(db, before | _training(db, action), is_current))
 
 
-def undo(db: sqlite3.Connection, action: int, analyst: str, now: float) -> AppliedAction:
+def undo(
+    db: sqlite3.Connection, action: int, analyst: str, now: float, is_current: IsCurrent
+) -> AppliedAction:
     """An alert that someone has changed since stays as it is."""
     query = "SELECT analyst, undone_at FROM alert_actions WHERE number = ?"
     if (found := db.execute(query, [action]).fetchone()) is None:
@@ -92,7 +101,7 @@ def undo(db: sqlite3.Connection, action: int, analyst: str, now: float) -> Appli
         "UPDATE alert_actions SET undone_at = :now, undone_by = :analyst WHERE number = :action",
         values,
     )
-    return AppliedAction(action, changed, _verdicts(db, before | _training(db, action)))
+    return AppliedAction(action, changed, _verdicts(db, before | _training(db, action), is_current))
 
 
 def withdraw(db: sqlite3.Connection, id: str, now: float) -> None:
@@ -119,13 +128,16 @@ def _begin(
     return db.execute(query, (now, analyst, state, note.strip())).lastrowid or 0
 
 
-def _choose_for_training(db: sqlite3.Connection, action: int, state: str, named: list[int]) -> None:
+def _choose_for_training(
+    db: sqlite3.Connection, action: int, state: str, named: list[int], is_current: IsCurrent
+) -> None:
     """An alert that was judged by itself always trains. Near-copies would teach one thing often."""
     query = f"SELECT number, campaign FROM alerts WHERE number {AMONG}"
     chosen: list[int] = []
     for campaign in {campaign for _, campaign in db.execute(query, [listed(named)])}:
         own = "FROM alerts WHERE campaign = ? AND state = ?"
-        (standing,) = db.execute(f"SELECT count(*) {own} AND trains", (campaign, state)).fetchone()
+        trained = db.execute(f"SELECT number {own} AND trains", (campaign, state)).fetchall()
+        standing = sum(is_current(alert_at(db, number)) for (number,) in trained)
         members = db.execute(
             f"SELECT number, group_id {own} AND action = ?", (campaign, state, action)
         ).fetchall()
@@ -136,7 +148,7 @@ def _choose_for_training(db: sqlite3.Connection, action: int, state: str, named:
         for number, group in members:
             by_text.setdefault(group, number)
         room = 1 if len(members) == 1 else max(MOST_TRAINED - standing, 0)
-        chosen += list(by_text.values())[:room]
+        chosen += islice((n for n in by_text.values() if is_current(alert_at(db, n))), room)
     db.execute(f"UPDATE alerts SET trains = 1 WHERE number {AMONG}", [listed(chosen)])
 
 
@@ -152,17 +164,21 @@ def _training(db: sqlite3.Connection, action: int) -> set[tuple[int, str]]:
     return set(rows)
 
 
-def _verdicts(db: sqlite3.Connection, touched: set[tuple[int, str]]) -> list[AnalystVerdict]:
+def _verdicts(
+    db: sqlite3.Connection, touched: set[tuple[int, str]], is_current: IsCurrent
+) -> list[AnalystVerdict]:
     """Copies of a text share one label from each analyst, which stands while any of them does."""
     verdicts = []
     for number, analyst in sorted(touched):
-        alert = alert_at(db, number)
-        latest = db.execute(
-            "SELECT alerts.state FROM alerts INDEXED BY alerts_that_train"
+        if not is_current(alert := alert_at(db, number)):
+            continue
+        copies = db.execute(
+            "SELECT alerts.number, alerts.state FROM alerts INDEXED BY alerts_that_train"
             " JOIN alert_actions ON alert_actions.number = action"
             " WHERE trains AND group_id = ? AND watch = ? AND analyst = ? ORDER BY action DESC",
             (alert.group_id, alert.watch, analyst),
-        ).fetchone()
-        verdict = _VERDICTS[latest[0]] if latest else "retract"
+        ).fetchall()
+        standing = (_VERDICTS[state] for copy, state in copies if is_current(alert_at(db, copy)))
+        verdict: Verdict = next(standing, "retract")
         verdicts.append(AnalystVerdict(alert, analyst, verdict))
     return verdicts

@@ -93,12 +93,12 @@ def trim(db: sqlite3.Connection, most: int, added: int) -> None:
     _delete(db, excess)
 
 
-def delete_older(db: sqlite3.Connection, before: float) -> int:
-    end = first_number_at(before)
-    query = "SELECT number FROM alerts WHERE number >= ? AND number < ? ORDER BY number"
-    old = [number for first in (0, HIGH) for (number,) in db.execute(query, (first, first + end))]
-    _delete(db, old)
-    return len(old)
+def delete_older(db: sqlite3.Connection, before: float) -> None:
+    _delete(db, _older(db, before))
+
+
+def erase_older(db: sqlite3.Connection, before: float) -> int:
+    return _erase(db, _older(db, before))
 
 
 def texts_named(db: sqlite3.Connection, document_ids: Collection[str]) -> set[int]:
@@ -108,23 +108,28 @@ def texts_named(db: sqlite3.Connection, document_ids: Collection[str]) -> set[in
 
 
 def erase(db: sqlite3.Connection, fingerprints: Collection[int]) -> int:
-    """The alerts for these texts, with every note on them, since a note may quote its alert."""
     groups = listed(f"{fingerprint:016x}" for fingerprint in fingerprints)
     query = f"SELECT number FROM alerts WHERE group_id {AMONG} ORDER BY number"
-    numbers = [number for (number,) in db.execute(query, [groups])]
+    return _erase(db, [number for (number,) in db.execute(query, [groups])])
+
+
+def _older(db: sqlite3.Connection, before: float) -> list[int]:
+    end = first_number_at(before)
+    query = "SELECT number FROM alerts WHERE number >= ? AND number < ? ORDER BY number"
+    return [number for first in (0, HIGH) for (number,) in db.execute(query, (first, first + end))]
+
+
+def _erase(db: sqlite3.Connection, numbers: Sequence[int]) -> int:
+    """With every note on them, even one that other alerts share, since it may quote its alert."""
     db.execute(
         "UPDATE alert_actions SET note = ''"
         f" WHERE number IN (SELECT action FROM alert_changes WHERE alert {AMONG})",
         [listed(numbers)],
     )
     _delete(db, numbers)
-    compact_search(db)
-    return len(numbers)
-
-
-def compact_search(db: sqlite3.Connection) -> None:
-    """Until this, the index holds the words of deleted alerts, only marked as deleted."""
+    # Until this, the index holds the words of deleted alerts, only marked as deleted.
     db.execute("INSERT INTO alert_search (alert_search) VALUES ('optimize')")
+    return len(numbers)
 
 
 def _first_free(db: sqlite3.Connection, first: int) -> int:
