@@ -66,7 +66,8 @@ def test_open_tabs_work_through_a_kill_and_lose_nothing(broker, prefix, tmp_path
     faults, requested = [], []
     page.context.on("weberror", lambda fault: faults.append(fault.error))
     page.context.on("request", lambda request: requested.append(request.url))
-    page.context.add_init_script("localStorage.setItem('scalstream.reviewer', 'night shift')")
+    naming = "localStorage.setItem('scalstream.reviewer', 'night shift')"
+    page.context.add_init_script(f"location.host && {naming}")  # a blank tab has no storage
     page.context.set_default_timeout(60_000)
     broker.create_topic(f"{prefix}.documents", partitions=1)
     queries = {"cards": QUERIES["cards"]}
