@@ -92,7 +92,7 @@ def taught(rig):
 def alerted(rig, made):
     before = len(rig.messages)
     rig.send(made)
-    return len([m for m in rig.messages[before:] if isinstance(m, Alert)])
+    return [m.probability for m in rig.messages[before:] if isinstance(m, Alert)]
 
 
 def violence_rig(encoder, screeners=0):
@@ -103,14 +103,16 @@ def violence_rig(encoder, screeners=0):
 @pytest.mark.parametrize("screeners", [0, 2])
 def test_meaning_finds_a_threat_in_words_that_were_never_taught(encoder, screeners):
     untaught = ["Someone is going to murder him.", "He gets strangled and slaughtered."]
-    assert alerted(violence_rig(encoder, screeners), posts(untaught, True, "new")) == 2
+    assert len(alerted(violence_rig(encoder, screeners), posts(untaught, True, "new"))) == 2
 
 
 def test_taught_in_english_it_alerts_in_spanish_russian_and_chinese():
     with using_hub():
         rig = violence_rig(load_encoder("multilingual"))
-    assert alerted(rig, posts(FOREIGN_THREATS, True, "threat")) >= 14
-    assert alerted(rig, posts(FOREIGN_HARMLESS, False, "harmless")) <= 2
+    threats = alerted(rig, posts(FOREIGN_THREATS, True, "threat"))
+    harmless = alerted(rig, posts(FOREIGN_HARMLESS, False, "harmless"))
+    assert (len(threats), len(harmless) <= 5) == (15, True)
+    assert max(harmless, default=0) < 0.02 < min(threats)
 
 
 def test_an_encoder_is_switched_on_for_a_live_state_and_encodes_each_text_once(encoder):

@@ -18,7 +18,6 @@ from scalstream.sampling.ranks import RANK_CENTRES
 
 _MOST_PROVISIONAL_SHARE = 0.01
 _PROVISIONAL_PATIENCE = 100
-_SURE = 2.0
 _ALIKE = 0.5
 """In log odds. A day that differs less than this from the window is an ordinary one."""
 
@@ -72,9 +71,9 @@ class Thresholds:
             return float(model.table.score_at(share))
         odds = np.interp(-np.log(max(share, 1e-12)), -np.log(RANK_CENTRES), outlook.window_log_odds)
         calibration, by_rank = self.calibration(watch, model), float(model.table.score_at(share))
-        lowest, highest = (calibration.score_at(float(odds + by)) for by in (-_ALIKE, _ALIKE))
-        # Among near certainties, chances no longer tell a quiet day from another.
-        return min(by_rank if odds > _SURE else max(by_rank, lowest), highest)
+        # Above even odds the curve is too flat to tell a quiet day from another.
+        lowest = calibration.score_at(min(float(odds) - _ALIKE, 0))
+        return min(max(by_rank, lowest), calibration.score_at(float(odds) + _ALIKE))
 
     def score(self, watch: RegisteredWatch, model: WatchModel, label_share: float) -> float:
         settings, threshold = watch.settings, model.threshold
