@@ -17,8 +17,8 @@ from scalstream.refusals import NotFoundError
 
 _WINDOW = 25_000
 _SETTINGS = Settings(
-    # About one post in a hundred, so that the likeliest alerts head the inbox.
-    watches=tuple(w.model_copy(update={"priority_alerts_per_day": 100_000}) for w in WATCHES),
+    # So that the likeliest alerts head the inbox.
+    watches=tuple(w.model_copy(update={"priority_share": 0.005}) for w in WATCHES),
     window=_WINDOW,
     estimate_every=timedelta(seconds=3),
     budget=Budget(label_share=0.04, second_opinions=False),
