@@ -67,9 +67,14 @@ def test_only_the_verdicts_that_stand_are_handed_over_and_as_text(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flag", "cause"), [("--from=.", "there is no review.db"), ("--file=posts.CSV", "is a table")]
+    ("flag", "cause"),
+    [
+        ("--from=.", "there is no review.db"),
+        ("--file=posts.CSV", "is a table"),
+        ("--query=?!?", "needs a word"),
+    ],
 )
-def test_from_a_source_that_will_not_do_nothing_is_written(tmp_path, flag, cause):
+def test_from_an_input_that_will_not_do_nothing_is_written(tmp_path, flag, cause):
     done = scalstream(tmp_path, "init", flag)
     assert (done.returncode, cause in done.stderr) == (1, True)
     assert not list(tmp_path.iterdir())
