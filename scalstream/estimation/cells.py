@@ -53,11 +53,6 @@ def without_alert(cell: int) -> int:
     return cell & ~(LOW_PRIORITY | 1)
 
 
-def rescored(cells: Integers, scores: NDArray[np.float32]) -> Integers:
-    rank_bins, _, alerted = unpack(cells)
-    return cells - cells % LOW_PRIORITY + cells_of(rank_bins, scores, alerted)
-
-
 def unpack(cells: Integers) -> tuple[Integers, NDArray[np.float64], NDArray[np.bool_]]:
     """The rank bins, the central scores and the decisions."""
     rank_bins, score_bins = np.divmod(cells % LOW_PRIORITY // 2, _SCORE_BINS)

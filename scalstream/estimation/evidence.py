@@ -1,6 +1,6 @@
 """All that is known of one watch's window, arranged for the curve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -34,6 +34,8 @@ class Census:
     """Each row's slice, counted back from the newest."""
     cells: Integers
     documents: Floats
+    earlier_ranker: tuple[int, ...] = field(default=(), kw_only=True)
+    """The ages of the slices that were scored, wholly or in part, by another ranker."""
 
     @cached_property
     def alerted(self) -> NDArray[np.bool_]:

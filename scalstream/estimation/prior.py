@@ -73,6 +73,8 @@ class Prior:
 
     A model that has yet to learn an event scores its documents low, so such a slice is in doubt.
     """
+    earlier_ranker: tuple[int, ...]
+    """These ages have a shift and tilts of their own, since their scores mean something else."""
 
     @classmethod
     def of(cls, census: Census) -> "Prior":
@@ -83,18 +85,21 @@ class Prior:
             for counted in (likely, texts, texts * (RANK_CENTRES[rank_bins] < _TOP))
         )
         levels, filled = np.log((heads + _SMALLEST_HEAD) / sizes.clip(1)), sizes > 0
-        usual = np.median(levels[np.unique(census.ages)])
+        ages = np.unique(census.ages)
+        earlier, usual = np.isin(np.arange(len(levels)), census.earlier_ranker), 0 * levels
+        for group in np.unique(earlier[ages]):
+            usual[earlier == group] = np.median(levels[ages[earlier[ages] == group]])
         surges = (levels - usual - _ORDINARY_SWELL).clip(0) * filled
         # Ranks are among recent arrivals, so a slice with too many at the top is a new thing.
         crowding = np.log((tops + _SMALLEST_HEAD) / (_TOP * sizes + _SMALLEST_HEAD))
-        crowding -= max(np.median(crowding[np.unique(census.ages)]), 0)
+        crowding -= max(np.median(crowding[ages]), 0)
         growth = surges - np.append(surges[1:], surges[-1])
         onsets = np.maximum(growth, _CROWDING_GAIN * (crowding - _ORDINARY_SWELL))
         # Squared, since the small ones are mostly chance.
         onsets = onsets.clip(0, _LARGEST_ONSET) ** 2 / _LARGEST_ONSET
         onsets = np.maximum(onsets, _ONSET_LINGERS * np.append(onsets[1:], 0))
         head = float((heads @ np.exp(-surges) + _SMALLEST_HEAD) / max(texts.sum(), 1))
-        return cls(head, surges, onsets)
+        return cls(head, surges, onsets, census.earlier_ranker)
 
     def terms(self, rank_bins: Integers, scores: Floats, ages: Integers | None = None) -> Terms:
         """Without `ages`, for arrivals to come."""
@@ -124,10 +129,15 @@ class Prior:
             * np.eye(SLICES)[0 * rank_bins if ages is None else ages.clip(max=SLICES - 1)]
         )
         tilts = scores.clip(-6, 2), height.clip(-4, 2)
+        earlier = 0 * level if ages is None else np.isin(ages, self.earlier_ranker)
+        own_curve = earlier[:, None] * np.column_stack(
+            [level, 0.4 * (tilts[0] + 2), 0.4 * (tilts[1] + 1)]
+        )
         columns = [
             trend,
             _RANK_WIGGLES[rank_bins],
             _SCORE_WIGGLES[np.searchsorted(_SCORES, scores)],
+            *([own_curve] if self.earlier_ranker else []),
             surge[:, None] * np.column_stack([0.6 * level, 0.3 * tilts[0], 0.3 * tilts[1]]),
             sudden,
             0.25 * sudden * (tilts[1] + 1)[:, None],

@@ -12,10 +12,10 @@ from scalstream.config.engine import Watch
 from scalstream.encoder import load_encoder
 from scalstream.engine.estimates.gathering import gather_evidence
 from scalstream.engine.stream.tallies import Tally
-from scalstream.estimation.cells import cells_of, unpack
+from scalstream.estimation.cells import cells_of
+from scalstream.estimation.prior import Prior
 from scalstream.messages import Alert, Estimate
 from scalstream.offline.simulation.corpus import LabelledDocument
-from scalstream.sampling.ranks import RankTable
 from scalstream.text.disguise import undisguised
 from tests.daemon.synthetic import documents
 from tests.encoder.hub_access import using_hub
@@ -142,12 +142,16 @@ def test_an_encoder_is_switched_on_for_a_live_state_and_encodes_each_text_once(e
         assert estimate.prevalence.low <= truth <= estimate.prevalence.high
 
 
-def test_another_rankers_arrivals_keep_their_rank_and_lose_their_score():
-    cell = int(cells_of(np.array([1]), np.array([5.0], np.float32), np.array([True]))[0])
-    tallies = [(0, Tally(1, 1, n, {cell: 9}, ranker=name)) for n, name in enumerate(["old", "new"])]
-    table = RankTable.of(np.full(100, -6.2, np.float32))
-    ranks, scores, alerts = unpack(gather_evidence(tallies, [], False, "new", table).cells)
-    assert (ranks.tolist(), scores.tolist(), alerts.all()) == ([1, 1], [-6.25, 5.25], True)
+def test_a_new_rankers_higher_scores_are_no_surge():
+    def surges(names):
+        tallies = []
+        for age, (name, score) in enumerate(zip(names, [5.0, -1.5, -1.5], strict=True)):
+            top, rest = cells_of(np.array([25, 35]), np.array([score, -6.0]), np.array([1, 0]))
+            tallies.append((age, Tally(1, 1, age, {top: 50, rest: 950}, ranker=name)))
+        return Prior.of(gather_evidence(tallies, [], False, "new")).surges
+
+    assert surges(["new", "new", "new"])[0] > 0.5
+    assert not surges(["new", "old", "old"]).any()
 
 
 @pytest.mark.parametrize(

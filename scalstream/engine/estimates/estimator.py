@@ -113,7 +113,7 @@ class StreamEstimator:
         aged = [(newest - window.period_of(window.slices[n]), tallies[n]) for n in sorted(tallies)]
         cases = [case for _, case in sorted(self._cases[watch.number].sighted.items())]
         table, checking = self._trainer.model(watch).table, context.settings.budget.second_opinions
-        evidence = gather_evidence(aged, cases, checking, ranker.name, table)
+        evidence = gather_evidence(aged, cases, checking, ranker.name)
         daily = window.documents_per_day * self._tallies.share_outside_campaigns(watch.number)
         job = CurveJob(
             evidence=evidence,

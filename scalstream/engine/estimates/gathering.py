@@ -9,9 +9,7 @@ from scalstream.engine.labelling.checks import beliefs, oversights
 from scalstream.engine.labelling.watch_cases import WatchCases
 from scalstream.engine.stream.tallies import Tally
 from scalstream.estimation.bound import most_missed
-from scalstream.estimation.cells import rescored, unpack
 from scalstream.estimation.evidence import Evidence, Sightings
-from scalstream.sampling.ranks import RANK_CENTRES, RankTable
 
 
 def gather_evidence(
@@ -19,33 +17,27 @@ def gather_evidence(
     cases: Sequence[Case],
     checking: bool,
     ranker: str,
-    table: RankTable,
 ) -> Evidence:
-    """`tallies` come with their ages, and `cases` are those sighted in them.
-
-    What another than this `ranker` scored keeps its rank, and takes that rank's score in `table`.
-    """
+    """`tallies` come with their ages, and `cases` are those sighted in them."""
     rows: dict[tuple[int, int], int] = {}
-    counted: list[tuple[int, int, int, bool]] = []
+    counted: list[tuple[int, int, int]] = []
     for age, tally in tallies:
         for cell, count in sorted(tally.cells.items()):
             rows[tally.slice, cell] = len(counted)
-            counted.append((age, cell, count, tally.ranker != ranker))
+            counted.append((age, cell, count))
     sighted = [
         (rows[seen.slice, seen.cell], text, seen.copies, seen.variance, seen.drawn)
         for text, case in enumerate(cases)
         for seen in case.sightings
         if (seen.slice, seen.cell) in rows
     ]
-    ages, cells, documents, foreign = np.array(counted, np.intp).reshape(-1, 4).T
-    if foreign.any():
-        scores = table.score_at(RANK_CENTRES.clip(1 / (table.documents + 1)))[unpack(cells)[0]]
-        cells = np.where(foreign, rescored(cells, scores.clip(-20, 20).astype(np.float32)), cells)
+    ages, cells, documents = np.array(counted, np.intp).reshape(-1, 3).T
     places, texts, copies, variances, drawn = np.array(sighted, np.float64).reshape(-1, 5).T
     return Evidence(
         ages=ages,
         cells=cells,
         documents=documents.astype(np.float64),
+        earlier_ranker=tuple(age for age, tally in tallies if tally.ranker != ranker),
         sightings=Sightings(
             places.astype(np.intp), texts.astype(np.intp), copies, variances, drawn > 0
         ),
