@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo install test test-deploy soak soak-split bench held-out test-label-studio lint broker posts reference
+.PHONY: demo install test test-slow test-deploy soak soak-split bench held-out test-label-studio lint broker posts reference
 
 demo: $(INSTALLED) ## Run the engine on a synthetic stream
 	$(BIN)/scalstream demo
@@ -11,6 +11,9 @@ install: $(INSTALLED) ## Set up .venv, which every other target also does
 
 test: $(INSTALLED) ## Run the tests; those on Kafka need Java 17 and Maven
 	$(BIN)/pytest $(ARGS)
+
+test-slow: $(INSTALLED) ## Run the long scenarios and fault tests, which `make test` leaves out
+	$(BIN)/pytest -m slow $(ARGS)
 
 test-deploy: $(INSTALLED) ## Check deploy/ with its own tools, and a fresh install
 	$(BIN)/pytest tests/deploy/on_tools.py $(ARGS)
@@ -52,5 +55,5 @@ reference: $(INSTALLED) ## Write schemas/ and the tables in docs/ from the code
 
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
 	touch $@

@@ -4,6 +4,7 @@ from scripts.soak import soak
 
 
 @pytest.mark.kafka
+@pytest.mark.slow
 def test_repeated_sigkills_lose_and_double_nothing(broker, prefix, tmp_path):
     """`soak` does the accounts. `make soak` runs it with 200 kills."""
     tally = soak(broker, tmp_path, kills=3, seed=0, prefix=prefix)

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import unicodedata
 
+import pytest
+
 from scalstream.text.unicode import fold
 from tests.daemon.served import served
 
@@ -72,6 +74,7 @@ def test_a_flood_of_combining_marks_is_sorted_in_short_runs(monkeypatch):
     assert fold("💣" * 1000) == "💣" * 1000
 
 
+@pytest.mark.slow
 def test_the_compiled_tokeniser_stays_within_its_arrays(tmp_path):
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", FUZZ], env=checked, capture_output=True, text=True)

@@ -37,7 +37,7 @@ def test_a_verdict_trains_but_answers_no_blind_request_and_undo_takes_it_back(da
         r["document_id"]: r for r in daemon.lease("blind", count=50, watch="cards")["requests"]
     }
     alerts = daemon.get("inbox", watch="cards", limit=200)["alerts"]
-    alert = next(each for each in alerts if each["document_id"] in asked)
+    alert = next(each for each in alerts if each["document_id"] in asked.keys() - {"formula"})
     before = daemon.watch("cards")["relevant_found"]
 
     result = act(daemon, alert, state="confirmed", note="seen before")

@@ -6,6 +6,7 @@ from benchmarks.office_hours import Office
 from tests.labelling.team import DAY, HOUR, Team
 
 
+@pytest.mark.slow
 def test_a_team_in_office_hours_spends_its_budget_and_finds_no_pile_on_monday():
     office = Office(per_day=400, labels_per_day=60, prevalence=0.02)
     office.run(days=21)

@@ -21,6 +21,7 @@ def quality(result, data):
     return caught / data.relevant.sum(), caught / flagged.sum()
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_truth_and_recall_meets_its_target():
     new = labelled(30_000, 0.05, seed=100)
     held, recalls, widths = [], [], []

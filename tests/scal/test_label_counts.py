@@ -12,7 +12,9 @@ from scalstream.scal.schedule import label_count, round_count
         (129_151, {30: 2_092}),
         (290_099, {30: 2_332}),
         (460_881, {30: 2_482}),
-        (758_116, {10: 945, 30: 2_632, 100: 7_786, 300: 20_241}),
+        pytest.param(
+            758_116, {10: 945, 30: 2_632, 100: 7_786, 300: 20_241}, marks=pytest.mark.slow
+        ),
     ],
 )
 def test_the_state_machine_asks_for_as_many_labels_as_the_paper(documents, labels_by_subsample):

@@ -7,6 +7,8 @@ import pytest
 
 from benchmarks.scenarios import SCENARIOS, measure, play
 
+pytestmark = pytest.mark.slow
+
 WINDOWS = {"burst": 10_000, "new-kind": 15_000, "no-forerunner": 6000}
 SEEDS = {"burst": 2, "no-forerunner": 2}
 """Their figures rest on a few dozen documents."""

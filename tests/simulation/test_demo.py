@@ -9,6 +9,7 @@ from tests.file_review.commands import scalstream
 ROW = re.compile(r"(prevalence|recall|precision) +([\d.]+)% +([\d.]+) to ([\d.]+) +([\d.]+)%")
 
 
+@pytest.mark.slow
 def test_the_demo_ends_by_itself_with_estimates_near_the_truth_and_leaves_nothing(tmp_path):
     done = scalstream(tmp_path, "demo")
     assert done.returncode == 0, done.stderr

@@ -88,6 +88,7 @@ def test_any_number_of_screeners_keep_the_sample_of_one_process(broker, prefix, 
     assert all(sample == samples[0] for sample in samples)
 
 
+@pytest.mark.slow
 def test_faults_and_moves_between_the_forms_lose_and_repeat_nothing(broker, prefix, tmp_path):
     tally = soak(broker, tmp_path, rounds=1, seed=0, prefix=prefix)
     assert tally["alerts, each sent once"] > 100

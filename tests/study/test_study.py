@@ -138,6 +138,7 @@ def take_part(link):
             client.post("api/v1/labels", json={"labels": labels}).raise_for_status()
 
 
+@pytest.mark.slow
 def test_a_team_stops_resumes_and_sees_no_result_before_the_end(files):
     command = *STUDY, "--reviewers", "3", "--port", "0"
     with serving(files, *command, links=3) as first:
