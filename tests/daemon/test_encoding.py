@@ -1,6 +1,8 @@
 import json
 import pickle
 
+import pytest
+
 from scalstream.daemon.encoding import TimedEncoder
 from tests.daemon.synthetic import documents
 from tests.daemon.test_on_files import write_config
@@ -18,6 +20,7 @@ def test_it_is_behind_only_while_it_is_nearly_always_busy_and_records_wait(encod
     assert pickle.loads(pickle.dumps(timed))(["a text"]) == encoder(["a text"])
 
 
+@pytest.mark.slow
 def test_the_daemon_is_switched_to_an_encoder_and_signals_and_says_its_rate(tmp_path, hub):
     made = documents(300)
     rows = [json.dumps({"id": d.id, "text": d.text, "risk": len(d.topics)}) + "\n" for d in made]

@@ -74,6 +74,7 @@ def test_a_file_is_read_once_and_labels_are_taken_on_the_next_run(tmp_path):
         jsonschema.validate(output(tmp_path, f"{name}s")[-1], schema)
 
 
+@pytest.mark.slow
 def test_plain_text_on_standard_input(tmp_path):
     write_config(tmp_path, 'documents.format = "text"', documents="-")
     texts = [each.text for each in documents(300)]
@@ -82,6 +83,7 @@ def test_plain_text_on_standard_input(tmp_path):
     assert output(tmp_path, "label-requests")[0]["text"] in texts
 
 
+@pytest.mark.slow
 def test_a_wrong_path_stops_the_run_and_loses_nothing(tmp_path):
     (tmp_path / "posts.jsonl").write_text('{"body": "stolen cards"}\n' * 1200)
     write_config(tmp_path)
@@ -93,6 +95,7 @@ def test_a_wrong_path_stops_the_run_and_loses_nothing(tmp_path):
     assert json.loads(scalstream(tmp_path, "status", "--json").stdout)["documents_seen"] == 1200
 
 
+@pytest.mark.slow
 def test_signals(tmp_path):
     follow = "files.follow = true"
     (tmp_path / "posts.jsonl").write_text(lines(documents(500)))

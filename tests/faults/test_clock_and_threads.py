@@ -14,6 +14,7 @@ from tests.daemon.synthetic import documents
 YEAR = 365 * 86400
 
 
+@pytest.mark.slow
 def test_a_clock_that_jumps_a_year_and_back_costs_the_window_and_no_label(
     tmp_path, monkeypatch, caplog
 ):

@@ -132,6 +132,7 @@ def test_the_log_of_a_deleted_state_file_is_not_applied_to_a_new_one(tmp_path, s
         assert not list(store.records())
 
 
+@pytest.mark.slow
 def test_without_room_the_daemon_ends_with_a_message_and_loses_nothing(tmp_path, config):
     """A limit on the size of files stands in for a full disk, since it needs no privilege."""
     made = documents(4000)

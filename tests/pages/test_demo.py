@@ -1,10 +1,12 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.file_review.commands import scalstream, serving
 
 
+@pytest.mark.slow
 def test_the_demo_comes_alive_lets_the_user_label_and_leaves_nothing(tmp_path, page, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with serving(tmp_path, "demo", "--serve") as demo:

@@ -60,6 +60,7 @@ def final_estimate(view, made):
     return wait_for(is_final), relevant
 
 
+@pytest.mark.slow
 def test_any_number_of_screeners_keep_the_sample_of_one_process(broker, prefix, tmp_path):
     made, topic, now = documents(3000), f"{prefix}.documents", time.time()
     times = [now - 12000 + 4 * at for at in range(len(made))]
