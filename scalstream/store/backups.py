@@ -5,6 +5,7 @@ from pathlib import Path
 
 from scalstream.store.database import (
     RESTORE,
+    START_AFRESH,
     check_intact,
     format_of,
     hold_lock,
@@ -39,13 +40,15 @@ def restore(state: Path, backup: Path) -> Path | None:
         raise ValueError(f"{backup} is the state itself; name a backup")
     state = state.resolve()
     aside = Path(f"{state}.replaced-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}")
-    if aside.exists():
-        raise ValueError(f"{aside} exists; try again in a second")
     with hold_lock(state), written_aside(state) as partial:
         try:
             _copy(backup, partial)
-        except OSError as error:
-            raise OSError(str(error).replace(RESTORE, "try another backup")) from None
+        except (OSError, ValueError) as error:
+            kind = OSError if isinstance(error, OSError) else ValueError
+            advice = str(error).replace(START_AFRESH, "").replace(RESTORE, "try another backup")
+            raise kind(advice) from None
+        if aside.exists():
+            raise ValueError(f"{aside} exists; try again in a second")
         mark_restored(partial)
         # The log goes with its own file: applied to another, it would destroy it.
         for old, new in zip((state, *side_files(state)), (aside, *side_files(aside)), strict=True):

@@ -61,6 +61,7 @@ MIGRATIONS = (
 FORMAT_VERSION = len(MIGRATIONS)
 
 RESTORE = "`scalstream restore` puts a backup in its place"
+START_AFRESH = "delete it to start afresh, or "
 _NOTHING_LOST = "nothing that was committed is lost"
 _WRITABLE = "this user must be able to write the file and its folder"
 _ADVICE = {
@@ -118,7 +119,7 @@ def format_of(connection: sqlite3.Connection, path: Path) -> int:
     ).fetchone()
     if not pages:
         # Starting afresh would hide the loss of every label.
-        raise ValueError(f"{path} is empty. Delete it to start afresh, or {RESTORE}")
+        raise ValueError(f"{path} is empty; {START_AFRESH}{RESTORE}")
     if application != APPLICATION_ID:
         raise ValueError(f"{path} is another program's database; check its name")
     if version > FORMAT_VERSION:

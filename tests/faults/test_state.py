@@ -101,9 +101,10 @@ def test_a_bad_state_file_is_refused_untouched_and_never_copied(config, state, s
 
     command(config, "restore", good)
     (bad,) = state.parent.glob("*.replaced-*Z")
-    with pytest.raises((OSError, ValueError), match="replaced-") as refusal:
-        command(config, "restore", shutil.copy(bad, state.with_name("replaced-copy.db")))
+    with pytest.raises((OSError, ValueError), match="bad-copy") as refusal:
+        command(config, "restore", shutil.copy(bad, state.with_name("bad-copy.db")))
     assert "scalstream restore" not in str(refusal.value)
+    assert "afresh" not in str(refusal.value)
     assert last_snapshot(state).engine.documents_seen == DOCUMENTS
     assert not list(state.parent.glob("*.partial"))
 
