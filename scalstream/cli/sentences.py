@@ -57,6 +57,8 @@ def _daemon(snapshot: Snapshot, running: bool, now: datetime) -> Iterator[str]:
         if reasons:
             tally = ", ".join(f"{count:,} {reason}" for reason, count in sorted(reasons.items()))
             yield f"Unusable {input}, kept as dead letters: {tally}."
+    if blank := snapshot.empty.get("documents"):
+        yield f"Records with a blank text, passed over: {blank:,}."
     for input, count in snapshot.skipped.items():
         if count:
             yield f"Kafka deleted up to {count:,} {input} before they were read."

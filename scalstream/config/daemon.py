@@ -45,6 +45,10 @@ class Documents(Section):
     """With "text", the whole record is the document."""
     text: Strings = Field(default=("text",), min_length=1)
     """The path to the text, or several paths, whose texts are joined."""
+    each: str | None = Field(default=None, min_length=1)
+    """The path to a list of documents in one record. The other paths then start at each of them."""
+    html: bool = False
+    """The text is HTML, and only its words count."""
     id: str = "id"
     """The path to the document's name. Without one it is topic, partition and offset."""
     id_from_key: bool = False
@@ -58,6 +62,8 @@ class Documents(Section):
 
     @model_validator(mode="after")
     def _paths_need_json(self) -> Self:
+        if self.format == "text" and self.each:
+            raise ValueError('each is a path, and needs format = "json"')
         if self.format == "text" and self.model_fields_set & {"text", "id", "pass_on", "signals"}:
             raise ValueError('text, id, pass_on and signals are paths, and need format = "json"')
         return self

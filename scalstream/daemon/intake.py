@@ -10,12 +10,13 @@ from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.refusals import RefusedError
 from scalstream.store.rows import Count, Cursor, Gap, Input, Rejected, Replayed
+from scalstream.transport.decoding.documents import EMPTY_TEXT
+from scalstream.transport.decoding.parsing import UnusableRecordError
 from scalstream.transport.decoding.records import (
-    UnusableRecordError,
     dead_letter,
-    decode_document,
     decode_label,
     document_decoder,
+    record_offset,
 )
 from scalstream.transport.ports import MOST_RECORD_BYTES, Batch, Received
 
@@ -51,33 +52,23 @@ class DocumentSorter:
     ) -> tuple[list[Arrival], list[Arrival], list[tuple[Received, Rejection]]]:
         """Into history, live arrivals and unusable records. Raises WrongLayoutError."""
         history: list[Arrival] = []
-        live: list[Arrival] = []
-        refused: list[tuple[Received, Rejection]] = []
-        decode = document_decoder(cursor, self._layout)
-        for record in records:
-            try:
-                live.append(decode(record))
-            except UnusableRecordError as error:
-                refused.append((record, error))
-                # A compacted topic may rightly hold a long run of tombstones.
-                if error.reason != "tombstone":
-                    self._rejects += 1
-                    self._last_rejection = str(error)
-                continue
-            if self._rejects:
-                self._rejects = max(self._rejects - _REJECTS_FORGIVEN, 0)
+        live, refused = document_decoder(cursor, self._layout)(records)
+        # A stream may rightly hold a long run of tombstones, or of posts without words.
+        faults = [error for _, error in refused if error.reason not in ("tombstone", EMPTY_TEXT)]
+        self._rejects = max(self._rejects + len(faults) - _REJECTS_FORGIVEN * len(live), 0)
+        self._last_rejection = str(faults[-1]) if faults else self._last_rejection
         self._any_accepted |= bool(live)
         if until := cursor.history_until:
-            history = [each for each in live if each.offset < until.get(each.partition, 0)]
+            history = [each for each in live if record_offset(each) < until.get(each.partition, 0)]
         if history:
-            live = [each for each in live if each.offset >= until.get(each.partition, 0)]
+            live = [each for each in live if record_offset(each) >= until.get(each.partition, 0)]
         if 0 < self._layout.stop_after_rejects <= self._rejects:
             raise WrongLayoutError(
                 f"stopped reading, since nearly all documents are unusable. The last:"
                 f" {self._last_rejection}. Mend [documents], with `scalstream doctor` as a guide,"
                 " and start again; or set documents.stop_after_rejects = 0 to go on"
             )
-        return history, live, refused
+        return history, live, list(refused)
 
 
 class RecordIntake:
@@ -95,6 +86,9 @@ class RecordIntake:
             if input == "documents":
                 seen = self._stored.engine.status(now).documents_seen
                 progress.gaps.append(Gap(seen, now, batch.skipped))
+        if empty := sum(error.reason == EMPTY_TEXT for _, error in refused):
+            progress.counts[Count("empty", input)] += empty
+            refused = [each for each in refused if each[1].reason != EMPTY_TEXT]
         for record, error in refused:
             progress.counts[Count("dead_letters", input, error.reason)] += 1
             progress.dead_letters.append(
@@ -144,8 +138,12 @@ def replay_dead_letters(stored: StoredEngine, after: int, now: float) -> Replaye
         try:
             if row.input == "documents":
                 cursor = Cursor(source=row.source, epoch=row.epoch)
-                arrival = decode_document(record, cursor, stored.config.documents)
-                (history if row.history else live).append(arrival)
+                arrivals, refusals = document_decoder(cursor, stored.config.documents)([record])
+                (history if row.history else live).extend(arrivals)
+                for rest, refusal in refusals:
+                    if refusal.reason != EMPTY_TEXT:
+                        row = row._replace(value=rest.value or b"")
+                        raise refusal
             else:
                 # Dated as it came, so that it cannot overrule a later correction.
                 label = decode_label(record)

@@ -245,12 +245,12 @@ class Loop:
 
     def _new_snapshot(self) -> Snapshot:
         dead_letters: dict[Input, dict[str, int]] = {input: {} for input in self._readers}
-        skipped = dict.fromkeys(self._readers, 0)
+        skipped, empty = dict.fromkeys(self._readers, 0), dict.fromkeys(self._readers, 0)
         for count, total in self._store.counts().items():
             if count.name == "dead_letters":
                 dead_letters[count.input][count.reason] = total
             else:
-                skipped[count.input] = total
+                (empty if count.name == "empty" else skipped)[count.input] = total
         now, stored = self._now(), self._stored
         encoder = stored.encoder.status(self._lag["documents"]) if stored.encoder else None
         if encoder and encoder.behind and not self._encoder_was_behind:
@@ -264,6 +264,7 @@ class Loop:
             lag=self._lag,
             dead_letters=dead_letters,
             skipped=skipped,
+            empty=empty,
             recall_targets={w.name: w.target for w in stored.watchlist.watches if w.target != "f1"},
             unsent_messages=self._unsent,
             jobs_pending=stored.engine.jobs_pending,

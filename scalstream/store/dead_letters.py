@@ -27,14 +27,14 @@ def add(db: sqlite3.Connection, rejected: Sequence[Rejected]) -> None:
 
 
 def settle(db: sqlite3.Connection, outcomes: Mapping[int, Rejected | None]) -> None:
-    """By place: the row with its present reason, or None for one that has been used."""
+    """By place: the row with its present reason and value, or None for one that has been used."""
     for place, row in outcomes.items():
         if row is None:
             db.execute("DELETE FROM dead_letters WHERE place = ?", (place,))
         else:
             db.execute(
-                "UPDATE dead_letters SET reason = ?, detail = ? WHERE place = ?",
-                (row.reason, row.detail, place),
+                "UPDATE dead_letters SET reason = ?, detail = ?, value = ? WHERE place = ?",
+                (row.reason, row.detail, row.value, place),
             )
 
 

@@ -88,7 +88,7 @@ class Forgotten(Model):
 class Count(NamedTuple):
     """Names a running total that survives restarts."""
 
-    name: Literal["dead_letters", "skipped"]
+    name: Literal["dead_letters", "skipped", "empty"]
     input: Input
     reason: str = ""
 
@@ -160,6 +160,8 @@ class Snapshot(Model):
     dead_letters: dict[Input, dict[str, int]]
     """By reason."""
     skipped: dict[Input, int]
+    empty: dict[Input, int] = Field(default={})
+    """Records with a blank text."""
     """Offsets that Kafka deleted before they were read."""
     recall_targets: dict[str, float] = Field(default={})
     """By watch, for those that have one."""

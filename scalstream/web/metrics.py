@@ -215,6 +215,7 @@ FAMILIES = (
     _daemon("window_documents", "engine.window_documents", "Documents in the window."),
     _daemon("reservoir_documents", "engine.reservoir_documents", "Documents in the reservoir."),
     _input("lag_records", "lag", "Records not yet read. NaN while the broker is unreachable."),
+    _input("empty_records_total", "empty", "Records with a blank text, which is no document."),
     _input("skipped_records_total", "skipped", "Offsets that Kafka deleted before they were read."),
     Family("dead_letters_total", ("input",), "Records that could not be used.", _dead_letters),
     Family("dead_letters_by_reason_total", ("input", "reason"), "The same, by reason.",

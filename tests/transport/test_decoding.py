@@ -11,7 +11,8 @@ from scalstream.config.daemon import MOST_GUIDANCE_CHARACTERS, Documents
 from scalstream.messages import LabelRequest
 from scalstream.store.rows import Cursor
 from scalstream.transport.decoding import records as decoding
-from scalstream.transport.decoding.records import UnusableRecordError
+from scalstream.transport.decoding.documents import MOST_DOCUMENT_BYTES
+from scalstream.transport.decoding.parsing import UnusableRecordError
 from scalstream.transport.ports import Received
 
 CURSOR = Cursor(source="posts")
@@ -22,7 +23,10 @@ def record(value):
 
 
 def decode(value, **layout):
-    return decoding.decode_document(record(value), CURSOR, Documents(**layout)).document
+    arrivals, refusals = decoding.document_decoder(CURSOR, Documents(**layout))([record(value)])
+    for _, error in refusals:
+        raise error
+    return arrivals[0].document
 
 
 @pytest.mark.parametrize(
@@ -32,7 +36,8 @@ def decode(value, **layout):
         (b'\xef\xbb\xbf{"id": 9007199254740993, "text": 12}', "9007199254740993", "12"),
         (b'{"id": 0, "text": ["a", null, "b"]}', "0", "a\nb"),
         (rb'{"id": "x", "text": "cut \ud83d \ud83d\ude00 \u0000"}', "x", "cut \ufffd 😀 \0"),
-        (b'{"id": "x", "text": ""}', "x", ""),
+        (b'{"id": {"$oid": "5f"}, "text": "raw\ttab"}', "5f", "raw\ttab"),
+        (rb'"{\"id\": 1, \"text\": \"in a string\"}"', "1", "in a string"),
         (b'\0\0\0\0\x07{"id": -1, "text": "JSON Schema"}', "-1", "JSON Schema"),
     ],
 )
@@ -56,6 +61,7 @@ def test_the_users_own_layout():
         "not_json": b"SECRET",
         "not_an_object": b'["SECRET"]',
         "no_text": b'{"text": null, "body": "SECRET"}',
+        "empty_text": b'{"text": " ", "body": "SECRET"}',
         "wrong_type": b'{"text": {"SECRET": 1}}',
         "binary_framing": b"\0\0\0\0\x07SECRET",
         "too_deep": b"[" * 100_000,
@@ -90,7 +96,7 @@ def test_another_format_is_named(value, named):
 
 
 def test_the_largest_document_fits_kafka_with_the_longest_guidance():
-    found = decode(b"\x01" * (decoding.MOST_DOCUMENT_BYTES // 6 - 5), format="text")
+    found = decode(b"\x01" * (MOST_DOCUMENT_BYTES // 6 - 5), format="text")
     now, guidance = datetime.now(UTC), "\x01" * MOST_GUIDANCE_CHARACTERS
     envelope = {"id": "0" * 64, "time": now, "watch": "😀" * 200, "watch_revision": 1}
     request = LabelRequest(

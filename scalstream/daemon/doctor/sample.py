@@ -11,13 +11,10 @@ from scalstream.config.daemon import Config, Documents
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
 from scalstream.store.rows import Cursor
-from scalstream.transport.decoding.records import (
-    UnusableRecordError,
-    decode_document,
-    find,
-    json_object,
-    signals_in,
-)
+from scalstream.transport.decoding.documents import EMPTY_TEXT, items_of
+from scalstream.transport.decoding.parsing import UnusableRecordError, parse_json
+from scalstream.transport.decoding.paths import find, signals_in
+from scalstream.transport.decoding.records import document_decoder
 from scalstream.transport.files.streams import FileSource
 from scalstream.transport.ports import Received
 
@@ -44,18 +41,21 @@ def check_records(records: Sequence[Received], layout: Documents) -> Findings:
     if not records:
         yield warning("There is no record yet, so the paths in [documents] are unchecked.")
         return
-    names, failures, details, bodies = [], Counter[str](), {}, []
+    bodies: list[dict[str, Any]] = []
     for record in records:
         with suppress(UnusableRecordError):
-            bodies.append(json_object(record))
-        try:
-            names.append(decode_document(record, _CURSOR, layout).document.id)
-        except UnusableRecordError as error:
-            failures[error.reason] += 1
-            details[error.reason] = str(error)
+            bodies += [b for b in items_of(parse_json(record), layout.each) if isinstance(b, dict)]
+    arrivals, refusals = document_decoder(_CURSOR, layout)(records)
+    names, usable = [arrival.document.id for arrival in arrivals], len(records) - len(refusals)
+    failures = Counter(error.reason for _, error in refusals)
+    details = {error.reason: str(error) for _, error in refusals}
     if names:
-        yield ok(f"{len(names)} of {len(records)} sampled records are usable.")
+        yield ok(f"{usable} of {len(records)} sampled records are usable.")
     report = problem if 2 * len(names) < len(records) else warning
+    if empty := failures.pop(EMPTY_TEXT, 0):
+        yield (ok if names else problem)(
+            f"{empty} of {len(records)} have a blank text, which is no document."
+        )
     for reason, count in failures.most_common():
         advice = _advice(reason, bodies)
         yield report(f"{count} of {len(records)} would be dead letters: {details[reason]}.{advice}")

@@ -10,7 +10,9 @@ from scalstream.sampling.keys import Secret
 from scalstream.store import erasure, notifications
 from scalstream.store.rows import Forgotten, Rejected
 from scalstream.text.counts import fingerprints_of
-from scalstream.transport.decoding.records import UnusableRecordError, find, json_object
+from scalstream.transport.decoding.parsing import UnusableRecordError
+from scalstream.transport.decoding.paths import find
+from scalstream.transport.decoding.records import json_object
 from scalstream.transport.ports import Received
 
 log = logging.getLogger(__name__)

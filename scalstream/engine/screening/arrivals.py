@@ -14,6 +14,7 @@ class Arrival(NamedTuple):
     time: float
     """Seconds since the Unix epoch."""
     offset: int
+    """Where one record holds many documents, the high bits count them."""
     partition: int = 0
     source: str = ""
     """Names the topic or file, and changes when its offsets start again."""

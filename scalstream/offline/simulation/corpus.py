@@ -26,7 +26,7 @@ from xopen import xopen
 from scalstream.config.engine import Settings, Watch
 from scalstream.text.document import Document
 from scalstream.text.unicode import fold
-from scalstream.transport.decoding.records import signals_in
+from scalstream.transport.decoding.paths import signals_in
 from scalstream.transport.decoding.splitting import Splitter
 
 _CHUNK_BYTES = 1 << 17

@@ -1,0 +1,138 @@
+"""The second step: a value to documents, by the paths in one `Documents`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pydantic_core import to_json
+
+from scalstream.config.daemon import Documents
+from scalstream.text.document import Document
+from scalstream.transport.decoding.parsing import UnusableRecordError, unquoted
+from scalstream.transport.decoding.paths import WHOLE_RECORD, find, leaves, portable, signals_in
+from scalstream.transport.decoding.texts import text_at, without_markup
+
+# With the longest guidance and the envelope, this stays under Kafka's default limit of 1 MiB.
+MOST_DOCUMENT_BYTES = 900_000
+MOST_ITEMS = 500_000
+EMPTY_TEXT = "empty_text"
+"""The reason for a post without words, such as a picture. That is no fault."""
+
+_SURELY_SMALL = MOST_DOCUMENT_BYTES // len(r"\u0000")
+UNUSED = "$unused"
+"""Where a dead letter lists those of a record's items that are still to be used."""
+
+
+def items_of(value: Any, each: str | None) -> Sequence[Any]:
+    """The part of a record that holds each of its documents.
+
+    A tuple if the record is one document. Else a list, in which None is to be passed over.
+    """
+    value = unquoted(value)
+    if isinstance(value, dict) and isinstance(value.get(UNUSED), list):
+        items = value[UNUSED]
+    elif each is not None:
+        if (found := find(value, each)) is None:
+            raise UnusableRecordError("no_text", f"there is no list of documents at {each}")
+        items = leaves(unquoted(found))
+    elif isinstance(value, list) and any(isinstance(unquoted(item), dict) for item in value):
+        items = value
+    else:
+        return (value,)
+    if len(items) > MOST_ITEMS:
+        raise UnusableRecordError("too_large", f"a record may hold {MOST_ITEMS:,} documents")
+    around = {WHOLE_RECORD: _around(value, each)}
+    bodies = ({"text": item} if type(item) is str else item for item in map(unquoted, items))
+    return [body | around if isinstance(body, dict) else body for body in bodies]
+
+
+def unused_part(value: Any, each: str | None, places: set[int]) -> dict[str, Any]:
+    """The record with only these items, each still at its place, for `items_of` to read again."""
+    items = [
+        None if place not in places else _without(item, WHOLE_RECORD)
+        for place, item in enumerate(items_of(value, each))
+    ]
+    return {UNUSED: items} | _around(unquoted(value), each)
+
+
+def _around(value: Any, each: str | None) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {}
+    around: dict[str, Any] = _without(value, UNUSED)
+    for path in each.split("|") if each and UNUSED not in value else ():
+        around = _without(around, path.strip().removeprefix(f"{WHOLE_RECORD}."))
+    return around
+
+
+def _without(value: Any, path: str) -> Any:
+    value = unquoted(value)
+    if isinstance(value, list):
+        return [_without(item, path) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: _without(inner, path[len(name) + 1 :]) if path.startswith(f"{name}.") else inner
+        for name, inner in value.items()
+        if name != path
+    }
+
+
+def document_reader(layout: Documents) -> Callable[[Any, str], Document]:
+    """Makes the function from one item, and a name that overrules its own, to its document.
+
+    A document without a name has "" for its id. The function runs for every document, so the
+    usual case is fast.
+    """
+    text_paths, id_path, is_html = layout.text, layout.id, layout.html
+    pass_on, signal_paths, has_id = layout.pass_on, layout.signals, not layout.id_from_key
+    only_path = text_paths[0] if len(text_paths) == 1 else None
+
+    def read(body: Any, name: str) -> Document:
+        if type(body) is not dict:
+            if type(body) is not str:
+                raise UnusableRecordError("not_an_object", "it is JSON, but not an object")
+            body = {"text": body}
+        if type(text := body.get(only_path)) is not str:
+            text = text_at(body, text_paths)
+        if is_html:
+            text = without_markup(text)
+        if not text or text.isspace():
+            raise UnusableRecordError(EMPTY_TEXT, f"the text at {' or '.join(text_paths)} is empty")
+        if has_id and type(name := body.get(id_path)) is not str:
+            name = name_of(find(body, id_path), id_path)
+        fields = None
+        if pass_on:
+            found = ((path, find(body, path)) for path in pass_on)
+            fields = {path: portable(value) for path, value in found if value is not None} or None
+        signals = signals_in(body, signal_paths) if signal_paths else None
+        if fields or len(text) + len(name) > _SURELY_SMALL:
+            _check_size(name, text, fields)
+        return tuple.__new__(Document, (name, text, fields, signals, None))
+
+    return read
+
+
+def name_of(value: Any, path: str) -> str:
+    """An object or a list is named by its one value, or else by its JSON.
+
+    >>> name_of({"$oid": "5f"}, "id"), name_of({"shard": 2, "n": 7}, "id"), name_of(None, "id")
+    ('5f', '{"n":7,"shard":2}', '')
+    """
+    if type(value) in (str, int, float):
+        return str(value)
+    if value is None or value in ({}, []):
+        return ""
+    if not isinstance(value, dict | list):
+        raise UnusableRecordError("wrong_type", f"the id at {path} is true or false")
+    if len(value) == 1:
+        return name_of(next(iter(value.values() if isinstance(value, dict) else value)), path)
+    ordered = dict(sorted(value.items())) if isinstance(value, dict) else value
+    return to_json(portable(ordered)).decode()
+
+
+def _check_size(name: str, text: str, fields: dict[str, Any] | None) -> None:
+    if (size := len(to_json([name, text, fields]))) > MOST_DOCUMENT_BYTES:
+        raise UnusableRecordError(
+            "too_large",
+            f"id, text and passed-on fields take {size:,} bytes as JSON;"
+            f" the limit is {MOST_DOCUMENT_BYTES:,}",
+        )

@@ -1,0 +1,95 @@
+"""The first step: a record's bytes to a value."""
+
+import codecs
+import re
+from collections.abc import Callable
+from typing import Any
+
+from pydantic_core import from_json
+
+from scalstream.transport.ports import MOST_RECORD_BYTES, Received
+
+Parser = Callable[[Received], Any]
+"""Gives dicts, lists, strings, numbers, booleans and None, or raises UnusableRecordError."""
+
+# Confluent's schema registry writes a zero byte and a schema's number, which is far under 2**24.
+_FRAMED_JSON = re.compile(rb'\0\0...\{\s*"', re.DOTALL)
+# Binary formats: Confluent's frame, AWS Glue's two, an Avro file, and an Avro single object.
+_BINARY_FRAMES = (b"\0\0", b"\x03\0", b"\x03\x05", b"Obj\x01", b"\xc3\x01")
+_NOT_UTF8 = {b"\xff\xfe": "UTF-16", b"\xfe\xff": "UTF-16", b"\x1f\x8b": "gzip"}
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE)
+_CONTROLS = {code: f"\\u{code:04x}" for code in range(32)}
+_HOLDS_JSON = re.compile(r'\s*(\{\s*"|\[\s*[{\["]|"\{)')
+
+
+class UnusableRecordError(ValueError):
+    """The record becomes a dead letter, with this reason."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+def parse_text(record: Received) -> str:
+    if record.value is None:
+        raise UnusableRecordError("tombstone", "the record has no value")
+    if not record.value:
+        raise UnusableRecordError("empty", "the record's value is empty")
+    if record.size > MOST_RECORD_BYTES:
+        raise UnusableRecordError("too_large", f"a record may take {MOST_RECORD_BYTES:,} bytes")
+    value = record.value
+    if _FRAMED_JSON.match(value) and value.rstrip().endswith(b"}"):
+        value = value[5:]
+    elif value.startswith(_BINARY_FRAMES):
+        raise UnusableRecordError(
+            "binary_framing", "the record is framed as Avro or Protobuf; send JSON or plain text"
+        )
+    try:
+        return value.removeprefix(codecs.BOM_UTF8).decode()
+    except UnicodeDecodeError as error:
+        kind = next((name for start, name in _NOT_UTF8.items() if value.startswith(start)), None)
+        detail = f"the record is {kind}, not" if kind else f"byte {error.start} is not"
+        raise UnusableRecordError("not_utf8", f"{detail} UTF-8") from None
+
+
+def parse_json(record: Received) -> Any:
+    if record.value and record.size <= MOST_RECORD_BYTES:
+        try:
+            return from_json(record.value)
+        except ValueError:
+            pass
+    return json_value(parse_text(record))
+
+
+def json_value(text: str) -> Any:
+    r"""Raw tabs and line breaks in a string are common, as is a text cut inside an emoji.
+
+    >>> json_value('["a\tb", "cut \\ud83d", "\\ud83d\\ude00"]')
+    ['a\tb', 'cut �', '😀']
+    """
+    try:
+        return from_json(_STRING.sub(_well_formed, text))
+    except ValueError as error:
+        if "recursion" in str(error):
+            raise UnusableRecordError("too_deep", "the JSON is nested too deeply") from None
+        raise UnusableRecordError("not_json", f"not JSON: {error}") from None
+
+
+def _well_formed(string: re.Match[str]) -> str:
+    whole = _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], string[0])
+    return whole if whole.isprintable() else whole.translate(_CONTROLS)
+
+
+def unquoted(value: Any) -> Any:
+    r"""The object or list that a string holds as JSON. Any other value stays as it is.
+
+    >>> unquoted('{"a": 1}'), unquoted('{"a'), unquoted(r'"{\"a\": 1}"')
+    ({'a': 1}, '{"a', {'a': 1})
+    """
+    while type(value) is str and _HOLDS_JSON.match(value):
+        try:
+            value = json_value(value)
+        except UnusableRecordError:
+            break
+    return value
