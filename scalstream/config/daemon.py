@@ -211,6 +211,8 @@ class Config(Settings):
     """The key for sampling, of 16 characters or more. By default random, and kept in `state`."""
     keep_estimates: Duration = timedelta(days=90)
     """How long the stream's past estimates stay available. Audits always do."""
+    keep_periods: Duration = timedelta(days=730)
+    """How far back reports and the sample's export reach."""
     keep_alerts: Duration | None = None
     """How long alerts stay in the inbox. By default as long as `keep_estimates`."""
     most_alerts: int = Field(default=MOST_ALERTS, ge=1000, le=10_000_000)

@@ -240,6 +240,7 @@ class Loop:
             self._store.prune(self._clock.now - self._config.keep_estimates.total_seconds())
             keep_alerts = self._config.keep_alerts or self._config.keep_estimates
             self._store.prune_alerts(self._clock.now - keep_alerts.total_seconds())
+            self._store.prune_periods(self._clock.now - self._config.keep_periods.total_seconds())
             self._notifier.give_up_old(self._clock.now)
             self._pruned_at = now
 

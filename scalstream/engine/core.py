@@ -23,6 +23,7 @@ from scalstream.engine.state.jobs import Job
 from scalstream.engine.state.records import Changes, Record
 from scalstream.engine.status import status_of
 from scalstream.engine.watches.history import NameHistory
+from scalstream.engine.watches.marks import marks_between
 from scalstream.engine.watches.registry import RegisteredWatch
 from scalstream.learning.embeddings import Encoder, has_embedding
 from scalstream.learning.explanation import Explainer
@@ -59,7 +60,9 @@ class Engine:
 
     def set_watches(self, watches: Sequence[Watch], now: float | None) -> None:
         parts = self._parts
+        before = {name: watch.settings for name, watch in parts.watches.live.items()}
         changes = parts.watches.set(Settings(watches=tuple(watches)).watches, now)
+        self._context.periods.marks += marks_between(before, {w.name: w for w in watches}, now)
         for watch in changes.reseeded:
             parts.trainer.reseed(watch)
             parts.cold_start.restart(watch)

@@ -7,6 +7,7 @@ from scalstream.engine.parts import Parts
 from scalstream.engine.screening.alerts import alerts_for
 from scalstream.engine.screening.digest import Digest
 from scalstream.engine.screening.policy import Priority, WatchPolicy
+from scalstream.engine.stream.hourly import count_by_hour
 from scalstream.engine.watches.registry import RegisteredWatch
 from scalstream.estimation.cells import was_high
 from scalstream.sampling.budget import Pace
@@ -86,6 +87,8 @@ def absorb(parts: Parts, digest: Digest, now: float, era: str | None = None) -> 
         if not watch.definition.retired:
             inclusion, labels = allowance(parts, watch, pace, period, now)
             affordable[watch] = inclusion.thinned(own.by_rank, labels)
+    if parts.context.keeps_state:
+        count_by_hour(parts.context.periods, digest, [watch.number for watch in affordable])
     if time_slice := parts.sample.add(digest):
         for watch, inclusion in affordable.items():
             parts.trainer.add_ranks(watch, digest.watches[watch.number])

@@ -15,13 +15,14 @@ _CELL_BITS = 16
 
 _Fields = dict[str, Any] | None
 StoredRow = (
-    tuple[int, int, float, int, str, str, _Fields, tuple[int, ...], int]
+    tuple[int, int, float, int, str, str, _Fields, tuple[int, ...], int, int]
     | tuple[
-        int, int, float, int, str, str, _Fields, tuple[int, ...], int,
+        int, int, float, int, str, str, _Fields, tuple[int, ...], int, int,
         dict[str, float] | None, str | None,
     ]
+    | tuple[int, int, float, int, str, str, _Fields, tuple[int, ...], int]
 )  # fmt: skip
-"""The longer form ends with the signals and the embedding."""
+"""The longest form ends with the signals and the embedding. Format 1 lacks the hour too."""
 
 
 class SampledDocument(NamedTuple):
@@ -35,6 +36,8 @@ class SampledDocument(NamedTuple):
     watches: tuple[int, ...]
     cells: int
     """Where each of `watches` put it on arrival: its rank, score and alert decision. Packed."""
+    hour: int = 0
+    """In which it came, or 0 if that was not recorded."""
 
     @classmethod
     def from_row(cls, row: StoredRow, seen: dict[object, Any]) -> "SampledDocument":
@@ -44,8 +47,9 @@ class SampledDocument(NamedTuple):
             seen.setdefault(its_slice, its_slice),
             seen.setdefault(watches, watches),
         )
-        document = Document._make((name, text, fields, *(more or (None, None))))
-        return cls._make((number, its_slice, key, fingerprint, document, watches, cells))
+        hour = seen.setdefault(more[0], more[0]) if more else 0
+        document = Document._make((name, text, fields, *(more[1:] or (None, None))))
+        return cls._make((number, its_slice, key, fingerprint, document, watches, cells, hour))
 
     def row(self) -> StoredRow:
         row, more = self[:4] + self.document[:3] + self[5:], self.document[3:]

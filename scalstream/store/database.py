@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from scalstream.store.alerts.schema import ALERT_TABLES, add_functions
 from scalstream.store.notifications import NOTIFICATION_TABLES
+from scalstream.store.periods import PERIOD_TABLES
 
 APPLICATION_ID = int.from_bytes(b"SCAL")
 
@@ -56,7 +57,7 @@ MIGRATIONS = (
     CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
     """,
     # From here on, records may also hold embeddings, signals, priorities and campaigns.
-    NOTIFICATION_TABLES + ALERT_TABLES,
+    PERIOD_TABLES + NOTIFICATION_TABLES + ALERT_TABLES,
 )
 FORMAT_VERSION = len(MIGRATIONS)
 

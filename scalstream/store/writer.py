@@ -1,6 +1,7 @@
 """The one writer of the state file."""
 
 import sqlite3
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -16,6 +17,7 @@ from scalstream.store import dead_letters
 from scalstream.store.alerts import table as alert_table
 from scalstream.store.alerts.actions import withdraw
 from scalstream.store.database import explained, hold_lock, open_for_writing
+from scalstream.store.periods import add_to_periods, prune_periods
 from scalstream.store.rows import (
     Count,
     Cursor,
@@ -155,6 +157,7 @@ class Store:
                 db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", changes.removed)
             if changes.saved:
                 db.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", changes.saved)
+            add_to_periods(db, changes.periods, time.time())
             posted = _with_bodies([*changes.messages, *progress.dead_letters])
             self._post(posted)
             self._keep_alerts(posted + _with_bodies(progress.sent_elsewhere))
@@ -226,6 +229,10 @@ class Store:
     def prune_alerts(self, before: float) -> None:
         with self.transaction() as db:
             alert_table.delete_older(db, before)
+
+    def prune_periods(self, before: float) -> None:
+        with self.transaction() as db:
+            prune_periods(db, before)
 
     def wipe(self) -> None:
         """Write the file anew, so that neither it nor its log holds any deleted bytes."""

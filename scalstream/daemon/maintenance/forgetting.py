@@ -7,7 +7,7 @@ from contextlib import suppress
 from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.refusals import RefusedError
 from scalstream.sampling.keys import Secret
-from scalstream.store import erasure, notifications
+from scalstream.store import erasure, notifications, periods
 from scalstream.store.rows import Forgotten, Rejected
 from scalstream.text.counts import fingerprints_of
 from scalstream.transport.decoding.parsing import UnusableRecordError
@@ -46,6 +46,7 @@ def forget(stored: StoredEngine, ids: Sequence[str], texts: Sequence[str]) -> Fo
         fingerprints |= stored.engine.texts_named(names, erasure.imported_cases(db, names))
         erased = stored.engine.erase(fingerprints)
         erasure.erase_origins(db, erased.cases)
+        periods.forget_verdicts(db, erased.cases)
         unsent = stored.notifications.fold(db, notifications.about_texts(db, fingerprints))
         forgotten = Forgotten(
             sampled=erased.sampled,

@@ -6,6 +6,7 @@ from scalstream.engine.labelling.cases import Score
 from scalstream.engine.labelling.requests import LabelRequests
 from scalstream.engine.labelling.watch_cases import AllCases, WatchCases
 from scalstream.engine.screening.digest import Digest, Pick
+from scalstream.engine.stream.hourly import arrival_hours
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.stream.tallies import Tallies
 from scalstream.estimation.cells import rank_bin_of, was_alerted
@@ -34,9 +35,10 @@ class StreamDraws:
         self._tallies.add(watch, time_slice.number, digest, floor)
         self._add_copies_unknown_to_the_policy(watch, digest, time_slice)
         copies, candidates = [], list(own.drawn)
-        for pick in own.copies:
+        hours = arrival_hours(digest, [pick.arrival for pick in own.copies])
+        for pick, hour in zip(own.copies, hours, strict=True):
             if case := cases.tracked(pick.fingerprint):
-                cases.add_sighting(case, time_slice.number, pick.cell)
+                cases.add_sighting(case, time_slice.number, pick.cell, hour=hour)
                 copies.append(pick)
             else:  # its request has expired since the policy was made, or its text was erased
                 candidates.append(pick)
@@ -44,7 +46,7 @@ class StreamDraws:
         for pick in drawn:
             if not cases.tracked(pick.fingerprint):
                 thinned = pick._replace(chance=_chance(pick, chances))
-                self._ask(cases, thinned, digest.ranker, time_slice, now)
+                self._ask(cases, thinned, digest, time_slice, now)
         under_floor = [
             (pick.key, cases.by_fingerprint[pick.fingerprint].number)
             for pick in copies + drawn
@@ -60,22 +62,25 @@ class StreamDraws:
         known = digest.fingerprints & cases.by_fingerprint.keys()
         if not (unknown := known - {pick.fingerprint for pick in digest.watches[watch].copies}):
             return
-        for _, key, text, cells in digest.candidates:
+        for arrival, key, text, cells in digest.candidates:
             if text in unknown and key < time_slice.cutoff and (case := cases.tracked(text)):
-                cases.add_sighting(case, time_slice.number, cells[place], 1 / time_slice.cutoff)
+                (hour,), weight = arrival_hours(digest, [arrival]), 1 / time_slice.cutoff
+                cases.add_sighting(case, time_slice.number, cells[place], weight, hour=hour)
 
     def _ask(
-        self, cases: WatchCases, pick: Pick, ranker: str, time_slice: Slice, now: float
+        self, cases: WatchCases, pick: Pick, digest: Digest, time_slice: Slice, now: float
     ) -> None:
         """The drawn arrival counts as itself. Its earlier copies are counted in the reservoir."""
         document, alerted = pick.arrival.document, was_alerted(pick.cell)
-        case = cases.open(pick.fingerprint, document, Score(pick.score, ranker), alerted)
+        case = cases.open(pick.fingerprint, document, Score(pick.score, digest.ranker), alerted)
         cases.set_drawn(case, pick.chance, pick.campaign)
-        cases.drop_sightings([case], {seen.slice for seen in case.sightings})
-        cases.add_sighting(case, time_slice.number, pick.cell, drawn=True)
+        cases.void_sightings(case, self._sample.window.slices)
+        (hour,) = arrival_hours(digest, [pick.arrival])
+        cases.add_sighting(case, time_slice.number, pick.cell, drawn=True, hour=hour)
         for copy in self._sample.reservoir.copies_of(pick.fingerprint):
             if (cell := copy.cell_for(case.watch)) is not None and copy.key != pick.key:
-                cases.add_sighting(case, copy.slice, cell, self._sample.weight_of(copy))
+                weight = self._sample.weight_of(copy)
+                cases.add_sighting(case, copy.slice, cell, weight, hour=copy.hour)
         self._requests.ask(case, "stream", now)
 
 

@@ -130,9 +130,10 @@ class TopUp:
         if case is None or not case.requests:
             score = Score(float(unpack(np.array(cell))[1]), ranker)
             case = cases.open(drawn.fingerprint, drawn.document, score, was_alerted(cell))
+        cases.void_sightings(case, {copy.sampled.slice for copy in copies})
         for _, its_cell, copy in copies:
             weight = 1 if copy is drawn else self._sample.weight_of(copy)
-            cases.add_sighting(case, copy.slice, its_cell, weight, drawn=copy is drawn)
+            cases.add_sighting(case, copy.slice, its_cell, weight, copy is drawn, hour=copy.hour)
         return case
 
 

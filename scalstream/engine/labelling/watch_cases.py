@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from scalstream.engine.labelling.cases import Case, Opinion, Request, Score, Sighting, Ticket
 from scalstream.engine.screening.policy import KnownTexts
 from scalstream.engine.state.context import Context
+from scalstream.engine.state.period_log import CaseOutcome, TimedSighting
 from scalstream.messages import Label
 from scalstream.text.document import Document
 
@@ -67,6 +68,8 @@ class WatchCases:
 
     def set_drawn(self, case: Case, chance: float, campaign: int = 0) -> None:
         case.chance, case.campaign = chance, campaign or case.campaign
+        draws = ((case.number, seen.slice) for seen in case.sightings if seen.drawn)
+        self._context.periods.chances |= dict.fromkeys(draws, chance)
         self._save(case)
 
     def set_embedding(self, case: Case, embedding: str) -> None:
@@ -88,7 +91,14 @@ class WatchCases:
         self._save(case)
 
     def add_sighting(
-        self, case: Case, time_slice: int, cell: int, weight: float = 1, drawn: bool = False
+        self,
+        case: Case,
+        time_slice: int,
+        cell: int,
+        weight: float = 1,
+        drawn: bool = False,
+        *,
+        hour: int,
     ) -> None:
         """Count an arrival of its text. One from the reservoir stands for `weight` arrivals."""
         same = (s for s in reversed(case.sightings) if (s.slice, s.cell) == (time_slice, cell))
@@ -99,6 +109,16 @@ class WatchCases:
         seen.drawn |= drawn
         self.sighted[case.number] = case
         self._save(case)
+        if hour:
+            place = hour, self._watch, case.number, time_slice, cell
+            counts = weight, weight * (weight - 1), (case.chance or 1.0) if drawn else None
+            self._context.periods.sightings.append(TimedSighting(*place, *counts))
+
+    def void_sightings(self, case: Case, slices: Collection[int]) -> None:
+        """Those in these slices are about to be counted afresh, in periods too."""
+        if case.requests or case.sightings:
+            self._context.periods.drop_sightings(case.number, slices)
+            self.drop_sightings([case], slices)
 
     def drop_sightings(self, cases: Iterable[Case], slices: Collection[int]) -> None:
         for case in list(cases):
@@ -185,6 +205,9 @@ class WatchCases:
 
     def _save(self, case: Case) -> None:
         self._stored.save(case.number, case)
+        if case.requests:  # an erased case has none: `store/periods.py` decides what stays of it
+            outcome = CaseOutcome(case.score, case.ranker, case.votes)
+            self._context.periods.outcomes[case.number] = outcome
 
     def _track(self, case: Case, tracked: bool) -> None:
         case.tracked = tracked

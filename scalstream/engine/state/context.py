@@ -1,13 +1,14 @@
 """What every part of the engine is given."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
 
 from scalstream.config.engine import Settings
 from scalstream.engine.state.jobs import Jobs
+from scalstream.engine.state.period_log import PeriodLog
 from scalstream.engine.state.records import Changes, Record, Records
 from scalstream.learning.embeddings import Encoder, tag_of
 from scalstream.messages import Message
@@ -39,6 +40,7 @@ class Context:
         self.records, self.jobs = Records(saved, keep_state), Jobs()
         self._numbering = self.records.part("totals", _Numbering)[0]
         self._messages: list[Message] = []
+        self.keeps_state, self.periods = keep_state, PeriodLog()
 
     def number(self) -> int:
         """A new record's key. Later ones are larger."""
@@ -56,7 +58,8 @@ class Context:
 
     def drain(self, whole: bool) -> Changes:
         messages, self._messages = self._messages, []
-        return self.records.drain(messages, whole)
+        periods, self.periods = self.periods, PeriodLog()
+        return replace(self.records.drain(messages, whole), periods=periods)
 
 
 def moment(seconds: float) -> datetime:

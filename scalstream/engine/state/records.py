@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
+from scalstream.engine.state.period_log import PeriodLog
 from scalstream.messages import Message
 from scalstream.sampling.reservoir import SampledDocument, StoredRow
 from scalstream.text.document import from_columns
@@ -35,6 +36,7 @@ class Changes:
     saved: list[Record] = field(default_factory=list)
     removed: list[tuple[str, int]] = field(default_factory=list)
     """Kinds and keys. None of them is in `saved`, and some may never have been stored."""
+    periods: PeriodLog = field(default_factory=PeriodLog)
 
 
 class RecordTable(dict[int, Value]):

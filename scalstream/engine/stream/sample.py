@@ -7,6 +7,7 @@ from itertools import islice
 
 from scalstream.engine.screening.digest import Digest
 from scalstream.engine.state.context import Context
+from scalstream.engine.stream.hourly import arrival_hours
 from scalstream.estimation.cells import IN_A_CAMPAIGN
 from scalstream.sampling.reservoir import Reservoir, SampledDocument, packed
 from scalstream.sampling.window import SLICES, Slice, Window
@@ -93,11 +94,12 @@ class WindowSample:
         time_slice.last_position = self.documents_seen - 1
         self._slices.save(time_slice.number, time_slice)
         watches = tuple(digest.watches)
-        for arrival, key, fingerprint, cells in digest.candidates:
+        hours = arrival_hours(digest, [candidate.arrival for candidate in digest.candidates])
+        for (arrival, key, fingerprint, cells), hour in zip(digest.candidates, hours, strict=True):
             if key < time_slice.cutoff:
                 sampled = SampledDocument._make((
                     new_number(), time_slice.number, key, fingerprint, arrival.document, watches,
-                    packed(cells),
+                    packed(cells), hour,
                 ))  # fmt: skip
                 self.by_number.save(sampled.number, sampled)
                 self._admit(sampled, time_slice)

@@ -5,6 +5,7 @@ import os
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from scalstream.engine.screening.alerts import AlertHeader
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Candidate, Digest, Pick, WatchDigest
 from scalstream.engine.split.exchange import ScreenedBatch, SentAlerts
+from scalstream.sampling.clock_hours import hour_of
 from scalstream.text.document import Document
 from scalstream.text.near_copies import Campaign
 from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError, chunks_of
@@ -21,7 +23,6 @@ from scalstream.transport.ports import Received
 
 # A record's key: the report's name, this chunk's place, and the number of chunks.
 _KEY = struct.Struct(">8sII")
-_LEFT_OUT = Arrival(Document("", ""), 0.0, 0)
 
 
 class Span(NamedTuple):
@@ -117,8 +118,11 @@ def _bytes_of(text: Any) -> bytes | None:
 
 def _encode_screened(screened: ScreenedBatch) -> list[Any]:
     """An arrival goes once, however many watches pick it."""
-    digest, arrivals = screened.digest, [_LEFT_OUT]
-    places = {id(_LEFT_OUT): 0}
+    digest, arrivals, places = screened.digest, list[Arrival](), dict[int, int]()
+    left_out = cache(lambda hour: Arrival(Document("", ""), float(hour), 0))
+
+    def with_only_its_hour(pick: Pick) -> Pick:
+        return pick._replace(arrival=left_out(hour_of(pick.arrival.time)))
 
     def place_of(arrival: Arrival) -> int:
         place = places.setdefault(id(arrival), len(arrivals))
@@ -133,7 +137,7 @@ def _encode_screened(screened: ScreenedBatch) -> list[Any]:
     for number, own in digest.watches.items():
         sent, bins = screened.sent[number], np.flatnonzero(own.histogram)
         # The coordinator has a known text. If it has lost it since, only a drawn copy matters.
-        copies = [p if p.key < p.chance else p._replace(arrival=_LEFT_OUT) for p in own.copies]
+        copies = [p if p.key < p.chance else with_only_its_hour(p) for p in own.copies]
         watches.append(
             [
                 (sent.header, sent.capped, sent.total),

@@ -1,0 +1,65 @@
+"""What reports on past periods are made from. The engine only writes it, and the store keeps it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class CountedHour(NamedTuple):
+    """One watch's arrivals in one hour, as one ranker scored them."""
+
+    hour: int
+    watch: int
+    ranker: str
+
+
+class TimedSighting(NamedTuple):
+    """Arrivals of a text that people were asked about."""
+
+    hour: int
+    watch: int
+    case: int
+    slice: int
+    cell: int
+    copies: float
+    variance: float
+    chance: float | None
+    """π, if one of them was drawn."""
+
+
+class CaseOutcome(NamedTuple):
+    """All that an estimate needs of a case. It tells nothing of the text."""
+
+    score: float
+    ranker: str
+    votes: tuple[bool, ...]
+
+
+class WatchMark(NamedTuple):
+    """A change to a watch."""
+
+    watch: str
+    time: float | None
+    """None for one that was found at the start, before the engine was told the time."""
+    change: str
+
+
+@dataclass
+class PeriodLog:
+    """What is new since the last drain."""
+
+    counts: dict[CountedHour, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
+    """By cell, to be added to those that are stored."""
+    sightings: list[TimedSighting] = field(default_factory=list)
+    void: set[tuple[int, int]] = field(default_factory=set)
+    """Cases and slices whose stored sightings no longer count."""
+    chances: dict[tuple[int, int], float] = field(default_factory=dict)
+    """By case and slice, a draw's π as it now stands."""
+    outcomes: dict[int, CaseOutcome] = field(default_factory=dict)
+    """By case."""
+    marks: list[WatchMark] = field(default_factory=list)
+
+    def drop_sightings(self, case: int, slices: Collection[int]) -> None:
+        self.void |= {(case, each) for each in slices}
+        self.sightings = [s for s in self.sightings if s.case != case or s.slice not in slices]

@@ -1,0 +1,152 @@
+"""Each watch's counts and sample by the hour, which outlive the window. They hold no text."""
+
+import sqlite3
+import zlib
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from scalstream.engine.state.period_log import (
+    CaseOutcome,
+    CountedHour,
+    PeriodLog,
+    TimedSighting,
+    WatchMark,
+)
+
+PERIOD_TABLES = """
+    CREATE TABLE period_counts (
+        hour INTEGER NOT NULL, watch INTEGER NOT NULL, ranker TEXT NOT NULL, cells BLOB NOT NULL,
+        PRIMARY KEY (hour, watch, ranker)
+    );
+    CREATE TABLE period_sightings (
+        hour INTEGER NOT NULL, watch INTEGER NOT NULL, case_number INTEGER NOT NULL,
+        slice INTEGER NOT NULL, cell INTEGER NOT NULL,
+        copies REAL NOT NULL, variance REAL NOT NULL, chance REAL,
+        PRIMARY KEY (hour, watch, case_number, slice, cell)
+    ) WITHOUT ROWID;
+    CREATE INDEX period_sightings_by_case ON period_sightings (case_number, slice);
+    CREATE TABLE period_outcomes (
+        case_number INTEGER PRIMARY KEY, score REAL NOT NULL, ranker TEXT NOT NULL,
+        votes BLOB NOT NULL
+    );
+    CREATE TABLE period_marks (watch TEXT NOT NULL, time REAL NOT NULL, change TEXT NOT NULL);
+"""
+MOST_ROWS = {"period_counts": 500_000, "period_sightings": 2_000_000}
+MOST_MARKS = 10_000
+"""For all watches together. Beyond them the oldest go early."""
+
+
+class StoredPeriod(NamedTuple):
+    """All that is kept of one watch's arrivals between two times."""
+
+    counts: dict[CountedHour, dict[int, int]]
+    sightings: list[TimedSighting]
+    outcomes: dict[int, CaseOutcome]
+
+
+def add_to_periods(db: sqlite3.Connection, log: PeriodLog, now: float) -> None:
+    for counted, cells in log.counts.items():
+        query = "SELECT cells FROM period_counts WHERE (hour, watch, ranker) = (?, ?, ?)"
+        total = Counter(cells)
+        if row := db.execute(query, counted).fetchone():
+            total.update(_unpacked(row[0]))
+        query = "INSERT INTO period_counts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET cells = ?4"
+        db.execute(query, (*counted, _packed(total)))
+    statements: dict[str, list[tuple[object, ...]]] = {
+        "DELETE FROM period_sightings WHERE case_number = ? AND slice = ?": [*log.void],
+        "INSERT INTO period_sightings VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
+        " copies = copies + ?6, variance = variance + ?7, chance = coalesce(?8, chance)": [
+            *log.sightings
+        ],
+        "UPDATE period_sightings SET chance = ?3"
+        " WHERE case_number = ?1 AND slice = ?2 AND chance IS NOT NULL": [
+            (*draw, chance) for draw, chance in log.chances.items()
+        ],
+        "INSERT OR REPLACE INTO period_outcomes SELECT ?1, ?2, ?3, ?4"
+        " WHERE EXISTS (SELECT 1 FROM period_sightings WHERE case_number = ?1)": [
+            (case, each.score, each.ranker, bytes(each.votes))
+            for case, each in log.outcomes.items()
+        ],
+        "INSERT INTO period_marks VALUES (?, ?, ?)": [
+            (mark.watch, now if mark.time is None else mark.time, mark.change) for mark in log.marks
+        ],
+    }
+    for statement, rows in statements.items():
+        if rows:
+            db.executemany(statement, rows)
+
+
+def prune_periods(db: sqlite3.Connection, before: float) -> None:
+    """Counts and sample go together, so that what stays is whole."""
+    for table, most in MOST_ROWS.items():
+        query = f"SELECT hour + 1 FROM {table} ORDER BY hour DESC LIMIT 1 OFFSET ?"
+        if overflow := db.execute(query, [most]).fetchone():
+            before = max(before, overflow[0])
+    db.execute("DELETE FROM period_counts WHERE hour < ?", [before])
+    db.execute(
+        "DELETE FROM period_outcomes"
+        " WHERE case_number IN (SELECT case_number FROM period_sightings WHERE hour < ?1)"
+        " AND NOT EXISTS (SELECT 1 FROM period_sightings AS later"
+        " WHERE later.case_number = period_outcomes.case_number AND hour >= ?1)",
+        [before],
+    )
+    db.execute("DELETE FROM period_sightings WHERE hour < ?", [before])
+    db.execute(
+        "DELETE FROM period_marks"
+        " WHERE time < ? OR rowid <= (SELECT max(rowid) FROM period_marks) - ?",
+        [before, MOST_MARKS],
+    )
+
+
+def forget_verdicts(db: sqlite3.Connection, cases: Collection[int]) -> None:
+    """Only for `forget`. After `keep_text` they stay, without a text, as other counts do."""
+    db.executemany("UPDATE period_outcomes SET votes = x'' WHERE case_number = ?", zip(cases))
+
+
+def has_periods(db: sqlite3.Connection) -> bool:
+    """A file of an earlier format has none, until a daemon has opened it."""
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'period_counts'").fetchone())
+
+
+def hours_on_record(db: sqlite3.Connection) -> dict[int, tuple[int, int]]:
+    """The first and the last, by the watch's number."""
+    query = "SELECT watch, min(hour), max(hour) FROM period_counts GROUP BY watch"
+    return {watch: (first, last) for watch, first, last in db.execute(query)}
+
+
+def stored_period(db: sqlite3.Connection, watch: int, start: float, end: float) -> StoredPeriod:
+    within, values = "WHERE hour >= ? AND hour < ? AND watch = ? ORDER BY hour", (start, end, watch)
+    rows = db.execute(f"SELECT * FROM period_counts {within}", values)
+    period = StoredPeriod({CountedHour(*row[:3]): _unpacked(row[3]) for row in rows}, [], {})
+    query = f"SELECT * FROM period_sightings JOIN period_outcomes USING (case_number) {within}"
+    for *columns, score, ranker, votes in db.execute(query, values):
+        period.sightings.append(seen := TimedSighting(*columns))
+        period.outcomes[seen.case] = CaseOutcome(score, ranker, tuple(map(bool, votes)))
+    return period
+
+
+def copies_and_chance(db: sqlite3.Connection, case: int) -> tuple[float, float | None]:
+    """All of a text's arrivals on record, and its π if it was ever drawn."""
+    query = "SELECT sum(copies), max(chance) FROM period_sightings WHERE case_number = ?"
+    copies, chance = db.execute(query, [case]).fetchone()
+    return copies, chance
+
+
+def stored_marks(db: sqlite3.Connection, watch: str, start: float, end: float) -> list[WatchMark]:
+    query = "SELECT * FROM period_marks WHERE watch = ? AND time >= ? AND time < ? ORDER BY time"
+    return list(map(WatchMark._make, db.execute(query, (watch, start, end))))
+
+
+def _packed(cells: Mapping[int, int]) -> bytes:
+    """The gaps between cells, and the counts. Their high bytes come together, and are mostly 0."""
+    pairs = np.array(sorted(cells.items()), "<i8").reshape(-1, 2)
+    pairs[1:, 0] = np.diff(pairs[:, 0])
+    return zlib.compress(pairs.view(np.uint8).T.tobytes(), 1)
+
+
+def _unpacked(packed: bytes) -> dict[int, int]:
+    pairs = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(16, -1).T.copy().view("<i8")
+    return dict(zip(pairs[:, 0].cumsum().tolist(), pairs[:, 1].tolist(), strict=True))
