@@ -173,6 +173,51 @@ class TradeoffPoint(Model):
     recall: Interval
 
 
+class Segment(Model):
+    """The documents that have one value of a field, or that a rule hits or misses."""
+
+    field: str
+    """Its path, or the rule's name."""
+    value: str
+    """Also "missing", and "other" for all but the twenty commonest. For a rule, "hit" or "miss"."""
+    documents: int
+    prevalence: Interval | None = None
+    recall: Interval | None = None
+    share: Interval | None = None
+    """Of all relevant documents."""
+
+
+class RuleFigures(Model):
+    """What one of the team's own rules catches, beside the `score` alerts."""
+
+    name: str
+    documents: int
+    """Those that it was tried on."""
+    hits: int
+    recall: Interval | None = None
+    precision: Interval | None = None
+    only_alerts: Interval | None = None
+    """The share of all relevant documents that alerted, and that the rule missed."""
+    only_rule: Interval | None = None
+    """The share that the rule hit, and that did not alert."""
+
+
+class Weighted(Model):
+    """Figures in which each document counts by its weight."""
+
+    field: str
+    documents: int
+    """Those whose weight was looked for."""
+    total: float
+    """The sum of their weights."""
+    missing: int
+    """How many had none. They count for nothing."""
+    bad: int
+    """How many had one that is not a number from 0 to 10^15. So do they."""
+    prevalence: Interval | None = None
+    recall: Interval | None = None
+
+
 class Estimate(WatchMessage):
     """How much is out there, and how much of it is caught. A figure without evidence is null."""
 
@@ -195,6 +240,12 @@ class Estimate(WatchMessage):
     """Stream: the same two figures for the high-priority `score` alerts."""
     tradeoff: list[TradeoffPoint] | None = None
     """Stream: recall against the share of the stream that alerts, from the smallest share."""
+    segments: list[Segment] | None = None
+    """Stream: by each field of the `segments` setting, largest first, and then by each rule."""
+    rules: list[RuleFigures] | None = None
+    """Stream: for each of the watch's `rules`."""
+    weighted: Weighted | None = None
+    """Stream: by the `weight` setting."""
     withheld: str | None = None
     """Why a figure is null."""
     warnings: list[str] = []

@@ -84,6 +84,9 @@ def _messages() -> Iterator[str]:
     parts = {
         "high priority": messages.HighPriority,
         "trade-off point": messages.TradeoffPoint,
+        "segment": messages.Segment,
+        "rule figures": messages.RuleFigures,
+        "weighted": messages.Weighted,
         "audit details": messages.AuditDetails,
         "paper figures": messages.PaperFigures,
         "origin": messages.Origin,

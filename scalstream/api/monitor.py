@@ -141,6 +141,8 @@ def _checked(watches: object) -> list[Watch]:
     for at, watch in enumerate(as_list(watches, "watches")):
         if not isinstance(watch, Watch):
             raise TypeError(f"watches[{at}] must be a Watch, not {type(watch).__name__}")
+        if watch.attribute_paths:
+            raise ValueError(f"watches[{at}] reads fields, in `only` or a rule; texts have none")
         checked.append(watch.model_copy(update={"guidance": whole_characters(watch.guidance)}))
     if not checked:
         raise ValueError("watches is empty; give at least one Watch")

@@ -38,6 +38,13 @@ def replay(
     seed: Seed = 0,
     encoder: EncoderOption = "none",
     signal: Signals = None,
+    segment: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="A field to break estimates down by. Up to three."),
+    ] = None,
+    weight: Annotated[
+        str | None, typer.Option(metavar="PATH", help="A number, such as views, to weight by.")
+    ] = None,
     priority_share: Annotated[
         float | None, typer.Option(help="High-priority alerts per document, for each watch.")
     ] = None,
@@ -46,9 +53,10 @@ def replay(
     from threadpoolctl import threadpool_limits
 
     from scalstream.cli.figures import print_beside_truth
-    from scalstream.config.engine import Watch
+    from scalstream.config.engine import Watch, attribute_paths
     from scalstream.encoder import optional_encoder
     from scalstream.offline.simulation.corpus import (
+        check_attributes,
         check_signals,
         check_topics,
         count_topics,
@@ -62,20 +70,23 @@ def replay(
 
     aim = {"target": parse_target(target), "confident": confident, "priority_share": priority_share}
     watches = [Watch(**dict(watch) | aim) for watch in read_topics(topics)]
-    settings = replay_settings(watches, label_share, window, audit_every)
+    settings = replay_settings(
+        watches, label_share, window, audit_every, segments=segment or (), weight=weight
+    )
     if corpus.is_fifo():
         raise ValueError(f"{corpus} is a pipe, and `replay` reads its corpus twice; save it first")
     # A first pass finds a bad line before the work rather than after it.
     labelled = count_topics(corpus)
     say(*check_topics(corpus, labelled, watches), err=True)
     check_signals(corpus, signal or ())
+    check_attributes(corpus, paths := attribute_paths(settings, watches))
     model = optional_encoder(encoder)
     report = out / "report.html"
     refuse_overwriting([corpus, topics], [report, *(out / name for name in FILE_NAMES.values())])
     # An interrupted run must not leave an earlier run's report beside its own messages.
     report.unlink(missing_ok=True)
     card, run = Scorecard(), StreamReplay(settings, label_delay, seed, encoder=model)
-    documents = counting(read_corpus(corpus, signal or ()), "Replaying", labelled.total())
+    documents = counting(read_corpus(corpus, signal or (), paths), "Replaying", labelled.total())
     with threadpool_limits(1), MessageFiles(out) as files:
         files.write(card.record_messages(run.run(card.record_documents(documents))))
     page = render_report(

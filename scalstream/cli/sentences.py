@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from scalstream.messages import Estimate, TradeoffPoint
+from scalstream.report.breakdown import FigureTable, breakdown_tables
 from scalstream.report.words import (
     alert_load,
     audit_phase,
@@ -93,6 +94,8 @@ def _watch(watch: WatchStatus, now: datetime) -> Iterator[str]:
     yield from high_priority_catch(watch)
     if watch.stream_estimate and watch.stream_estimate.tradeoff:
         yield from _tradeoff(watch.stream_estimate.tradeoff)
+    for table in breakdown_tables(watch.stream_estimate) if watch.stream_estimate else ():
+        yield from describe_table(table)
     yield (
         f"Labels: {sum(watch.labels_requested.values()):,} asked for,"
         f" {watch.labels_received:,} received, {watch.labels_pending:,} waiting for a reviewer,"
@@ -134,6 +137,15 @@ def _tradeoff(points: list[TradeoffPoint]) -> Iterator[str]:
         yield f"{rounded(point.alerts_per_day):>12}  {percent_with_ends(point.recall)}"
         if point.recall.low > _NEARLY_ALL:
             break
+
+
+def describe_table(table: FigureTable) -> Iterator[str]:
+    rows = [table.columns, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield f"{table.title}:"
+    for row in rows:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+    yield from (f"  {note}" for note in table.notes)
 
 
 def describe_audit(audit: AuditProgress, now: datetime) -> Iterator[str]:

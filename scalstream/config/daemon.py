@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from scalstream.config.engine import Duration, Section, Settings, Watch
+from scalstream.config.engine import Duration, Section, Settings, Watch, attribute_paths
 from scalstream.config.notifications import Notifications, PublicUrl
 from scalstream.config.values import STANDARD_INPUT, EncoderName, Location, SecretSetting, Strings
 from scalstream.refusals import RefusedError
@@ -236,6 +236,8 @@ class Config(Settings):
             raise ValueError("give at least one [[watches]] table, with a name and a query")
         for watch in self.watches:
             check_limits(watch)
+        if self.documents.format == "text" and (paths := attribute_paths(self, self.watches)):
+            raise ValueError(f'{paths[0]!r} is a path, and needs documents.format = "json"')
         return self
 
     @property

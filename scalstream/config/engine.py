@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
@@ -10,6 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from scalstream.config.hours import Hours, TimeZone, parse_office_hours
 
 MOST_WATCHES = 256
+MOST_SEGMENT_FIELDS = 3
+MOST_RULES = 5
+MOST_VALUE_CHARACTERS = 100
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _DURATION = re.compile(
     r"(\d{1,9}(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?(?<!ms)"
@@ -52,6 +56,33 @@ def _parse_target(value: object) -> float | str:
     return float(text)
 
 
+def one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def as_attribute(value: object) -> str:
+    """A field's value as segments name it and settings match it.
+
+    >>> [as_attribute(value) for value in (" en ", True, 7.0, 0.25, ["a", "b"], None)]
+    ['en', 'true', '7', '0.25', 'a, b', '']
+    """
+    if isinstance(value, list):
+        value = ", ".join(as_attribute(item) for item in value if not isinstance(item, list))
+    elif isinstance(value, dict):
+        value = ", ".join(value)
+    elif isinstance(value, bool):
+        value = str(value).lower()
+    elif isinstance(value, float):
+        value = repr(value).removesuffix(".0")
+    return "" if value is None else str(value).strip()[:MOST_VALUE_CHARACTERS]
+
+
+FieldPath = Annotated[str, Field(pattern=r"\S", max_length=200)]
+Values = Annotated[
+    tuple[Annotated[str, BeforeValidator(as_attribute)], ...],
+    BeforeValidator(one_or_many),
+    Field(max_length=1000),
+]
 Duration = Annotated[timedelta, BeforeValidator(_parse_duration)]
 Span = Annotated[int | timedelta, BeforeValidator(_parse_span)]
 Schedule = Annotated[int | timedelta | None, BeforeValidator(_parse_schedule)]
@@ -62,6 +93,32 @@ class Section(BaseModel):
     """A group of settings. It is immutable, and refuses unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+
+class Rule(Section):
+    """A filter that the team already has, to be measured. It changes no alert."""
+
+    name: str = Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")
+    """Names it in estimates and metrics."""
+    words: Annotated[
+        tuple[Annotated[str, Field(pattern=r"[^\s*]", max_length=200)], ...],
+        BeforeValidator(one_or_many),
+    ] = Field(default=(), max_length=10_000)
+    """It hits a text with any of these words or phrases. "card*" is any word that begins so."""
+    field: FieldPath | None = None
+    """Or the path to its decision in the record. It hits unless that is missing, false, no or 0."""
+    values: Values = ()
+    """With `field`: it hits only these values, in any letter case."""
+    at_least: float | None = Field(default=None, allow_inf_nan=False)
+    """With `field`: it hits only a number from this one up."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.words) == bool(self.field):
+            raise ValueError("give exactly one of words and field")
+        if bool(self.words) + bool(self.values) + (self.at_least is not None) > 1:
+            raise ValueError("give only one of words, values and at_least")
+        return self
 
 
 class Watch(Section):
@@ -89,6 +146,12 @@ class Watch(Section):
     """The same as a share of the documents, whatever the clock says."""
     campaigns: bool = True
     """Treat near-copies as campaigns. Turn it off where most documents share a template."""
+    only: dict[FieldPath, Annotated[Values, Field(min_length=1)]] | None = Field(
+        default=None, max_length=10
+    )
+    """Cover only the documents with one of these values at each path: `{ lang = ["en", "de"] }`."""
+    rules: tuple[Rule, ...] = Field(default=(), max_length=MOST_RULES)
+    """Keyword lists or other classifiers, whose recall and precision are then estimated too."""
     paused: bool = False
     """Send no alerts or requests. What passes meanwhile counts as missed."""
     definition: int = Field(default=1, ge=1)
@@ -98,6 +161,16 @@ class Watch(Section):
     def _confidence_needs_a_recall(self) -> Self:
         if self.confident and self.target == "f1":
             raise ValueError('confident needs a recall target, not "f1"')
+        return self
+
+    @property
+    def attribute_paths(self) -> tuple[str, ...]:
+        return (*(self.only or ()), *(rule.field for rule in self.rules if rule.field))
+
+    @model_validator(mode="after")
+    def _distinct_rules(self) -> Self:
+        if len({rule.name for rule in self.rules}) < len(self.rules):
+            raise ValueError("two of its rules have one name")
         return self
 
     @model_validator(mode="after")
@@ -182,6 +255,12 @@ class Settings(Section):
     )
     """The shortest time between estimates, or "never". Each tenth of the window also gets one,
     unless the worker is far behind."""
+    segments: Annotated[tuple[FieldPath, ...], BeforeValidator(one_or_many)] = Field(
+        default=(), max_length=MOST_SEGMENT_FIELDS
+    )
+    """Paths to fields, such as a channel, by whose values the estimates are broken down."""
+    weight: FieldPath | None = None
+    """The path to a number, such as views, by which prevalence and recall are also weighted."""
     budget: Budget = Budget()
     review: ReviewSettings = ReviewSettings()
     audit: AuditSettings = AuditSettings()
@@ -191,4 +270,15 @@ class Settings(Section):
         for name, count in Counter(watch.name for watch in self.watches).items():
             if count > 1:
                 raise ValueError(f"{count} watches are named {name!r}")
+        if len(set(self.segments)) < len(self.segments):
+            raise ValueError("segments names a field twice")
+        for rule in (rule for watch in self.watches for rule in watch.rules):
+            if rule.name in self.segments:
+                raise ValueError(f"{rule.name!r} names a segment's field; rename the rule")
         return self
+
+
+def attribute_paths(settings: Settings, watches: Iterable[Watch]) -> tuple[str, ...]:
+    """The fields that segments, the weight, and these watches' rules and `only` read."""
+    own = (path for watch in watches for path in watch.attribute_paths)
+    return tuple(dict.fromkeys(filter(None, (*settings.segments, settings.weight, *own))))

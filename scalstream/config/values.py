@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr, ValidationInfo, model_validator
 
-from scalstream.config.engine import Section
+from scalstream.config.engine import Section, one_or_many
 from scalstream.config.saved import read_text
 
 STANDARD_INPUT = Path("-")
@@ -15,10 +15,6 @@ STANDARD_INPUT = Path("-")
 def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
     return path if path == STANDARD_INPUT else folder / os.path.expanduser(path)  # noqa: PTH111
-
-
-def _one_or_many(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 def _folder_or_name(name: str | None, info: ValidationInfo) -> str | None:
@@ -34,7 +30,7 @@ def _folder_or_name(name: str | None, info: ValidationInfo) -> str | None:
 
 EncoderName = Annotated[str | None, AfterValidator(_folder_or_name)]
 Location = Annotated[Path, AfterValidator(_beside_the_config)]
-Strings = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+Strings = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
 
 
 class SecretSetting(Section):

@@ -48,11 +48,11 @@ class DocumentSorter:
         return None
 
     def sort(
-        self, records: Sequence[Received], cursor: Cursor
+        self, records: Sequence[Received], cursor: Cursor, attribute_paths: Sequence[str] = ()
     ) -> tuple[list[Arrival], list[Arrival], list[tuple[Received, Rejection]]]:
         """Into history, live arrivals and unusable records. Raises WrongLayoutError."""
         history: list[Arrival] = []
-        live, refused = document_decoder(cursor, self._layout)(records)
+        live, refused = document_decoder(cursor, self._layout, None, attribute_paths)(records)
         # A stream may rightly hold a long run of tombstones, or of posts without words.
         faults = [error for _, error in refused if error.reason not in ("tombstone", EMPTY_TEXT)]
         self._rejects = max(self._rejects + len(faults) - _REJECTS_FORGIVEN * len(live), 0)
@@ -111,7 +111,9 @@ class RecordIntake:
         return self._sorter.total_failure()
 
     def _documents(self, batch: Batch, now: float) -> list[tuple[Received, Rejection]]:
-        history, live, refused = self._sorter.sort(batch.records, batch.cursor)
+        history, live, refused = self._sorter.sort(
+            batch.records, batch.cursor, self._stored.engine.attribute_paths
+        )
         _ingest(self._stored, history, live, now)
         return refused
 
@@ -138,7 +140,8 @@ def replay_dead_letters(stored: StoredEngine, after: int, now: float) -> Replaye
         try:
             if row.input == "documents":
                 cursor = Cursor(source=row.source, epoch=row.epoch)
-                arrivals, refusals = document_decoder(cursor, stored.config.documents)([record])
+                layout, paths = stored.config.documents, stored.engine.attribute_paths
+                arrivals, refusals = document_decoder(cursor, layout, None, paths)([record])
                 (history if row.history else live).extend(arrivals)
                 for rest, refusal in refusals:
                     if refusal.reason != EMPTY_TEXT:

@@ -61,18 +61,25 @@ class Engine:
     def set_watches(self, watches: Sequence[Watch], now: float | None) -> None:
         parts = self._parts
         before = {name: watch.settings for name, watch in parts.watches.live.items()}
-        changes = parts.watches.set(Settings(watches=tuple(watches)).watches, now)
+        checked = Settings(watches=tuple(watches), segments=self._context.settings.segments)
+        changes = parts.watches.set(checked.watches, now)
         self._context.periods.marks += marks_between(before, {w.name: w for w in watches}, now)
         for watch in changes.reseeded:
             parts.trainer.reseed(watch)
             parts.cold_start.restart(watch)
-        for watch in changes.retired:
-            # What passes meanwhile goes uncounted, so its window could not be continued.
+        for watch in changes.retired + changes.refiltered:
+            # Its window cannot be continued, since other documents are counted from now on.
             self._drop_slices(watch, set(parts.tallies.of(watch.number)))
-            parts.trainer.retire(watch)
             parts.estimator.retire(watch)
             parts.audits.end(watch)
+        for watch in changes.retired:
+            parts.trainer.retire(watch)
             parts.requests.expire(watch, math.inf)
+
+    @property
+    def attribute_paths(self) -> tuple[str, ...]:
+        """What each arriving document's `attributes` must hold. It changes with the watches."""
+        return self._parts.watches.attribute_paths
 
     def history_of(self, name: str) -> NameHistory:
         return self._parts.watches.history(name)

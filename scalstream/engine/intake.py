@@ -7,7 +7,9 @@ from scalstream.engine.parts import Parts
 from scalstream.engine.screening.alerts import alerts_for
 from scalstream.engine.screening.digest import Digest
 from scalstream.engine.screening.policy import Priority, WatchPolicy
+from scalstream.engine.screening.segments import Breakdown, ByWeight
 from scalstream.engine.stream.hourly import count_by_hour
+from scalstream.engine.stream.tallies import mean_weight
 from scalstream.engine.watches.registry import RegisteredWatch
 from scalstream.estimation.cells import was_high
 from scalstream.sampling.budget import Pace
@@ -18,12 +20,18 @@ Allowance = tuple[Inclusion, float]
 """The chances to draw by, and the most labels that one batch may take."""
 
 
+def own_pace(parts: Parts, watch: RegisteredWatch, pace: Pace) -> Pace:
+    """A watch spends its labels on the part of the stream that it covers."""
+    share = pace.label_share / parts.tallies.share_covered(watch.number)
+    return replace(pace, label_share=min(share, 1))
+
+
 def allowance(
     parts: Parts, watch: RegisteredWatch, pace: Pace, period: int, now: float
 ) -> Allowance:
     """Nobody is asked about arrivals that are too old for the window."""
     backlog, focus = parts.requests.queue.backlog, parts.thresholds.focus(watch)
-    inclusion, labels = parts.budget.for_stream(watch, pace, backlog, focus)
+    inclusion, labels = parts.budget.for_stream(watch, own_pace(parts, watch, pace), backlog, focus)
     stale = parts.sample.window.is_stale(period, now)
     return Inclusion.spending(0, 0) if stale else inclusion, labels
 
@@ -39,14 +47,16 @@ def policy_for(
     """`alerts` and `later_members` are the most alerts in all, and for those of campaigns."""
     model, high, priority = parts.trainer.model(watch), parts.priority.left(watch), -math.inf
     if high is not None:
-        outside = parts.tallies.share_outside_campaigns(watch.number)
-        share = parts.priority.share(watch, outside * parts.sample.window.documents_per_day)
+        ranked = parts.tallies.share_ranked(watch.number)
+        share = parts.priority.share(watch, ranked * parts.sample.window.documents_per_day)
         priority = parts.thresholds.high_score(watch, model, share)
+    breakdown = Breakdown.of(parts.context.settings, watch.settings)
+    tallies, weight = parts.tallies.of(watch.number).values(), breakdown.weight
     return WatchPolicy(
         number=watch.number,
         model=model.online,
         edge_scores=model.table.score_at(RANK_EDGES[1:-1]),
-        threshold=parts.thresholds.score(watch, model, pace.label_share),
+        threshold=parts.thresholds.score(watch, model, own_pace(parts, watch, pace).label_share),
         inclusion=labels[0],
         labels_allowed=labels[1],
         alerts_allowed=alerts,
@@ -56,6 +66,8 @@ def policy_for(
             priority, high, later_members, watch.settings.priority_alerts_per_day or 0
         ),
         campaigns=parts.watch_campaigns.known(watch),
+        breakdown=breakdown,
+        mean_weight=mean_weight(tallies, ByWeight(weight).key) if weight else 0.0,
     )
 
 
@@ -91,5 +103,6 @@ def absorb(parts: Parts, digest: Digest, now: float, era: str | None = None) -> 
         count_by_hour(parts.context.periods, digest, [watch.number for watch in affordable])
     if time_slice := parts.sample.add(digest):
         for watch, inclusion in affordable.items():
-            parts.trainer.add_ranks(watch, digest.watches[watch.number])
+            covered = parts.tallies.share_covered(watch.number)
+            parts.trainer.add_ranks(watch, digest.watches[watch.number], covered)
             parts.draws.add(watch.number, digest, time_slice, inclusion, now)

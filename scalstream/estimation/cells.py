@@ -37,6 +37,12 @@ def campaign_of(cells: Cells) -> Cells:
     return cells // IN_A_CAMPAIGN
 
 
+def band_of(cells: Cells) -> Cells:
+    """The cell less its score and priority. Segments are counted by band, to keep tallies small."""
+    ranks = cells % LOW_PRIORITY // (2 * _SCORE_BINS)
+    return campaign_of(cells) * IN_A_CAMPAIGN + ranks * 2 * _SCORE_BINS + cells % 2
+
+
 def rank_bin_of(cell: int) -> int:
     return cell % LOW_PRIORITY // (2 * _SCORE_BINS)
 

@@ -12,7 +12,7 @@ from scalstream.estimation.posterior import Floats, Likelihood, Posterior
 from scalstream.estimation.prior import Prior, Terms, mean_and_root
 from scalstream.estimation.shapes import SHAPES, Shapes
 
-_LABEL_WORTH = 0.75
+LABEL_WORTH = 0.75
 """Similar texts arrive together, so a label says less than an independent one would."""
 _ONSET_DISCOUNT = 1.5
 
@@ -48,7 +48,7 @@ class Curve:
         prior, seen = Prior.of(census), labelled > 0
         terms = prior.terms(rank_bins, scores, census.ages)
         # At an onset the stream changes within the slice, so that its labels say less still.
-        worth = _LABEL_WORTH / (1 + _ONSET_DISCOUNT * prior.onsets[census.ages[seen]])
+        worth = LABEL_WORTH / (1 + _ONSET_DISCOUNT * prior.onsets[census.ages[seen]])
         counts = worth * relevant[seen], worth * labelled[seen]
         offset, basis = terms.offset[seen], terms.basis[seen]
         fits: list[ShapeFit] = []

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from scalstream.messages import Estimate, Interval
 from scalstream.report import plots, words
+from scalstream.report.breakdown import breakdown_tables
 
 _FIGURES = ("prevalence", "recall", "precision")
 
@@ -101,6 +102,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(frame=plots, figures=_FIGURES)
     environment.filters.update(
+        breakdown=breakdown_tables,
         headline=words.headline,
         percent=words.percent,
         ends=words.percent_ends,

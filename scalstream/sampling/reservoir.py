@@ -11,6 +11,9 @@ from scalstream.sampling.window import SLICES, Slice
 from scalstream.text.document import Document
 
 _CELL_BITS = 16
+NOT_COVERED = 1 << 14
+"""In place of a cell, where a watch's `only` left the arrival out."""
+_NOTHING_MORE = None, None, None
 
 
 _Fields = dict[str, Any] | None
@@ -18,11 +21,11 @@ StoredRow = (
     tuple[int, int, float, int, str, str, _Fields, tuple[int, ...], int, int]
     | tuple[
         int, int, float, int, str, str, _Fields, tuple[int, ...], int, int,
-        dict[str, float] | None, str | None,
+        dict[str, float] | None, str | None, dict[str, str] | None,
     ]
     | tuple[int, int, float, int, str, str, _Fields, tuple[int, ...], int]
 )  # fmt: skip
-"""The longest form ends with the signals and the embedding. Format 1 lacks the hour too."""
+"""The longest form ends with signals, embedding and attributes. Format 1 lacks the hour too."""
 
 
 class SampledDocument(NamedTuple):
@@ -48,12 +51,12 @@ class SampledDocument(NamedTuple):
             seen.setdefault(watches, watches),
         )
         hour = seen.setdefault(more[0], more[0]) if more else 0
-        document = Document._make((name, text, fields, *(more[1:] or (None, None))))
+        document = Document._make((name, text, fields, *(more[1:] or _NOTHING_MORE)))
         return cls._make((number, its_slice, key, fingerprint, document, watches, cells, hour))
 
     def row(self) -> StoredRow:
         row, more = self[:4] + self.document[:3] + self[5:], self.document[3:]
-        return row if more == (None, None) else row + more
+        return row if more == _NOTHING_MORE else row + more
 
     @property
     def first_cell(self) -> int:
@@ -63,7 +66,8 @@ class SampledDocument(NamedTuple):
     def cell_for(self, watch: int) -> int | None:
         if watch not in self.watches:
             return None
-        return (self.cells >> _CELL_BITS * self.watches.index(watch)) % (1 << _CELL_BITS)
+        cell = (self.cells >> _CELL_BITS * self.watches.index(watch)) % (1 << _CELL_BITS)
+        return None if cell & NOT_COVERED else cell
 
 
 def packed(cells: Sequence[int]) -> int:

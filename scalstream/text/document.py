@@ -19,6 +19,8 @@ class Document(NamedTuple):
     """Numbers that came with it, less the missing ones. None if none were looked for."""
     embedding: str | None = None
     """Its meaning, as `learning/embeddings.py` packs it."""
+    attributes: dict[str, str] | None = None
+    """By path, the values that segments, rules, weights and `only` read. A missing one is ""."""
 
 
 class DocumentList(list[Document]):

@@ -77,6 +77,33 @@ def _estimate(name: str, path: str, meaning: str) -> Family:
     return Family(name, ("watch", "kind"), meaning, rows)
 
 
+def _segment(name: str, path: str, meaning: str) -> Family:
+    def rows(snapshot: Snapshot) -> Rows:
+        for watch in snapshot.engine.watches:
+            for each in _at(watch, "stream_estimate.segments") or ():
+                yield watch.name, each.field, each.value, _at(each, path)
+
+    return Family(name, ("watch", "field", "value"), meaning, rows)
+
+
+def _rule(name: str, path: str, meaning: str) -> Family:
+    def rows(snapshot: Snapshot) -> Rows:
+        for watch in snapshot.engine.watches:
+            for each in _at(watch, "stream_estimate.rules") or ():
+                yield watch.name, each.name, _at(each, path)
+
+    return Family(name, ("watch", "rule"), meaning, rows)
+
+
+def _weighted(name: str, path: str, meaning: str) -> Family:
+    def rows(snapshot: Snapshot) -> Rows:
+        for watch in snapshot.engine.watches:
+            if weighted := _at(watch, "stream_estimate.weighted"):
+                yield watch.name, _at(weighted, path)
+
+    return Family(name, ("watch",), meaning, rows)
+
+
 def _destination(name: str, meaning: str, value: Callable[[DestinationStatus], float]) -> Family:
     def rows(snapshot: Snapshot) -> Rows:
         return [(each.name, value(each)) for each in snapshot.destinations]
@@ -156,6 +183,20 @@ FAMILIES = (
                "Share of relevant documents that get a high-priority alert."),
     *_interval(_watch, "high_precision", "stream_estimate.high.precision",
                "Share of high-priority alerts that are relevant."),
+    _segment("segment_documents", "documents", "Documents of the window in a segment."),
+    *_interval(_segment, "segment_prevalence", "prevalence", "Share of those that are relevant."),
+    *_interval(_segment, "segment_recall", "recall", "Share of its relevant ones that are caught."),
+    *_interval(_segment, "segment_share", "share", "Its share of all relevant documents."),
+    *_interval(_rule, "rule_recall", "recall", "Share of relevant documents that a rule hits."),
+    *_interval(_rule, "rule_precision", "precision", "Share of a rule's hits that are relevant."),
+    *_interval(_rule, "rule_only_alerts", "only_alerts",
+               "Share of relevant documents that alert, and that the rule misses."),
+    *_interval(_rule, "rule_only_rule", "only_rule",
+               "Share of relevant documents that the rule hits, and that do not alert."),
+    *_interval(_weighted, "weighted_prevalence", "prevalence", "Prevalence by weight."),
+    *_interval(_weighted, "weighted_recall", "recall", "Recall by weight."),
+    _weighted("weight_missing_documents", "missing", "Documents of the window without a weight."),
+    _weighted("weight_bad_documents", "bad", "Those whose weight is not a usable number."),
     Family("recall_target_ratio", ("watch",), "The recall aimed at. Absent if the target is F1.",
            _recall_targets),
     Family("estimate_age_seconds", ("watch", "kind"), "Time since the last estimate.", _ages),

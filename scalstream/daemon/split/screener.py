@@ -177,7 +177,9 @@ class Screening(ServiceThread):
             self._commit(member, Report(notice.era, rewound=polled.rewound), [])
             return lambda later: later.era != notice.era
         try:
-            history, live, refused = sorter.sort(polled.records, notice.cursor)
+            history, live, refused = sorter.sort(
+                polled.records, notice.cursor, notice.policy.attribute_paths
+            )
         except WrongLayoutError as error:
             self._refusal = notice.layout, str(error)
             raise _StandByError(error) from None

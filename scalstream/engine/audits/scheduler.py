@@ -75,6 +75,8 @@ class AuditScheduler:
             raise RefusedError("this watch is paused")
         context, slices = self._context, list(self._sample.window.slices.values())
         uniform, settings = self._sample.reservoir.uniform_sample(slices), context.settings.audit
+        if watch.settings.only:
+            uniform = [sampled for sampled in uniform if watch.covers(sampled.document)]
         if len(uniform) < plan.FEWEST_DOCUMENTS:
             raise RefusedError(
                 f"an audit needs {plan.FEWEST_DOCUMENTS} documents,"
@@ -91,7 +93,9 @@ class AuditScheduler:
             started=now,
             documents_seen=self._sample.documents_seen,
             window=(min(s.earliest for s in slices), max(s.latest for s in slices)),
-            sample=name if cause == "drift" else context.secret.name(size, sum(numbers)),
+            sample=name
+            if cause == "drift" or watch.settings.only
+            else context.secret.name(size, sum(numbers)),
             seeds=[watch.settings.query, *watch.settings.examples],
             state=AuditState.begin(size, subsample, context.secret.seed(name)),
             warnings=plan.warnings(self._estimator.latest(watch), size),

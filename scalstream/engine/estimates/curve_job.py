@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT
+from scalstream.estimation.breakdown import BreakdownFigures, Segmentations, broken_down
 from scalstream.estimation.campaigns import with_campaigns
 from scalstream.estimation.curve import Curve
 from scalstream.estimation.evidence import Evidence
 from scalstream.estimation.figures import Figures, draw_relevant, figures_of
 from scalstream.estimation.forecast import budget_advice, factor_needed
 from scalstream.estimation.posterior import interval_of
+from scalstream.estimation.segments import SegmentModel
 from scalstream.estimation.surge import recent_rise, verdicts_show_a_rise
 from scalstream.estimation.threshold import RANKS, Expectation, Goal, Outlook
 from scalstream.messages import Interval, TradeoffPoint
@@ -32,6 +34,7 @@ class CurveResult:
     tradeoff: list[TradeoffPoint] | None = None
     rise: Interval | None = None
     rise_is_confirmed: bool = False
+    breakdown: BreakdownFigures = field(default_factory=BreakdownFigures)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class CurveJob:
     watch: int
     turn: int
     """Rises once in each length of the window."""
+    segmentations: Segmentations = field(default_factory=Segmentations)
 
     def run(self, cache: dict[str, Any]) -> CurveResult:
         evidence, random = self.evidence, np.random.default_rng(self.seed)
@@ -61,13 +65,18 @@ class CurveJob:
         if not self.with_figures:
             return CurveResult(outlook)
         chances = with_campaigns(evidence, chances, random)
-        figures = figures_of(evidence, draw_relevant(evidence, chances, random))
+        relevant = draw_relevant(evidence, chances, random)
+        figures = figures_of(evidence, relevant)
         if figures.prior_dominated:
             figures.warnings.append(self._advice(curve, cache, random))
+        model = None
+        if self.segmentations and figures.recall:
+            model = SegmentModel(evidence, chances, relevant, random)
+        breakdown = broken_down(self.segmentations, model)
         if not expected:
-            return CurveResult(None, figures)
+            return CurveResult(None, figures, breakdown=breakdown)
         rise = recent_rise(evidence, chances), verdicts_show_a_rise(evidence)
-        return CurveResult(outlook, figures, self._tradeoff(expected), *rise)
+        return CurveResult(outlook, figures, self._tradeoff(expected), *rise, breakdown)
 
     def _tradeoff(self, expected: Expectation) -> list[TradeoffPoint]:
         return [

@@ -7,10 +7,12 @@ from functools import partial
 
 from scalstream.engine.estimates.curve_job import CurveJob, CurveResult
 from scalstream.engine.estimates.gathering import gather_evidence, missed_at_most
+from scalstream.engine.estimates.segmenting import gather_segmentations
 from scalstream.engine.estimates.thresholds import Thresholds
 from scalstream.engine.labelling.reviewer_stats import ReviewerStats
 from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT, AllCases
 from scalstream.engine.models.trainer import Trainer
+from scalstream.engine.screening.segments import Breakdown
 from scalstream.engine.state.context import Context, moment
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.stream.tallies import Tallies
@@ -95,13 +97,16 @@ class StreamEstimator:
         slices = len(self._tallies.of(watch.number))
         return self._sample.documents_seen, self._stats.received(watch.number), slices
 
+    def _has_documents(self, watch: RegisteredWatch) -> bool:
+        return any(tally.cells for tally in self._tallies.of(watch.number).values())
+
     def _has_news(self, watch: RegisteredWatch) -> bool:
         return self._fits[watch].published != self._stage(watch)
 
     def _fit(self, watch: RegisteredWatch, now: float, with_figures: bool) -> None:
         context, window, settings = self._context, self._sample.window, watch.settings
         fits, stage, tallies = self._fits[watch], self._stage(watch), self._tallies.of(watch.number)
-        if not tallies or not (ranker := self._trainer.ranker()):
+        if not self._has_documents(watch) or not (ranker := self._trainer.ranker()):
             if with_figures:
                 self._publish_if_emptied(watch, now)
             return
@@ -114,7 +119,8 @@ class StreamEstimator:
         cases = [case for _, case in sorted(self._cases[watch.number].sighted.items())]
         table, checking = self._trainer.model(watch).table, context.settings.budget.second_opinions
         evidence = gather_evidence(aged, cases, checking, ranker.name)
-        daily = window.documents_per_day * self._tallies.share_outside_campaigns(watch.number)
+        daily = window.documents_per_day * self._tallies.share_ranked(watch.number)
+        breakdown = Breakdown.of(context.settings, settings) if with_figures else Breakdown()
         job = CurveJob(
             evidence=evidence,
             table=table,
@@ -124,13 +130,14 @@ class StreamEstimator:
             with_figures=with_figures,
             watch=watch.number,
             turn=newest // SLICES,
+            segmentations=gather_segmentations(breakdown, aged, cases),
         )
         outline = self._outline(watch, now) if with_figures else None
         context.jobs.submit(job, partial(self._finish, watch, outline))
 
     def _publish_if_emptied(self, watch: RegisteredWatch, now: float) -> None:
         """Only once no fit is running, since its older figures would replace these."""
-        emptied = self.latest(watch) and not self._tallies.of(watch.number)
+        emptied = self.latest(watch) and not self._has_documents(watch)
         if emptied and not self._fits[watch].running and self._has_news(watch):
             self._fits[watch].published = self._stage(watch)
             empty = Figures(withheld="No document arrived in this window.")
@@ -145,7 +152,7 @@ class StreamEstimator:
             **watch.heading(now, "estimate", self._context.number()),
             kind="stream",
             documents_seen=self._sample.documents_seen,
-            documents=sum(sum(tally.cells.values()) for tally in tallies),
+            documents=sum(tally.documents for tally in tallies),
             window_start=moment(min([now, *(earliest for earliest, _ in spans)])),
             window_end=moment(min(max((latest for _, latest in spans), default=now), now)),
             prevalence=None,
@@ -169,7 +176,9 @@ class StreamEstimator:
             self._thresholds.set_outlook(watch, outlook)
             self._trainer.aim(watch, outlook.rank)
         if outline:
-            outline = outline.model_copy(update={"tradeoff": result.tradeoff})
+            outline = outline.model_copy(
+                update={"tradeoff": result.tradeoff} | vars(result.breakdown)
+            )
             self._publish(watch, outline, result.figures)
             self._events.note_rise(watch, result.rise, result.rise_is_confirmed, now)
         self._publish_if_emptied(watch, now)

@@ -105,14 +105,18 @@ class Case:
     late_alert: str | None = None
     """The id of the one that its verdict raised, until that is withdrawn."""
     withdrawals: int = 0
+    attributes: dict[str, str] | None = None
 
     @property
     def document(self) -> Document:
-        return Document(self.document_id, self.text, self.fields, self.signals, self.embedding)
+        return Document(
+            self.document_id, self.text, self.fields, self.signals, self.embedding, self.attributes
+        )
 
     @document.setter
     def document(self, document: Document) -> None:
-        self.document_id, self.text, self.fields, self.signals, self.embedding = document
+        self.document_id, self.text, self.fields, self.signals, self.embedding = document[:5]
+        self.attributes = document.attributes
 
     @property
     def pending(self) -> bool:

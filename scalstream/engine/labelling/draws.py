@@ -11,6 +11,7 @@ from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.stream.tallies import Tallies
 from scalstream.estimation.cells import rank_bin_of, was_alerted
 from scalstream.sampling.inclusion import Inclusion
+from scalstream.sampling.reservoir import NOT_COVERED
 from scalstream.sampling.window import Slice
 
 
@@ -63,7 +64,8 @@ class StreamDraws:
         if not (unknown := known - {pick.fingerprint for pick in digest.watches[watch].copies}):
             return
         for arrival, key, text, cells in digest.candidates:
-            if text in unknown and key < time_slice.cutoff and (case := cases.tracked(text)):
+            counted = text in unknown and key < time_slice.cutoff and not cells[place] & NOT_COVERED
+            if counted and (case := cases.tracked(text)):
                 (hour,), weight = arrival_hours(digest, [arrival]), 1 / time_slice.cutoff
                 cases.add_sighting(case, time_slice.number, cells[place], weight, hour=hour)
 
@@ -85,4 +87,4 @@ class StreamDraws:
 
 
 def _chance(pick: Pick, affordable: list[float]) -> float:
-    return min(pick.chance, affordable[rank_bin_of(pick.cell)])
+    return min(pick.chance, affordable[rank_bin_of(pick.cell)] * pick.boost)

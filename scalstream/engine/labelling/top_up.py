@@ -92,9 +92,11 @@ class TopUp:
         if labels < 1 or not slices:
             return 0
         by_text: dict[int, list[_Drawable]] = defaultdict(list)
+        covers = self._watches.all[watch].covers
         for sampled in self._sample:
             cell = sampled.cell_for(watch)
-            if sampled.slice in slices and cell is not None and not campaign_of(cell):
+            counted = sampled.slice in slices and covers(sampled.document)
+            if counted and cell is not None and not campaign_of(cell):
                 scale = sampled.key * float(RANK_CENTRES[rank_bin_of(cell)])
                 by_text[sampled.fingerprint].append(_Drawable._make((scale, cell, sampled)))
         firsts = sorted((min(copies, key=_BY_SCALE) for copies in by_text.values()), key=_BY_SCALE)

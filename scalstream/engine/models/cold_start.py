@@ -38,15 +38,16 @@ class SearchJob:
     ranker: Ranker
     models: list[LinearModel]
     asked: list[NDArray[np.uint64]]
+    covered: list[NDArray[np.bool_]]
 
     def run(self, cache: dict[str, Any]) -> list[list[tuple[int, Score]]]:
         """Their places and scores."""
         distinct = np.sort(np.unique(self.fingerprints, return_index=True)[1])
         features = self.ranker.features([self.documents[at] for at in distinct.tolist()])
         found = []
-        for model, asked in zip(self.models, self.asked, strict=True):
+        for model, asked, covered in zip(self.models, self.asked, self.covered, strict=True):
             scores = self.ranker.scores(features, [OnlineModel.of(model)])[0]
-            fresh = np.flatnonzero(~np.isin(self.fingerprints[distinct], asked))
+            fresh = np.flatnonzero(~np.isin(self.fingerprints[distinct], asked) & covered[distinct])
             best = fresh[np.argsort(-scores[fresh], kind="stable")[:_ROUND_SIZE]]
             found.append(
                 [(int(distinct[n]), Score(float(scores[n]), self.ranker.name)) for n in best]
@@ -100,6 +101,7 @@ class ColdStart:
                 ranker=ranker,
                 models=[self._trainer.model(watch).online.sparse() for watch in due],
                 asked=[np.fromiter(self._cases[w.number].by_fingerprint, np.uint64) for w in due],
+                covered=[_covered(watch, searched) for watch in due],
             )
             self._running = True
             self._context.jobs.submit(job, partial(self._ask, due, searched))
@@ -140,3 +142,9 @@ class ColdStart:
                 ]
                 seen = self._sample.documents_seen
                 stored.search = _LastRound(stored.search.rounds + 1, seen, asked)
+
+
+def _covered(watch: RegisteredWatch, searched: list[SampledDocument]) -> NDArray[np.bool_]:
+    if not watch.settings.only:
+        return np.ones(len(searched), bool)
+    return np.array([watch.covers(sampled.document) for sampled in searched], bool)

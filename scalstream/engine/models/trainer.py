@@ -116,10 +116,10 @@ class Trainer:
             training.refit_wanted |= effect.trained_as is not None
             training.unlearned += [] if label is None else [effect.case]
 
-    def add_ranks(self, watch: RegisteredWatch, digest: WatchDigest) -> None:
+    def add_ranks(self, watch: RegisteredWatch, digest: WatchDigest, share_covered: float) -> None:
         """Scores from before the last refit are on another scale, and are left out."""
         if self.ranker() and (model := self.model(watch)).online.intercept == digest.intercept:
-            memory = max(self._sample.window.documents / 3, _SHORTEST_RANK_MEMORY)
+            memory = max(share_covered * self._sample.window.documents / 3, _SHORTEST_RANK_MEMORY)
             model.table = model.table.updated(digest.histogram, memory)
 
     def aim(self, watch: RegisteredWatch, alert_share: float) -> None:

@@ -45,7 +45,7 @@ def alerts_for(
             text=arrival.document.text,
             fields=arrival.document.fields or {},
         )
-        for (arrival, _, fingerprint, _, cell, _, probability, campaign), chance in zip(
+        for (arrival, _, fingerprint, _, cell, _, probability, campaign, _, _), chance in zip(
             picks, chances, strict=True
         )
     ]

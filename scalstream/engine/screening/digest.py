@@ -1,6 +1,7 @@
 """What screening makes of a batch: counts, and the few arrivals that matter one by one."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.members import Alerting
-from scalstream.estimation.cells import Integers, without_alert
+from scalstream.engine.screening.segments import SegmentCounts
+from scalstream.estimation.cells import Integers, band_of, without_alert
 from scalstream.text.near_copies import Campaign
 
 
@@ -27,6 +29,10 @@ class Pick(NamedTuple):
     probability: float
     campaign: int
     """Its name, or 0."""
+    boost: float = 1.0
+    """What π was multiplied by for its weight."""
+    segments: Sequence[str] = ()
+    """Its value in each grouping of its watch's digest."""
 
 
 class Candidate(NamedTuple):
@@ -48,7 +54,7 @@ class WatchDigest:
     histogram: Integers
     """The scores of texts that are new to the watch, for its rank table."""
     by_rank: NDArray[np.float64]
-    """How many of those texts each rank bin has."""
+    """How many of those texts each rank bin has. A heavy one counts by its boost."""
     floor: float
     intercept: float
     """Of the model. Only a refit changes it, so it tells which scale the scores are on."""
@@ -59,6 +65,9 @@ class WatchDigest:
     copies: list[Pick]
     """Arrivals of known texts."""
     alerting: Alerting
+    segments: SegmentCounts
+    weights: dict[str, dict[str, float]]
+    """Their sums, by the key of the grouping by weight, and by its segments."""
 
 
 @dataclass(frozen=True)
@@ -84,9 +93,11 @@ class Digest:
         """As if these had not alerted."""
         own, place = self.watches[watch], list(self.watches).index(watch)
         keys, cells = {pick.key for pick in withheld}, dict(own.cells)
+        segments = deepcopy(own.segments)
         for pick in withheld:
-            cells[pick.cell] -= 1
-            cells[without_alert(pick.cell)] = cells.get(without_alert(pick.cell), 0) + 1
+            _take_back(cells, pick.cell)
+            for counts, value in zip(segments.values(), pick.segments, strict=True):
+                _take_back(counts[value], band_of(pick.cell))
 
         def mended(picks: list[Pick]) -> list[Pick]:
             return [p._replace(cell=without_alert(p.cell)) if p.key in keys else p for p in picks]
@@ -101,6 +112,14 @@ class Digest:
             else each
             for each in self.candidates
         ]
-        filled = {cell: count for cell, count in cells.items() if count}
-        own = replace(own, cells=filled, drawn=mended(own.drawn), copies=mended(own.copies))
+        drawn, copies = mended(own.drawn), mended(own.copies)
+        own = replace(own, cells=cells, segments=segments, drawn=drawn, copies=copies)
         return replace(self, candidates=candidates, watches=self.watches | {watch: own})
+
+
+def _take_back(counts: dict[int, int], cell: int) -> None:
+    """Count one of the cell's arrivals as if it had not alerted."""
+    counts[without_alert(cell)] = counts.get(without_alert(cell), 0) + 1
+    counts[cell] -= 1
+    if not counts[cell]:
+        del counts[cell]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.engine.screening.members import KnownCampaigns
+from scalstream.engine.screening.segments import Breakdown
 from scalstream.estimation.calibration import Calibration
 from scalstream.learning.online import OnlineModel
 from scalstream.learning.ranker import Ranker
@@ -75,6 +76,9 @@ class WatchPolicy:
     calibration: Calibration
     priority: Priority
     campaigns: KnownCampaigns
+    breakdown: Breakdown
+    mean_weight: float
+    """In the window, or 0 before any."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Candidate, Digest, Pick, WatchDigest
 from scalstream.engine.screening.members import Members
 from scalstream.engine.screening.policy import Policy, WatchPolicy
+from scalstream.engine.screening.segments import GroupedBatch, boosts_of
 from scalstream.estimation.cells import (
     IN_A_CAMPAIGN,
     LOW_PRIORITY,
@@ -19,6 +20,7 @@ from scalstream.estimation.cells import (
 from scalstream.learning.features import features_and_signatures
 from scalstream.sampling.keys import Secret
 from scalstream.sampling.ranks import RANK_BINS, rank_bins, score_histogram
+from scalstream.sampling.reservoir import NOT_COVERED
 from scalstream.text.document import from_columns
 from scalstream.text.near_copies import FEWEST_MEMBERS, CampaignFinder, Membership
 
@@ -35,6 +37,7 @@ def screen(
     features, signatures = features_and_signatures(documents, secret.fingerprint_key, tag)
     found = finder.add(signatures, features.fingerprints, times, policy.campaigns)
     batch = _KeyedBatch(arrivals, _keys_of(arrivals, secret), features.fingerprints, found)
+    grouped = GroupedBatch(documents)
     cells = np.tile(
         IN_A_CAMPAIGN * (found.places >= FEWEST_MEMBERS), (max(len(policy.watches), 1), 1)
     )
@@ -42,9 +45,9 @@ def screen(
     if policy.ranker:
         scores = policy.ranker.scores(features, [watch.model for watch in policy.watches])
         for place, watch in enumerate(policy.watches):
-            cells[place], watches[watch.number] = batch.decide(watch, scores[place])
+            cells[place], watches[watch.number] = batch.decide(watch, scores[place], grouped)
     wanted = np.flatnonzero(batch.keys < policy.cutoff)
-    by_arrival = zip(*(cells[:, wanted] % (2 * IN_A_CAMPAIGN)).tolist(), strict=True)
+    by_arrival = zip(*cells[:, wanted].tolist(), strict=True)
     candidates = from_columns(Candidate, *batch.identities(wanted), by_arrival)
     span = float(times.min()), float(times.max())
     return Digest(len(arrivals), *span, policy.cutoff, candidates, watches, name, found.campaigns)
@@ -84,11 +87,13 @@ class _KeyedBatch:
         return arrivals, self.keys[places].tolist(), self.fingerprints[places].tolist()
 
     def decide(
-        self, watch: WatchPolicy, scores: NDArray[np.float32]
+        self, watch: WatchPolicy, scores: NDArray[np.float32], grouped: GroupedBatch
     ) -> tuple[Integers, WatchDigest]:
+        """Each arrival's cell as the reservoir keeps it, and the digest."""
+        covered, groupings = grouped.covered(watch.breakdown), watch.breakdown.groupings
         known, verdicts = watch.known.look_up(self.texts)
         known, verdicts = known[self.text_of], verdicts[self.text_of]
-        alerted = np.where(verdicts == 0, scores >= watch.threshold, verdicts > 0)
+        alerted = np.where(verdicts == 0, scores >= watch.threshold, verdicts > 0) & covered
         merits = np.where(verdicts > 0, _LAST / 2, scores)
         members = Members.of(self.found, watch.campaigns, scores, alerted)
         _limit(alerted, members.is_later, merits, watch.priority.later_members_allowed)
@@ -100,13 +105,20 @@ class _KeyedBatch:
         cells += campaign_bits(members.names) * members.formed
 
         # A flood of copies or near-copies moves no one else's rank, and takes no one's labels.
-        new = self.is_first_copy & ~known & ~members.formed
-        by_rank = np.bincount(ranks[new], minlength=RANK_BINS).astype(np.float64)
+        new = self.is_first_copy & ~known & ~members.formed & covered
+        boosts, weights = np.ones(len(scores)), {}
+        if path := watch.breakdown.weight:
+            own, weights = grouped.weights(path), grouped.weight_sums(path, covered)
+            boosts = boosts_of(own, watch.mean_weight or float(own.mean()))
+        # However heavy, a text takes one label at most.
+        demands = np.minimum(boosts, 1 / watch.inclusion.by_rank.clip(1e-9)[ranks])
+        by_rank = np.bincount(ranks[new], demands[new], RANK_BINS).astype(np.float64)
         inclusion = watch.inclusion.thinned(by_rank, watch.labels_allowed)
         chances = inclusion.by_rank[ranks]
         if self.found.campaigns:
             # `missed_at_most` needs the floor, but only among arrivals without an alert.
             chances = np.minimum(chances, members.highest_chances.clip(inclusion.floor * ~alerted))
+        chances = (chances * boosts).clip(max=1)
 
         def picks(chosen: NDArray[np.bool_]) -> list[Pick]:
             if not len(places := chosen.nonzero()[0]):
@@ -118,20 +130,24 @@ class _KeyedBatch:
                 chances[places],
                 likely,
                 members.names[places],
+                boosts[places],
             )
-            return from_columns(Pick, *self.identities(places), *(c.tolist() for c in columns))
+            values = *(c.tolist() for c in columns), grouped.values_at(groupings, places)
+            return from_columns(Pick, *self.identities(places), *values)
 
-        filled, arrivals = np.unique(cells, return_counts=True)
-        return cells, WatchDigest(
+        filled, arrivals = np.unique(cells[covered], return_counts=True)
+        return cells % (2 * IN_A_CAMPAIGN) + NOT_COVERED * ~covered, WatchDigest(
             cells=dict(zip(filled.tolist(), arrivals.tolist(), strict=True)),
             histogram=score_histogram(scores[new]),
             by_rank=by_rank,
             floor=inclusion.floor,
             intercept=watch.model.intercept,
             alerts=picks(alerted),
-            drawn=picks(~known & (self.keys < chances)),
-            copies=picks(known),
+            drawn=picks(covered & ~known & (self.keys < chances)),
+            copies=picks(covered & known),
             alerting=members.alerting,
+            segments=grouped.counts(groupings, cells, covered),
+            weights=weights,
         )
 
 

@@ -1,6 +1,6 @@
 """The coordinator's half: make a policy for screeners, and count the alerts that they send."""
 
-from scalstream.engine.intake import policy_for
+from scalstream.engine.intake import own_pace, policy_for
 from scalstream.engine.parts import Parts
 from scalstream.engine.screening.alerts import alerts_for
 from scalstream.engine.split.exchange import ScreenedBatch, ScreenerPolicy, ScreenerWatch
@@ -16,7 +16,9 @@ def policy_for_screeners(parts: Parts, era: str, now: float) -> ScreenerPolicy:
     ranker, window, pace = parts.trainer.ranker(), parts.sample.window, parts.budget.pace(now)
     size, watches = parts.context.settings.reservoir_size, []
     for watch in parts.watches.live.values() if ranker else ():
-        labels = parts.budget.most_for_stream(watch, pace, parts.thresholds.focus(watch))
+        labels = parts.budget.most_for_stream(
+            watch, own_pace(parts, watch, pace), parts.thresholds.focus(watch)
+        )
         cap = parts.quota.for_screeners(watch, now, era)
         alerts = parts.quota.daily_limit(watch), 0 if cap else None
         policy = policy_for(parts, watch, pace, labels, *alerts)
@@ -41,6 +43,7 @@ def policy_for_screeners(parts: Parts, era: str, now: float) -> ScreenerPolicy:
         other_cutoff=other_cutoff,
         oldest_period=oldest,
         campaigns=parts.campaigns.live,
+        attribute_paths=list(parts.watches.attribute_paths),
     )
 
 

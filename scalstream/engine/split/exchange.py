@@ -1,5 +1,6 @@
 """What passes between a coordinator and screeners in other processes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ class ScreenerPolicy:
     oldest_period: int
     """Earlier ones have expired."""
     campaigns: tuple[Campaign, ...] = ()
+    attribute_paths: Sequence[str] = ()
 
 
 class SentAlerts(NamedTuple):

@@ -9,6 +9,7 @@ from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Digest
 from scalstream.engine.state.period_log import CountedHour, PeriodLog
 from scalstream.sampling.clock_hours import hour_of, hours_of
+from scalstream.sampling.reservoir import NOT_COVERED
 
 
 def arrival_hours(digest: Digest, arrivals: Sequence[Arrival]) -> list[int]:
@@ -37,7 +38,11 @@ def _cells_by_hour(digest: Digest, watch: int) -> Mapping[int, Mapping[int, int]
         return {first: own.cells}
     place = list(digest.watches).index(watch)
     picked = {p.key: (p.arrival, p.cell) for p in (*own.alerts, *own.drawn, *own.copies)}
-    kept = {c.key: (c.arrival, c.cells[place]) for c in digest.candidates if c.key not in picked}
+    kept = {
+        c.key: (c.arrival, c.cells[place])
+        for c in digest.candidates
+        if c.key not in picked and not c.cells[place] & NOT_COVERED
+    }
     timed = picked | kept
     hours = arrival_hours(digest, [arrival for arrival, _ in timed.values()])
 

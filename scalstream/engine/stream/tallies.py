@@ -1,13 +1,22 @@
 """Counts of what each watch made of each slice."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from scalstream.engine.screening.digest import Digest
+from scalstream.engine.screening.segments import OTHER, SegmentCounts
 from scalstream.engine.state.context import Context
 from scalstream.estimation.cells import campaign_of, was_alerted, was_high
 from scalstream.learning.ranker import WORDS
+
+MOST_SEGMENTS = 20
+_MOST_COUNTED = 50
+"""Values of a field in one slice. The spare ones let a value grow into the commonest."""
+
+Key = TypeVar("Key")
+Amount = TypeVar("Amount", int, float)
 
 
 @dataclass(slots=True)
@@ -26,10 +35,34 @@ class Tally:
     """The one that scored them, or "" if several did."""
     span: tuple[float, float] | None = None
     """The times of the earliest and the latest. The slice may also hold history."""
+    segments: SegmentCounts = field(default_factory=dict)
+    weights: dict[str, dict[str, float]] = field(default_factory=dict)
+    not_covered: int = 0
+    """The arrivals that the watch's `only` left out. They are in no other count."""
+
+    @property
+    def documents(self) -> int:
+        return sum(self.cells.values())
 
     @property
     def unalerted(self) -> int:
         return sum(count for cell, count in self.cells.items() if not was_alerted(cell))
+
+
+def by_size(tallies: Iterable[Tally], key: str) -> list[str]:
+    """The values of one grouping, commonest first."""
+    sizes = Counter[str]()
+    for tally in tallies:
+        sizes.update(
+            {value: sum(own.values()) for value, own in tally.segments.get(key, {}).items()}
+        )
+    return sorted(filter(sizes.get, sizes), key=lambda value: (-sizes[value], value))
+
+
+def mean_weight(tallies: Collection[Tally], key: str) -> float:
+    total = sum(sum(tally.weights.get(key, {}).values()) for tally in tallies)
+    counted = (own for tally in tallies for own in tally.segments.get(key, {}).values())
+    return total / max(sum(sum(own.values()) for own in counted), 1)
 
 
 class Tallies:
@@ -45,10 +78,20 @@ class Tallies:
         """By slice."""
         return self._by_watch[watch]
 
-    def share_outside_campaigns(self, watch: int) -> float:
+    def share_covered(self, watch: int) -> float:
+        """Of the stream, by the watch's `only`."""
+        if not (left_out := sum(tally.not_covered for tally in self.of(watch).values())):
+            return 1.0
+        covered = max(sum(tally.documents for tally in self.of(watch).values()), 1)
+        return covered / (covered + left_out)
+
+    def share_ranked(self, watch: int) -> float:
+        """Of the stream: what the watch covers, less campaigns."""
         cells = [item for tally in self.of(watch).values() for item in tally.cells.items()]
         outside = sum(count for cell, count in cells if not campaign_of(cell))
-        return max(outside, 1) / max(sum(count for _, count in cells), 1)
+        return (
+            max(outside, 1) / max(sum(count for _, count in cells), 1) * self.share_covered(watch)
+        )
 
     def alerted_lately(self, watch: int) -> tuple[float, float] | None:
         """The shares of the two newest slices that alerted: in all, and with high priority."""
@@ -68,8 +111,19 @@ class Tallies:
                 self._context.number(), watch, time_slice, ranker=digest.ranker
             )
             tally.span = digest.earliest, digest.latest
-        for cell, count in digest.watches[watch].cells.items():
-            tally.cells[cell] = tally.cells.get(cell, 0) + count
+        batch = digest.watches[watch]
+        _add(tally.cells, batch.cells)
+        tally.not_covered += digest.documents - sum(batch.cells.values())
+        for key, counts in batch.segments.items():
+            if key not in tally.segments:
+                # The window's commonest keep their names, however many odd values come first.
+                tally.segments[key] = {v: {} for v in by_size(own.values(), key)[:MOST_SEGMENTS]}
+            named = tally.segments[key]
+            for value in sorted(counts, key=lambda value: -sum(counts[value].values())):
+                fits = value in named or len(named) < _MOST_COUNTED or key in batch.weights
+                _add(named.setdefault(value if fits else OTHER, {}), counts[value])
+        for key, sums in batch.weights.items():
+            _add(tally.weights.setdefault(key, {}), sums)
         tally.floor = min(tally.floor, floor)
         tally.ranker = tally.ranker if digest.ranker == tally.ranker else ""
         if span := tally.span:
@@ -85,3 +139,8 @@ class Tallies:
         own = self._by_watch[watch]
         for time_slice in own.keys() & slices:
             self._stored.remove(own.pop(time_slice).number)
+
+
+def _add(totals: dict[Key, Amount], more: Mapping[Key, Amount]) -> None:
+    for key, amount in more.items():
+        totals[key] = totals.get(key, 0) + amount

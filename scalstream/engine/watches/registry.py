@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from scalstream.config.engine import Watch
+from scalstream.config.engine import Watch, attribute_paths
+from scalstream.engine.screening.segments import covers
 from scalstream.engine.state.context import Context, moment
 from scalstream.engine.watches.history import NameHistory
 from scalstream.refusals import no_such_watch
 from scalstream.sampling.keys import KeyPart, Secret
+from scalstream.text.document import Document
 
 
 @dataclass(slots=True)
@@ -51,6 +53,9 @@ class RegisteredWatch:
     def is_active(self) -> bool:
         return not (self.definition.retired or self.settings.paused)
 
+    def covers(self, document: Document) -> bool:
+        return not self.settings.only or covers(self.settings.only, document)
+
     def heading(self, now: float, *identity: KeyPart) -> dict[str, Any]:
         """The fields that each of this watch's messages has."""
         return {
@@ -67,6 +72,8 @@ class WatchChanges(NamedTuple):
     retired: list[RegisteredWatch]
     reseeded: list[RegisteredWatch]
     """Their query, examples or counterexamples are new."""
+    refiltered: list[RegisteredWatch]
+    """Their `only` has changed."""
 
 
 class WatchRegistry:
@@ -81,6 +88,10 @@ class WatchRegistry:
     @property
     def active(self) -> list[RegisteredWatch]:
         return [watch for watch in self.live.values() if watch.is_active]
+
+    @property
+    def attribute_paths(self) -> tuple[str, ...]:
+        return attribute_paths(self._context.settings, (w.settings for w in self.live.values()))
 
     def named(self, name: str) -> RegisteredWatch:
         if name not in self.live:
@@ -114,13 +125,17 @@ class WatchRegistry:
 
     def set(self, watches: Sequence[Watch], now: float | None) -> WatchChanges:
         """A retired watch that comes back resumes with its labels."""
-        seeds = {watch: _seeds(watch.settings) for watch in self.all.values()}
+        earlier = {watch: watch.settings for watch in self.all.values()}
         before, self.live = self.live, {each.name: self._register(each, now) for each in watches}
         retired = [watch for name, watch in before.items() if self.live.get(name) is not watch]
         for watch in retired:
             watch.definition.retired = True
             self._stored.save(watch.number, watch.definition)
-        return WatchChanges(retired, [w for w, old in seeds.items() if _seeds(w.settings) != old])
+        return WatchChanges(
+            retired,
+            reseeded=[w for w, old in earlier.items() if _seeds(w.settings) != _seeds(old)],
+            refiltered=[w for w, old in earlier.items() if w.settings.only != old.only],
+        )
 
     def _register(self, settings: Watch, now: float | None) -> RegisteredWatch:
         namesakes = self.namesakes(settings.name)
@@ -135,7 +150,7 @@ class WatchRegistry:
         else:
             old = watch.settings
             reworded = _seeds(old) != _seeds(settings) or old.guidance != settings.guidance
-            if reworded or watch.revision < len(revisions):
+            if reworded or old.only != settings.only or watch.revision < len(revisions):
                 watch.definition.revisions = revised
             watch.definition.watch, watch.definition.retired = settings, False
         self._stored.save(watch.number, watch.definition)

@@ -10,7 +10,7 @@ from functools import partial
 from io import BytesIO
 from itertools import chain, repeat
 from pathlib import Path
-from typing import Annotated, BinaryIO, NamedTuple, Required
+from typing import Annotated, Any, BinaryIO, NamedTuple, Required
 
 from pydantic import (
     BaseModel,
@@ -26,7 +26,7 @@ from xopen import xopen
 from scalstream.config.engine import Settings, Watch
 from scalstream.text.document import Document
 from scalstream.text.unicode import fold
-from scalstream.transport.decoding.paths import signals_in
+from scalstream.transport.decoding.paths import attributes_in, signals_in
 from scalstream.transport.decoding.splitting import Splitter
 
 _CHUNK_BYTES = 1 << 17
@@ -45,10 +45,11 @@ class LabelledDocument(NamedTuple):
     topics: frozenset[str]
     """The truth, which only a simulated reviewer may read."""
     signals: dict[str, float] | None = None
+    attributes: dict[str, str] | None = None
 
     @property
     def document(self) -> Document:
-        return Document(self.id, self.text, None, self.signals)
+        return Document(self.id, self.text, None, self.signals, None, self.attributes)
 
 
 @with_config(ConfigDict(coerce_numbers_to_str=True))
@@ -74,6 +75,8 @@ class _TopicRow(BaseModel):
     query: str
     examples: tuple[str, ...] = ()
     guidance: str = ""
+    rules: Any = ()
+    only: Any = None
 
 
 def read_topics(path: Path | str) -> list[Watch]:
@@ -97,7 +100,9 @@ def read_topics(path: Path | str) -> list[Watch]:
         raise ValueError(f"{path}: {_first_fault(error)}") from None
 
 
-def read_corpus(path: Path | str, signals: Sequence[str] = ()) -> Iterator[LabelledDocument]:
+def read_corpus(
+    path: Path | str, signals: Sequence[str] = (), attribute_paths: Sequence[str] = ()
+) -> Iterator[LabelledDocument]:
     """Stream JSON Lines or an array, plain or compressed. Without an id, a document is numbered."""
     for number, record, raw in _records(path):
         name, stamp = record.get("id"), record.get("timestamp")
@@ -107,6 +112,7 @@ def read_corpus(path: Path | str, signals: Sequence[str] = ()) -> Iterator[Label
             stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp() if stamp else None,
             record.get("topics", _NO_TOPICS),
             signals_in(json.loads(raw), signals) if signals else None,
+            attributes_in(json.loads(raw), attribute_paths) if attribute_paths else None,
         ))  # fmt: skip
 
 
@@ -123,6 +129,18 @@ def check_signals(path: Path | str, signals: Sequence[str]) -> None:
             return
     if unseen:
         raise ValueError(f"{path}: no document has a number at {min(unseen)!r}; see --signal")
+
+
+def check_attributes(path: Path | str, paths: Sequence[str]) -> None:
+    """Likewise for the fields of segments, rules and the weight."""
+    unseen = set(paths)
+    for document in read_corpus(path, (), paths) if paths else ():
+        if not (
+            unseen := unseen - {p for p, value in (document.attributes or {}).items() if value}
+        ):
+            return
+    if unseen:
+        raise ValueError(f"{path}: no document has a value at {min(unseen)!r}")
 
 
 def check_topics(

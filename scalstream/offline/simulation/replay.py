@@ -28,12 +28,16 @@ def replay_settings(
     window: int,
     audit_every: int = 0,
     second_opinions: bool = False,
+    segments: Sequence[str] = (),
+    weight: str | None = None,
 ) -> Settings:
     """Nothing here depends on the clock, since a corpus may leap over years."""
     return Settings(
         watches=tuple(watches),
         window=window,
         estimate_every=None,
+        segments=tuple(segments),
+        weight=weight,
         budget=Budget(
             label_share=label_share,
             request_expiry=timedelta(36500),
@@ -92,15 +96,16 @@ class StreamReplay:
 
     def _arrivals(self, batch: list[LabelledDocument]) -> list[Arrival]:
         now, times, first = self.now, [], self.documents_seen
-        for name, text, time, topics, _ in batch:
+        for name, text, time, topics, *_ in batch:
             if topics:
                 self._truth[name, hash(text)] = topics
             # Without timestamps, a document a second.
             now = now + 1 if time is None else max(now, time)
             times.append(now)
         self.now, self.documents_seen = now, first + len(batch)
-        names, texts, _, _, signals = zip(*batch, strict=True)
-        documents = from_columns(Document, names, texts, repeat(None), signals, repeat(None))
+        names, texts, _, _, signals, attributes = zip(*batch, strict=True)
+        nothing = repeat(None)
+        documents = from_columns(Document, names, texts, nothing, signals, nothing, attributes)
         return from_columns(Arrival, documents, times, count(first), repeat(0), repeat(""))
 
     def _settle(self) -> list[Message]:

@@ -8,7 +8,14 @@ from pydantic_core import to_json
 from scalstream.config.daemon import Documents
 from scalstream.text.document import Document
 from scalstream.transport.decoding.parsing import UnusableRecordError, unquoted
-from scalstream.transport.decoding.paths import WHOLE_RECORD, find, leaves, portable, signals_in
+from scalstream.transport.decoding.paths import (
+    WHOLE_RECORD,
+    attributes_in,
+    find,
+    leaves,
+    portable,
+    signals_in,
+)
 from scalstream.transport.decoding.texts import text_at, without_markup
 
 # With the longest guidance and the envelope, this stays under Kafka's default limit of 1 MiB.
@@ -76,7 +83,9 @@ def _without(value: Any, path: str) -> Any:
     }
 
 
-def document_reader(layout: Documents) -> Callable[[Any, str], Document]:
+def document_reader(
+    layout: Documents, attribute_paths: Sequence[str] = ()
+) -> Callable[[Any, str], Document]:
     """Makes the function from one item, and a name that overrules its own, to its document.
 
     A document without a name has "" for its id. The function runs for every document, so the
@@ -104,9 +113,10 @@ def document_reader(layout: Documents) -> Callable[[Any, str], Document]:
             found = ((path, find(body, path)) for path in pass_on)
             fields = {path: portable(value) for path, value in found if value is not None} or None
         signals = signals_in(body, signal_paths) if signal_paths else None
+        attributes = attributes_in(body, attribute_paths) if attribute_paths else None
         if fields or len(text) + len(name) > _SURELY_SMALL:
             _check_size(name, text, fields)
-        return tuple.__new__(Document, (name, text, fields, signals, None))
+        return tuple.__new__(Document, (name, text, fields, signals, None, attributes))
 
     return read
 

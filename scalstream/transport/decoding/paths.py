@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from scalstream.config.engine import as_attribute
 from scalstream.transport.decoding.parsing import UnusableRecordError, unquoted
 
 MOST_NESTING = 32
@@ -83,6 +84,10 @@ def signals_in(body: Any, paths: Sequence[str]) -> dict[str, float]:
             if math.isfinite(value := float(find(body, path))):
                 signals[path] = value
     return signals
+
+
+def attributes_in(body: Any, paths: Sequence[str]) -> dict[str, str]:
+    return {path: as_attribute(find(body, path)) for path in paths}
 
 
 def portable(value: Any, depth: int = 0) -> Any:

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
@@ -62,13 +62,16 @@ def record_offset(arrival: Arrival) -> int:
 
 
 def document_decoder(
-    cursor: Cursor, layout: Documents, parse: Parser | None = None
+    cursor: Cursor,
+    layout: Documents,
+    parse: Parser | None = None,
+    attribute_paths: Sequence[str] = (),
 ) -> Callable[[Iterable[Received]], Decoded]:
     """Makes the decoder for one source's records. `parse` replaces the usual first step."""
     source, each, by_key = f"{cursor.source}#{cursor.epoch}", layout.each, layout.id_from_key
     is_text = parse is None and layout.format == "text"
     first_step = parse or (parse_text if is_text else parse_json)
-    may_be_json, read = first_step is not parse_json, document_reader(layout)
+    may_be_json, read = first_step is not parse_json, document_reader(layout, attribute_paths)
 
     def decode(records: Iterable[Received]) -> Decoded:
         arrivals: list[Arrival] = []

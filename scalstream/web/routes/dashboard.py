@@ -8,6 +8,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from scalstream.messages import Estimate, Interval, Model
 from scalstream.report.audit import file_name, of_the_alerts
+from scalstream.report.breakdown import FigureTable, breakdown_tables
 from scalstream.report.words import alert_load, audit_phase, headline, percent, percent_ends
 from scalstream.status import RemovedWatch, Status, WatchStatus
 from scalstream.store.reader import past_estimates
@@ -53,8 +54,9 @@ class Detail(Model):
     figures: dict[str, Worded | None]
     high_figures: dict[str, Worded | None] | None
     """Of the high-priority alerts alone, if the watch has an allowance of them."""
+    breakdown: list[FigureTable]
     history: list[Estimate]
-    """Oldest first."""
+    """Oldest first, and without segments, which are large."""
     audit_phase: str | None
     """What the running audit does, or waits for."""
     audits: list[WordedAudit]
@@ -133,7 +135,11 @@ def _detail(daemon: Daemon, watch: WatchStatus, status: Status) -> Detail:
             for name in ("prevalence", "recall", "precision")
         },
         high_figures=None if watch.high_alerts_left is None else high_figures,
-        history=past("stream", _PLOTTED, spread=True)[::-1],
+        breakdown=breakdown_tables(watch.stream_estimate) if watch.stream_estimate else [],
+        history=[
+            each.model_copy(update={"segments": None})
+            for each in past("stream", _PLOTTED, spread=True)[::-1]
+        ],
         audit_phase=audit_phase(watch.audit) if watch.audit else None,
         audits=[
             WordedAudit(

@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from scalstream.engine.inspection import Inspection
 from scalstream.engine.prediction import Cause, Decision, best_matches, decide, standing_of
+from scalstream.engine.screening.segments import covers
 from scalstream.messages import Model
 from scalstream.sampling.reservoir import SampledDocument
 from scalstream.text.document import Document
@@ -125,6 +126,8 @@ def prediction_routes(daemon: Daemon, guard: Guard) -> APIRouter:
         with refusals(), _in_turn(scanning):
             inspection = daemon.inspect(watch)
             sample, in_window = daemon.sampled_documents()
+            if inspection and (only := inspection.policy.watches[0].breakdown.only):
+                sample = [sampled for sampled in sample if covers(only, sampled.document)]
             sample = sample[:: math.ceil(len(sample) / _MOST_SCANNED) or 1]
             best = best_matches(inspection, sample, limit) if inspection else []
             verdicts = {each.fingerprint: each.relevant for each in daemon.judged_texts(watch)}

@@ -1,5 +1,6 @@
 // The dashboard: it asks for news every few seconds, and redraws the parts that changed.
 
+import { figureTable } from "./breakdown.js";
 import { api, element, isSignedIn, number, part, say, signOut } from "./common.js";
 import { countFor, linkToWatch } from "./navigation.js";
 import { openEditor } from "./editor.js";
@@ -133,6 +134,8 @@ function drawDetail(selected, overview) {
     fill(`${name}-plot`, plotted(name, selected), plot);
   }
   previewMatches(status, overview.documents_seen);
+  part("breakdown").hidden = !selected.breakdown.length;
+  fill("breakdown-tables", selected.breakdown, (tables) => tables.flatMap(figureTable));
   part("tradeoff").hidden = !estimate?.tradeoff?.length;
   say("load", selected.load);
   part("high-figures").hidden = part("high-key").hidden = !selected.high_figures;

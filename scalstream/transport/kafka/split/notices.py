@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from scalstream.config.daemon import Documents
 from scalstream.engine.screening.alerts import AlertHeader
 from scalstream.engine.screening.members import KnownCampaigns
 from scalstream.engine.screening.policy import KnownTexts, Priority, WatchPolicy
+from scalstream.engine.screening.segments import Breakdown
 from scalstream.engine.split.exchange import ScreenerPolicy, ScreenerWatch
 from scalstream.engine.watches.quota import ScreenerCap
 from scalstream.estimation.calibration import Calibration
@@ -25,6 +27,7 @@ from scalstream.text.near_copies import Campaign
 from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError, chunks_of, label_of
 
 MANIFEST = "manifest"
+_BREAKDOWN = TypeAdapter(Breakdown)
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,8 @@ def _manifest(notice: Notice, part: Callable[..., tuple[str, str]]) -> dict[str,
             "campaigns": part(
                 f"known-campaigns/{own.number}", own.campaigns, _pack_known_campaigns
             ),
+            "breakdown": part(f"breakdown/{own.number}", own.breakdown, to_json),
+            "mean_weight": own.mean_weight,
             "allowed": (own.labels_allowed, own.alerts_allowed),
         }
         for watch in policy.watches
@@ -157,6 +162,8 @@ def _watch(given: dict[str, Any], part: Callable[..., Any]) -> ScreenerWatch:
         calibration=Calibration(*given["calibration"]),
         priority=Priority(*given["priority"]),
         campaigns=part(*given["campaigns"], _unpack_known_campaigns),
+        breakdown=part(*given["breakdown"], _BREAKDOWN.validate_json),
+        mean_weight=given["mean_weight"],
         labels_allowed=given["allowed"][0],
         alerts_allowed=given["allowed"][1],
         known=part(*given["known"], _unpack_known),

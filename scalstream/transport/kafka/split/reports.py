@@ -9,11 +9,13 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from scalstream.engine.screening.alerts import AlertHeader
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Candidate, Digest, Pick, WatchDigest
+from scalstream.engine.screening.segments import SegmentCounts
 from scalstream.engine.split.exchange import ScreenedBatch, SentAlerts
 from scalstream.sampling.clock_hours import hour_of
 from scalstream.text.document import Document
@@ -23,6 +25,7 @@ from scalstream.transport.ports import Received
 
 # A record's key: the report's name, this chunk's place, and the number of chunks.
 _KEY = struct.Struct(">8sII")
+_SEGMENT_COUNTS = TypeAdapter(SegmentCounts)
 
 
 class Span(NamedTuple):
@@ -144,6 +147,7 @@ def _encode_screened(screened: ScreenedBatch) -> list[Any]:
                 (list(own.cells), list(own.cells.values())),
                 (len(own.histogram), bins.tolist(), own.histogram[bins].tolist()),
                 (own.by_rank.tolist(), own.floor, own.intercept, list(own.alerting.items())),
+                (own.segments, own.weights),
                 list(map(rows, (sent.described, own.alerts, own.drawn, copies))),
             ]
         )
@@ -163,7 +167,7 @@ def _decode_screened(
 ) -> ScreenedBatch:
     arrivals = [Arrival(Document(*document), *place) for document, *place in given]
     digests, sent = {}, {}
-    for (header, capped, total), cells, counted, figures, picks in watches:
+    for (header, capped, total), cells, counted, figures, (segments, weights), picks in watches:
         by_rank, floor, intercept, alerting = figures
         described, alerts, drawn, copies = (
             [Pick(arrivals[place], *rest) for place, *rest in rows] for rows in picks
@@ -181,6 +185,8 @@ def _decode_screened(
             drawn=drawn,
             copies=copies,
             alerting={name: (count, best) for name, (count, best) in alerting},
+            segments=_SEGMENT_COUNTS.validate_python(segments),
+            weights=weights,
         )
     candidates = [Candidate(arrivals[at], key, text, tuple(cells)) for at, key, text, cells in kept]
     documents, earliest, latest, cutoff, ranker, found = totals
