@@ -96,6 +96,7 @@ class Broker:
         self.address = self.addresses["PLAINTEXT"]
         self.process: subprocess.Popen | None = None
         self._jars = fetch_jars()
+        self._flags = ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
         properties = PROPERTIES.format(
             controller_port=controller_port,
             listeners=",".join(f"{name}://{at}" for name, at in self.addresses.items()),
@@ -104,7 +105,9 @@ class Broker:
         arguments = ["format", "-t", CLUSTER_ID, "-c", "server.properties"]
         if secure:
             broker_security.write_certificates(folder)
-            properties += broker_security.PROPERTIES
+            keys = broker_security.write_token_keys(folder)
+            properties += f"{broker_security.PROPERTIES}sasl.oauthbearer.jwks.endpoint.url={keys}\n"
+            self._flags.append(f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={keys}")
             arguments += broker_security.format_arguments()
         (folder / "server.properties").write_text(properties)
         self.tool("kafka.tools.StorageTool", *arguments)
@@ -167,8 +170,7 @@ class Broker:
 
     def java(self, main_class: str, *arguments: str) -> list[str]:
         small = ["-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-        return ["java", *small, quiet, "-cp", f"{self._jars}/*", main_class, *arguments]
+        return ["java", *small, *self._flags, "-cp", f"{self._jars}/*", main_class, *arguments]
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from scalstream.config.credentials import OAuth
 from scalstream.config.engine import Duration, Section, Settings, Watch, attribute_paths
 from scalstream.config.notifications import Notifications, PublicUrl
 from scalstream.config.values import STANDARD_INPUT, EncoderName, Location, SecretSetting, Strings
@@ -124,6 +125,7 @@ class Kafka(Section):
     """kafka-python settings for `KafkaConsumer` alone."""
     producer: dict[str, Any] = Field(default={}, repr=False)
     """kafka-python settings for `KafkaProducer` alone."""
+    oauth: OAuth | None = None
 
     @field_validator("bootstrap_servers")
     @classmethod

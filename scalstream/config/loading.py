@@ -68,7 +68,7 @@ def _override(given: dict[str, Any], variable: str, text: str) -> None:
         given = given.setdefault(table, {})
         if not isinstance(given, dict):
             raise ValueError(f"{variable}: {table} is not a table, so set it as a whole")
-    is_secret = last == "secret" or last.endswith("password")
+    is_secret = last.endswith(("secret", "password", "token"))
     if is_secret or not text.startswith(("[", "{")):
         given[last] = text
         return

@@ -17,6 +17,8 @@ _MESSAGES = {
 }
 _PATTERNS = {
     r"\S": "is blank",
+    r"^[A-Za-z]+$": "may hold only letters",
+    r"^[ -~]+$": "may hold only printable ASCII",
     r"^[A-Za-z0-9._-]{1,249}$": "may hold only letters, digits, '.', '_' and '-', up to 249",
     r"^[^\x00-\x1f\x7f]+$": "may hold no line break, tab or other control character",
 }

@@ -14,6 +14,7 @@ from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
 from scalstream.daemon.doctor.sample import SAMPLE_SIZE, check_records
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
+from scalstream.transport.kafka.creation import create_topic
 from scalstream.transport.kafka.source import all_received
 
 _READ = ("documents", "labels")
@@ -42,7 +43,7 @@ def _check_topic(admin: Any, kafka: Kafka, purpose: str, topic: dict[str, Any]) 
     if error is errors.UnknownTopicOrPartitionError:
         if purpose == "documents" or not kafka.create_topics:
             yield problem(f"The topic {name} is missing. Create it, or see kafka.topics.{purpose}.")
-        elif (refusal := _refusal_to_create(admin, name)) is None:
+        elif (refusal := create_topic(admin, kafka.topics, name, only_ask=True)) is None:
             yield ok(f"{name} will be created at the first start.")
         else:
             yield problem(f"The topic {name} is missing, and creating it gives {refusal}.")
@@ -56,11 +57,6 @@ def _check_topic(admin: Any, kafka: Kafka, purpose: str, topic: dict[str, Any]) 
         yield ok(f"{name} can be {'read' if purpose in _READ else 'written'}.")
         if "DESCRIBE_CONFIGS" in allowed:
             yield from _check_settings(admin, purpose, name)
-
-
-def _refusal_to_create(admin: Any, name: str) -> str | None:
-    (topic,) = admin.create_topics([name], validate_only=True, raise_errors=False)["topics"]
-    return errors.for_code(topic["error_code"]).__name__ if topic["error_code"] else None
 
 
 def _check_settings(admin: Any, purpose: str, name: str) -> Findings:

@@ -10,15 +10,11 @@ from kafka import KafkaAdminClient, errors
 
 from scalstream.config.daemon import Kafka
 from scalstream.transport.kafka.connecting import connect
+from scalstream.transport.kafka.creation import create_topic
 from scalstream.transport.kafka.options import client_options
 from scalstream.transport.ports import UnavailableError
 
 log = logging.getLogger(__name__)
-
-# Screeners read all of it when they start, and a segment is compacted only once it is closed.
-_COMPACTED = {"cleanup.policy": "compact", "segment.bytes": "16777216", "segment.ms": "600000"}
-_POLICIES = {"num_partitions": 1, "configs": _COMPACTED}
-_DIGESTS = {"num_partitions": 1}
 
 
 class TopicMetadata(NamedTuple):
@@ -86,18 +82,11 @@ class Cluster:
         self._was_complete = True
 
     def _create(self, admin: Any, names: list[str]) -> str | None:
-        topics = self.config.topics
-        special = {topics.policies: _POLICIES, topics.digests: _DIGESTS}
-        wanted = {name: special.get(name, {}) for name in names}
-        created = admin.create_topics(wanted, raise_errors=False)
-        for topic in created["topics"]:
-            error = errors.for_code(topic["error_code"])
-            if issubclass(error, errors.RetriableError):
-                raise error(topic["name"])
-            if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+        for name in names:
+            if refusal := create_topic(admin, self.config.topics, name):
                 return (
-                    f"these Kafka topics are missing, and creating them failed with"
-                    f" {error.__name__}: {', '.join(names)}"
+                    f"these Kafka topics are missing: {', '.join(names[names.index(name) :])}."
+                    f" Asked to create {name}, the broker answers {refusal}"
                 )
         admin.wait_for_topics(names)
         log.info("created topics", extra={"topics": names})

@@ -7,7 +7,10 @@ from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
+from scalstream.transport.kafka import msk
+
 _HINTS = {
+    "UnsupportedSaslMechanism": "this port of the broker does not offer that sasl_mechanism",
     "CERTIFICATE_VERIFY_FAILED": "check kafka.client.ssl_cafile, and the host's name",
     "CERTIFICATE": "the broker wants a client certificate that it trusts; see ssl_certfile",
     "ECONNREFUSED": "is the broker running? See kafka.bootstrap_servers",
@@ -16,6 +19,8 @@ _HINTS = {
 # A broker that dislikes any of these just hangs up.
 _OTHERWISE = "if the broker is up, check its port, and in kafka.client the security_protocol"
 _WITH_SASL = " and the SASL mechanism, user and password"
+_WITH_TOKEN = ", and whether the broker takes the issuer, audience and scope of kafka.oauth's token"
+_WITH_IAM = ", and whether the AWS role may use kafka-cluster:Connect in this region"
 _WITH_TLS = " and the client's certificate"
 
 
@@ -31,16 +36,22 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
         return connection
 
     def _remember(self, error: Exception) -> None:
-        # The last attempt is cut short by the deadline, and says the least.
-        self.cause = self.cause or error
+        # The broker's own answer says the most. The last attempt is cut short, and says the least.
+        if self.cause is None or isinstance(error, errors.BrokerResponseError):
+            self.cause = error
 
 
 def connect(client_class: Any, options: dict[str, Any]) -> Any:
-    """Raises kafka-python's errors.
+    """Raises kafka-python's errors, or UnavailableError for want of a token or credentials.
 
     Its constructors start an I/O thread and then raise when no broker answers, so every retry
     during an outage would leak a thread and its sockets.
     """
+    # On the I/O thread, the reason for a failure of these would be lost.
+    if provider := options.get("sasl_oauth_token_provider"):
+        provider.token()
+    elif _mechanism(options) == msk.MECHANISM:
+        msk.check_credentials()
     made: list[tuple[Any, _Manager]] = []
 
     def network(**settings: Any) -> Any:
@@ -67,10 +78,16 @@ class NoConnectionError(errors.KafkaError):  # type: ignore[misc]
         return str(self.args[0])
 
 
+def _mechanism(options: dict[str, Any]) -> str | None:
+    return options["sasl_mechanism"] if "SASL" in options.get("security_protocol", "") else None
+
+
 def _with_hint(cause: Exception | None, options: dict[str, Any]) -> str:
-    protocol = options.get("security_protocol", "")
-    otherwise = _OTHERWISE + (
-        _WITH_SASL if "SASL" in protocol else _WITH_TLS if protocol == "SSL" else ""
-    )
+    otherwise = _OTHERWISE
+    if mechanism := _mechanism(options):
+        own = {"OAUTHBEARER": _WITH_TOKEN, msk.MECHANISM: _WITH_IAM}
+        otherwise += own.get(mechanism, _WITH_SASL)
+    elif options.get("security_protocol") == "SSL":
+        otherwise += _WITH_TLS
     hint = next((hint for sign, hint in _HINTS.items() if sign in str(cause)), otherwise)
     return f"cannot connect ({cause or 'no answer'}); {hint}"

@@ -9,9 +9,11 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.net.sasl import SASL_MECHANISMS
 from pydantic import TypeAdapter, ValidationError
 
+from scalstream.config.credentials import OAuth
 from scalstream.config.daemon import Kafka
 from scalstream.config.problems import describe, suggestion
 from scalstream.config.values import SecretSetting
+from scalstream.transport.kafka import msk
 
 _DEFAULTS = {
     "client_id": "scalstream",
@@ -45,6 +47,7 @@ _OWN_SETTINGS = {
     "group_id": "kafka.group",
     "auto_offset_reset": "kafka.start",
     "allow_auto_create_topics": "kafka.create_topics",
+    "sasl_oauth_token_provider": "kafka.oauth",
 }
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 
@@ -63,6 +66,8 @@ def client_options(config: Kafka) -> Options:
         client.DEFAULT_CONFIG for client in (KafkaAdminClient, KafkaConsumer, KafkaProducer)
     )
     shared = _checked("client", config.client, admin | consumer | producer)
+    if config.oauth:
+        shared = _with_oauth(shared, config.oauth)
 
     def options(known: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
         servers = {"bootstrap_servers": list(config.bootstrap_servers)}
@@ -74,6 +79,18 @@ def client_options(config: Kafka) -> Options:
         options(consumer, _checked("consumer", config.consumer, consumer)),
         options(producer, _checked("producer", config.producer, producer)),
     )
+
+
+def _with_oauth(given: dict[str, Any], oauth: OAuth) -> dict[str, Any]:
+    from scalstream.transport.kafka.oauth import ClientCredentials
+
+    options = {"security_protocol": "SASL_SSL", "sasl_mechanism": "OAUTHBEARER"} | given
+    if options["sasl_mechanism"] != "OAUTHBEARER" or "SASL" not in options["security_protocol"]:
+        raise ValueError(
+            "kafka.oauth signs in with OAUTHBEARER over SASL_SSL or SASL_PLAINTEXT;"
+            " see sasl_mechanism and security_protocol in kafka.client"
+        )
+    return options | {"sasl_oauth_token_provider": ClientCredentials(oauth, "kafka.oauth")}
 
 
 def _checked(table: str, given: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any]:
@@ -126,6 +143,10 @@ def _check_sasl(options: Mapping[str, Any]) -> None:
     mechanism = str(options.get("sasl_mechanism"))
     if mechanism not in SASL_MECHANISMS:
         raise ValueError(f"kafka.client.sasl_mechanism is one of {', '.join(SASL_MECHANISMS)}")
+    if mechanism == "OAUTHBEARER" and "sasl_oauth_token_provider" not in options:
+        raise ValueError("OAUTHBEARER needs a [kafka.oauth] table")
+    if mechanism == msk.MECHANISM:
+        msk.check_settings(options)
     for name in ("sasl_plain_username", "sasl_plain_password"):
         if mechanism.startswith(("PLAIN", "SCRAM")) and not isinstance(options.get(name), str):
             raise ValueError(f"{mechanism} needs kafka.client.{name}, as a string")
