@@ -19,6 +19,8 @@ _TEMPLATE = """\
 state = "scalstream.db"  # all that is learned, labels included
 window = "7d"            # what estimates describe: a duration, or a number of documents
 {encoder:<24} # ranks by meaning too: "default", "multilingual", a folder or "none"
+# segments = ["channel"] # fields to break the estimates down by
+# weight = "views"       # a number to weight them by
 
 [budget]
 labels_per_day = {labels:<7} # what your team can judge, for all watches together

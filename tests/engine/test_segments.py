@@ -136,7 +136,7 @@ def test_a_viral_post_is_asked_about_however_harmless_it_looks_and_bad_weights_a
 
 def test_a_flood_of_odd_values_goes_under_other_and_displaces_no_common_one():
     flood = [d._replace(attributes={"channel": f"odd {d.id}"}) for d in STREAM[1000:1100]]
-    made = [*MARKED[:1000], *flood, *marked(STREAM[1100:1250], channel=""), *MARKED[1250:1500]]
+    made = [*MARKED[:1000], *flood, *marked(STREAM[1100:1250], channel="new"), *MARKED[1250:1500]]
     rig = Rig([CARDS], segments=["channel"])
     rig.send(made[:1000])
     rig.send(flood)
@@ -144,7 +144,7 @@ def test_a_flood_of_odd_values_goes_under_other_and_displaces_no_common_one():
     true = Counter(each.attributes["channel"] for each in made)
     assert (sizes["chat"], sizes["forum"]) == (true["chat"], true["forum"])
     assert (len(sizes), list(sizes)[-1], sum(sizes.values())) == (21, "other", 1500)
-    assert sizes["missing"] == 50  # the rest came in the slice that the flood had filled
+    assert sizes["new"] == 50  # the rest came in the slice that the flood had filled
 
 
 def test_a_state_has_segments_from_the_time_that_they_are_switched_on():

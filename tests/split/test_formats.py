@@ -9,6 +9,7 @@ import pytest
 from scalstream.config.daemon import Documents
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.policy import KnownTexts
+from scalstream.engine.screening.segments import Breakdown
 from scalstream.engine.split.screener import Screener
 from scalstream.learning.online import OnlineModel
 from scalstream.learning.rows import WIDTH
@@ -21,6 +22,7 @@ from scalstream.transport.kafka.split.notices import MANIFEST, Notice, NoticeDec
 from scalstream.transport.kafka.split.reports import Report, Span, records_of
 from scalstream.transport.ports import Batch, Received
 from tests.engine.rig import STREAM, Rig
+from tests.engine.test_segments import MARKED, WITH_RULES
 
 SECRET = Secret(b"secret")
 ENVELOPE = Envelope(SECRET)
@@ -90,6 +92,27 @@ def test_a_digest_keeps_text_and_fields_as_they_were(policy):
     (got,) = Chain(START, ENVELOPE).follow(batch_of(pieces(Report("era", screened=screened))))
     assert got.screened[0].digest.candidates == screened[0].digest.candidates
     assert got.screened[0].digest.candidates[0].arrival == arrival
+
+
+def test_segments_are_counted_alike_after_the_journey_of_a_policy_and_of_a_digest(policy):
+    only = {"channel": ("chat",)}
+    breakdown = Breakdown(("channel",), WITH_RULES.rules, "views", only)
+    watch = policy.watches[0]
+    watch = watch._replace(policy=replace(watch.policy, breakdown=breakdown, mean_weight=9.0))
+    sent = Notice(START, Documents(), replace(policy, watches=(watch,), attribute_paths=["views"]))
+    got = NoticeDecoder(ENVELOPE).notice(NoticeEncoder(ENVELOPE).records(sent)).policy
+    assert (got.attribute_paths, got.watches[0].policy.breakdown) == (["views"], breakdown)
+
+    arrivals = [Arrival(each.document, 0, at) for at, each in enumerate(MARKED[:50])]
+    screened, _ = Screener(SECRET, 1, {}).screen(arrivals, got, 0)
+    (there,) = Chain(START, ENVELOPE).follow(batch_of(pieces(Report("era", screened=screened))))
+    here, there = (s[0].digest.watches[watch.header.number] for s in (screened, there.screened))
+    assert (here.segments, here.weights) == (there.segments, there.weights)
+    assert list(there.segments["field channel"]) == ["chat"]
+    assert [(p.boost, *p.segments) for p in there.drawn] == [
+        (p.boost, *p.segments) for p in here.drawn
+    ]
+    assert max(pick.boost for pick in there.drawn) > 1
 
 
 @pytest.mark.parametrize("stop", range(1, 7))

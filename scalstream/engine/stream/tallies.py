@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from scalstream.engine.screening.digest import Digest
-from scalstream.engine.screening.segments import OTHER, SegmentCounts
+from scalstream.engine.screening.segments import MISSING, OTHER, SegmentCounts
 from scalstream.engine.state.context import Context
 from scalstream.estimation.cells import campaign_of, was_alerted, was_high
 from scalstream.learning.ranker import WORDS
@@ -120,7 +120,8 @@ class Tallies:
                 tally.segments[key] = {v: {} for v in by_size(own.values(), key)[:MOST_SEGMENTS]}
             named = tally.segments[key]
             for value in sorted(counts, key=lambda value: -sum(counts[value].values())):
-                fits = value in named or len(named) < _MOST_COUNTED or key in batch.weights
+                fits = value in named or value == MISSING or len(named) < _MOST_COUNTED
+                fits |= key in batch.weights
                 _add(named.setdefault(value if fits else OTHER, {}), counts[value])
         for key, sums in batch.weights.items():
             _add(tally.weights.setdefault(key, {}), sums)
