@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# Nothing is compiled on install, so Python must be free to keep what it compiles on first use.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo install test test-slow test-deploy soak soak-split bench held-out test-label-studio lint broker posts reference
 
