@@ -20,6 +20,7 @@ from scalstream.cli.labels import labels
 from scalstream.cli.memory import collect_seldom
 from scalstream.cli.plan import plan
 from scalstream.cli.replay import replay
+from scalstream.cli.report import export_sample, report
 from scalstream.cli.review import review
 from scalstream.cli.run import run
 from scalstream.cli.split import coordinate, export_secret, screen
@@ -34,7 +35,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_FIRST_STEPS = demo, review, plan, init, doctor, run, status, explain, audit
+_FIRST_STEPS = demo, review, plan, init, doctor, run, status, explain, audit, report, export_sample
 _UPKEEP = backup, restore, forget, label_studio, coordinate, screen, export_secret
 _EXPERIMENTS = replay, batch, study
 for command in (*_FIRST_STEPS, *_UPKEEP, *_EXPERIMENTS):

@@ -48,6 +48,7 @@ class View:
         self._loop, self._work_queue, self._parts = loop, work_queue, parts
         self._stored, self._watchlist, self.state = stored, stored.watchlist, stored.config.state
         self.passed_on = stored.config.documents.pass_on
+        self.settings = stored.config.settings
         self.encoder = stored.encoder.untimed if stored.encoder else None
 
     def snapshot(self) -> Snapshot:

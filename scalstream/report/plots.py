@@ -56,6 +56,8 @@ class Plot:
     truth: str = ""
     marks: Sequence[tuple[float, float, float, float]] = ()
     """x, and the y of value, low and high."""
+    edits: Sequence[float] = ()
+    """The x of each change to the watch."""
 
 
 def gain_plot(labels: Sequence[int], found: Sequence[int]) -> Plot:

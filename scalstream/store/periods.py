@@ -3,7 +3,7 @@
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -37,14 +37,15 @@ PERIOD_TABLES = """
 MOST_ROWS = {"period_counts": 500_000, "period_sightings": 2_000_000}
 MOST_MARKS = 10_000
 """For all watches together. Beyond them the oldest go early."""
+_WITHIN = "WHERE hour >= ? AND hour < ? AND watch = ? ORDER BY hour"
 
 
 class StoredPeriod(NamedTuple):
     """All that is kept of one watch's arrivals between two times."""
 
-    counts: dict[CountedHour, dict[int, int]]
-    sightings: list[TimedSighting]
-    outcomes: dict[int, CaseOutcome]
+    counts: tuple[tuple[CountedHour, bytes], ...]
+    """Oldest first, and for `unpacked`."""
+    sample: tuple[tuple[TimedSighting, CaseOutcome], ...]
 
 
 def add_to_periods(db: sqlite3.Connection, log: PeriodLog, now: float) -> None:
@@ -52,7 +53,7 @@ def add_to_periods(db: sqlite3.Connection, log: PeriodLog, now: float) -> None:
         query = "SELECT cells FROM period_counts WHERE (hour, watch, ranker) = (?, ?, ?)"
         total = Counter(cells)
         if row := db.execute(query, counted).fetchone():
-            total.update(_unpacked(row[0]))
+            total.update(unpacked(row[0]))
         query = "INSERT INTO period_counts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET cells = ?4"
         db.execute(query, (*counted, _packed(total)))
     statements: dict[str, list[tuple[object, ...]]] = {
@@ -111,21 +112,46 @@ def has_periods(db: sqlite3.Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'period_counts'").fetchone())
 
 
-def hours_on_record(db: sqlite3.Connection) -> dict[int, tuple[int, int]]:
-    """The first and the last, by the watch's number."""
-    query = "SELECT watch, min(hour), max(hour) FROM period_counts GROUP BY watch"
-    return {watch: (first, last) for watch, first, last in db.execute(query)}
+def hours_on_record(db: sqlite3.Connection, watch: int) -> tuple[int, int] | None:
+    """The first and the last."""
+    query = "SELECT hour FROM period_counts WHERE watch = ? ORDER BY hour {} LIMIT 1"
+    first, last = (db.execute(query.format(way), [watch]).fetchone() for way in ("ASC", "DESC"))
+    return (first[0], last[0]) if first else None
 
 
 def stored_period(db: sqlite3.Connection, watch: int, start: float, end: float) -> StoredPeriod:
-    within, values = "WHERE hour >= ? AND hour < ? AND watch = ? ORDER BY hour", (start, end, watch)
-    rows = db.execute(f"SELECT * FROM period_counts {within}", values)
-    period = StoredPeriod({CountedHour(*row[:3]): _unpacked(row[3]) for row in rows}, [], {})
-    query = f"SELECT * FROM period_sightings JOIN period_outcomes USING (case_number) {within}"
-    for *columns, score, ranker, votes in db.execute(query, values):
-        period.sightings.append(seen := TimedSighting(*columns))
-        period.outcomes[seen.case] = CaseOutcome(score, ranker, tuple(map(bool, votes)))
-    return period
+    rows = db.execute(f"SELECT * FROM period_counts {_WITHIN}, rowid", (start, end, watch))
+    counts = tuple((CountedHour(*row[:3]), row[3]) for row in rows)
+    return StoredPeriod(counts, tuple(stored_sample(db, watch, start, end)))
+
+
+def stored_sample(
+    db: sqlite3.Connection, watch: int, start: float, end: float
+) -> Iterator[tuple[TimedSighting, CaseOutcome]]:
+    query = f"SELECT * FROM period_sightings JOIN period_outcomes USING (case_number) {_WITHIN}"
+    for *columns, score, ranker, votes in db.execute(query, (start, end, watch)):
+        yield TimedSighting(*columns), CaseOutcome(score, ranker, tuple(map(bool, votes)))
+
+
+def documents_between(db: sqlite3.Connection, watch: int, start: float, end: float) -> int:
+    rows = db.execute(f"SELECT cells FROM period_counts {_WITHIN}", (start, end, watch))
+    return sum(sum(unpacked(cells).values()) for (cells,) in rows)
+
+
+def sampled_case(db: sqlite3.Connection, case: int) -> bytes:
+    """The engine's record. It alone has the text, so that erasing it there is enough."""
+    query = "SELECT body FROM records WHERE kind = 'case' AND key = ?"
+    return bytes(db.execute(query, [case]).fetchone()[0])
+
+
+def sampled_field_names(db: sqlite3.Connection, watches: Collection[int]) -> list[str]:
+    """Those of all time, since the config may have named others before."""
+    rows = db.execute(
+        "SELECT DISTINCT json_extract(CAST(body AS TEXT), '$.watch'), field.key"
+        " FROM records, json_each(CAST(body AS TEXT), '$.fields') AS field"
+        " WHERE kind = 'case' AND field.key IS NOT NULL"
+    )
+    return sorted({name for watch, name in rows if watch in watches})
 
 
 def copies_and_chance(db: sqlite3.Connection, case: int) -> tuple[float, float | None]:
@@ -136,7 +162,12 @@ def copies_and_chance(db: sqlite3.Connection, case: int) -> tuple[float, float |
 
 
 def stored_marks(db: sqlite3.Connection, watch: str, start: float, end: float) -> list[WatchMark]:
-    query = "SELECT * FROM period_marks WHERE watch = ? AND time >= ? AND time < ? ORDER BY time"
+    """With the times at which records were found to be lost."""
+    query = (
+        "SELECT * FROM (SELECT * FROM period_marks WHERE watch = ?1 UNION ALL SELECT ?1, noticed,"
+        " printf('up to %,d earlier records were found to be deleted unread', records) FROM gaps)"
+        " WHERE time >= ?2 AND time < ?3 ORDER BY time"
+    )
     return list(map(WatchMark._make, db.execute(query, (watch, start, end))))
 
 
@@ -147,6 +178,6 @@ def _packed(cells: Mapping[int, int]) -> bytes:
     return zlib.compress(pairs.view(np.uint8).T.tobytes(), 1)
 
 
-def _unpacked(packed: bytes) -> dict[int, int]:
+def unpacked(packed: bytes) -> dict[int, int]:
     pairs = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(16, -1).T.copy().view("<i8")
     return dict(zip(pairs[:, 0].cumsum().tolist(), pairs[:, 1].tolist(), strict=True))

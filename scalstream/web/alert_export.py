@@ -1,12 +1,9 @@
 """Alerts as CSV, a part at a time."""
 
-import io
-import json
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
 
 from scalstream.store.alerts.rows import KeptAlert
-from scalstream.transport.tables.writing import Cell, write_rows
+from scalstream.transport.tables.writing import Cell, as_cell, csv_parts
 
 _COLUMNS = (
     *("id", "time", "watch", "priority", "probability", "trigger", "campaign_id"),
@@ -15,25 +12,10 @@ _COLUMNS = (
 
 
 def as_csv(parts: Iterable[Sequence[KeptAlert]], passed_on: Sequence[str]) -> Iterator[str]:
-    """The byte-order mark tells Excel that it is UTF-8."""
-    yield "\ufeff" + _lines([[*_COLUMNS, *(f"fields.{name}" for name in passed_on)]])
-    for alerts in parts:
-        yield _lines(_cells(alert, passed_on) for alert in alerts)
+    header = [*_COLUMNS, *(f"fields.{name}" for name in passed_on)]
+    return csv_parts(header, ([_cells(alert, passed_on) for alert in part] for part in parts))
 
 
 def _cells(alert: KeptAlert, passed_on: Sequence[str]) -> list[Cell]:
     own = [getattr(alert, name) for name in _COLUMNS]
-    return list(map(_cell, [*own, *map(alert.fields.get, passed_on)]))
-
-
-def _cell(value: object) -> Cell:
-    if isinstance(value, datetime):
-        return value.isoformat(timespec="seconds")
-    if isinstance(value, str | int | float | None) and not isinstance(value, bool):
-        return value
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _lines(rows: Iterable[Sequence[Cell]]) -> str:
-    write_rows(buffer := io.StringIO(), rows)
-    return buffer.getvalue()
+    return list(map(as_cell, [*own, *map(alert.fields.get, passed_on)]))

@@ -16,6 +16,7 @@ from scalstream.web.routes.imports import import_routes
 from scalstream.web.routes.inbox import inbox_routes
 from scalstream.web.routes.maintenance import maintenance_routes
 from scalstream.web.routes.monitoring import monitoring_routes
+from scalstream.web.routes.periods import period_routes
 from scalstream.web.routes.predictions import prediction_routes
 from scalstream.web.routes.queue import review_routes
 from scalstream.web.routes.verdicts import verdict_routes
@@ -48,6 +49,7 @@ def create_app(daemon: Daemon, guard: Guard) -> FastAPI:
     app.include_router(prediction_routes(daemon, guard))
     app.include_router(verdict_routes(daemon, guard))
     app.include_router(history_routes(daemon, guard))
+    app.include_router(period_routes(daemon, guard))
     app.include_router(inbox_routes(daemon, guard))
     app.include_router(import_routes(daemon, guard))
     app.include_router(maintenance_routes(daemon, guard))

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from fastapi import HTTPException
 from pydantic_core import to_json
 
-from scalstream.config.engine import Watch
+from scalstream.config.engine import Settings, Watch
 from scalstream.engine.inspection import Inspection
 from scalstream.engine.labelling.amendments import JudgedCase, JudgedText
 from scalstream.engine.watches.history import NameHistory
@@ -47,6 +47,8 @@ class Daemon(ReviewQueue, Protocol):
     passed_on: tuple[str, ...]
     """The names of the fields that alerts may carry."""
     encoder: Encoder | None
+    settings: Settings
+    """As at the start. The watches may have changed since."""
 
     def snapshot(self) -> Snapshot: ...
 

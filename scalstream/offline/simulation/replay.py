@@ -9,6 +9,7 @@ from scalstream.config.engine import AuditSettings, Budget, ReviewSettings, Sett
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
 from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.state.records import Changes
 from scalstream.learning.embeddings import Encoder
 from scalstream.messages import Label, LabelRequest, Message, Verdict
 from scalstream.offline.simulation.corpus import LabelledDocument
@@ -62,8 +63,11 @@ class StreamReplay:
         seed: int,
         judge: Judge = faultless,
         encoder: Encoder | None = None,
+        keep: Callable[[Changes], None] | None = None,
     ) -> None:
-        self.engine = Engine(settings, f"replay {seed}".encode(), keep_state=False, encoder=encoder)
+        """`keep` is given all that a daemon would store."""
+        secret, self._keep = f"replay {seed}".encode(), keep
+        self.engine = Engine(settings, secret, keep_state=bool(keep), encoder=encoder)
         self.documents_seen = 0
         self.now = 0.0
         self._host = InlineHost(self.engine)
@@ -109,7 +113,10 @@ class StreamReplay:
         return from_columns(Arrival, documents, times, count(first), repeat(0), repeat(""))
 
     def _settle(self) -> list[Message]:
-        messages = self._host.settle(self.now).messages
+        changes = self._host.settle(self.now)
+        if self._keep:
+            self._keep(changes)
+        messages = changes.messages
         due = self.documents_seen + self._delay
         self._waiting += [(due, m) for m in messages if type(m) is LabelRequest]
         return messages

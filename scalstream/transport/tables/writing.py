@@ -1,9 +1,13 @@
 """Write CSV in which no user's text can become a formula."""
 
 import csv
+import io
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -24,6 +28,23 @@ def guarded(text: str) -> str:
 def unguarded(cell: str) -> str:
     """The text that `guarded` was given, for reading back a file that was written here."""
     return cell[1:] if cell.startswith("'") and guarded(cell[1:]) == cell else cell
+
+
+def as_cell(value: object) -> Cell:
+    """What is neither a text nor a number becomes JSON."""
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    if isinstance(value, str | int | float | None) and not isinstance(value, bool):
+        return value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def csv_parts(header: Sequence[str], parts: Iterable[Iterable[Sequence[Cell]]]) -> Iterator[str]:
+    """What `write_csv` writes, a part at a time."""
+    yield "\ufeff"
+    for rows in chain([[header]], parts):
+        write_rows(buffer := io.StringIO(), rows)
+        yield buffer.getvalue()
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:

@@ -16,7 +16,7 @@ from scalstream.web.guard import Guard
 from scalstream.web.ports import Daemon, refusals, watch_statuses
 
 Limit = Annotated[int, Query(ge=1, le=10_000)]
-_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
+REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
 
 
 class Estimates(Model):
@@ -108,7 +108,7 @@ def history_routes(daemon: Daemon, guard: Guard) -> APIRouter:
         with refusals():
             query = daemon.history_of(audit.watch).query_at(audit.watch_revision)
         headers = {
-            "Content-Security-Policy": _REPORT_POLICY,
+            "Content-Security-Policy": REPORT_POLICY,
             "Content-Disposition": f"inline; filename*=UTF-8''{quote(file_name(audit))}",
         }
         return HTMLResponse(audit_report(audit, query), headers=headers)

@@ -6,6 +6,7 @@ import { countFor, linkToWatch } from "./navigation.js";
 import { openEditor } from "./editor.js";
 import { previewMatches } from "./matches.js";
 import { alertRow, auditRow, badge, budget, caption, driftSentence, runningAudit } from "./panels.js";
+import { showPeriods } from "./periods.js";
 import { plot, tradeoffPlot } from "./plot.js";
 
 const REFRESH_MS = 3000;
@@ -143,6 +144,7 @@ function drawDetail(selected, overview) {
     fill(`high-${name}`, selected.high_figures?.[name] ?? null, (figure) => caption(`High-priority ${name}`, meaning, figure));
   }
   fill("tradeoff-plot", traded(status), tradeoffPlot);
+  showPeriods(status);
   part("start-audit").hidden = Boolean(status.audit);
   fill("running-audit", [status.audit, selected.audit_phase, audits.length], ([audit, phase, finished]) =>
     runningAudit(audit, phase, finished, onPress(() => cancelAudit(status))),

@@ -7,6 +7,7 @@ const LABEL_WIDTH = 64;
 const [LEFT, RIGHT, TOP, BOTTOM] = [42, 8, 8, 24];
 const [MINUTE, DAY] = [60_000, 86_400_000];
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 2 });
+const CALENDAR_DAY = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
 
 const percent = (share) => `${Number((100 * share).toPrecision(3))}%`;
 const path = (kind, d) => svgElement("path", { class: kind, d });
@@ -66,6 +67,29 @@ export function tradeoffPlot({ width, points, marks, goal }) {
     path("line", `M${trace(points, "value")}h0`),
     goal ? path("goal", across(goal)) : "",
     ...marks.map(({ kind, alerts }) => path(kind, `M${x(alerts)} ${TOP}V${y(0)}`)),
+  );
+}
+
+/** One figure in each period, with its interval as a bar. */
+export function periodPlot({ name, width, periods }) {
+  const known = periods.filter((period) => period[name]);
+  if (!known.length || !width) return element("p", { class: "muted" }, "Nothing to plot yet.");
+  const [start, end] = [periods[0].start, periods.at(-1).end].map(Date.parse);
+  const ticks = roundTicks(name === "prevalence" ? Math.max(...known.map((period) => period[name].high)) || 0.01 : 1);
+  const x = (time) => (LEFT + ((width - LEFT - RIGHT) * (time - start)) / (end - start)).toFixed(1);
+  const y = (share) => (TOP + (HEIGHT - TOP - BOTTOM) * (1 - share / ticks.at(-1))).toFixed(1);
+  const day = (date) => CALENDAR_DAY.format(Date.parse(date));
+  return svgElement(
+    "svg",
+    { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": `The ${name} in each period, as in the table` },
+    ...ticks.flatMap((tick) => [path("grid", `M${LEFT} ${y(tick)}H${width - RIGHT}`), label(LEFT - 6, +y(tick) + 4, "end", percent(tick))]),
+    label(LEFT, HEIGHT - 6, "start", day(periods[0].first_day)),
+    label(width - RIGHT, HEIGHT - 6, "end", day(periods.at(-1).last_day)),
+    ...periods.flatMap(({ marks }) => marks.map(({ time }) => path("edit", `M${x(Date.parse(time))} ${TOP}V${y(0)}`))),
+    ...known.flatMap(({ [name]: figure, ...period }) => {
+      const cx = x((Date.parse(period.start) + Date.parse(period.end)) / 2);
+      return [path("mark", `M${cx} ${y(figure.low)}V${y(figure.high)}`), svgElement("circle", { class: "mark", cx, cy: y(figure.value), r: 3 })];
+    }),
   );
 }
 

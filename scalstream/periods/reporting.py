@@ -1,0 +1,166 @@
+"""Puts a report together from the state file, whether or not the daemon runs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from scalstream.config.engine import Settings
+from scalstream.estimation.change import change_between
+from scalstream.periods.calendar import LocalTime, periods_in
+from scalstream.periods.dates import Days, days_named, holding
+from scalstream.periods.fitting import FittedPeriod, fit_period
+from scalstream.periods.record import RecordedWatch, nothing_on_record, recorded_watches
+from scalstream.report.periods import (
+    PeriodChange,
+    PeriodEstimate,
+    PeriodLength,
+    PeriodMark,
+    PeriodReport,
+    WatchPeriods,
+    compared_period,
+)
+from scalstream.store.database import read_only
+from scalstream.store.periods import stored_marks, stored_period
+
+_FITS_KEPT = 500
+
+
+@dataclass(frozen=True)
+class ReportRequest:
+    """The dates are as they were typed."""
+
+    time: LocalTime
+    by: PeriodLength = "week"
+    since: str | None = None
+    until: str | None = None
+    against: str | None = None
+    watch: str | None = None
+
+
+@dataclass
+class PeriodReporter:
+    """Owns the fits of periods that have not changed since. Any thread may call it."""
+
+    state: Path
+    settings: Settings
+    _fits: dict[int, FittedPeriod] = field(default_factory=dict)
+    _fitting: Lock = field(default_factory=Lock)
+
+    def report(self, wanted: ReportRequest) -> PeriodReport:
+        time, baseline = wanted.time, None
+        days = time.days(wanted.since, wanted.until, wanted.by)
+        if wanted.against:
+            baseline = holding(days_named(wanted.against, time.day_of(time.now)).first, wanted.by)
+        recorded = recorded_watches(self.state, wanted.watch)
+        watches = [
+            self._periods_of(watch, own, baseline, wanted)
+            for watch in recorded
+            if (own := watch.days_within(days, time))
+        ]
+        return PeriodReport(
+            time=time.moment(time.now),
+            by=wanted.by,
+            time_zone=time.zone.key,
+            first_day=days.first,
+            last_day=days.last,
+            against=baseline.first if baseline else None,
+            watches=watches,
+            withheld=None if watches else nothing_on_record(recorded, time),
+        )
+
+    def _periods_of(
+        self, watch: RecordedWatch, days: Days, baseline: Days | None, wanted: ReportRequest
+    ) -> WatchPeriods:
+        time, periods = wanted.time, periods_in(days, wanted.by)
+        others = [baseline or holding(period.first, wanted.by, -1) for period in periods]
+        fits = {each: self._fit(watch.number, *time.bounds(each)) for each in {*periods, *others}}
+        with read_only(self.state) as db:
+            span = time.bounds(Days(min(fits).first, max(fits).last))
+            stored = stored_marks(db, watch.settings.name, *span)
+        marks = [PeriodMark(time=time.moment(at or 0), change=change) for _, at, change in stored]
+
+        def marks_in(days: Days) -> list[PeriodMark]:
+            return [mark for mark in marks if days.first <= mark.time.date() <= days.last]
+
+        estimates = []
+        for period, other in zip(periods, others, strict=True):
+            (start, end), fitted, before = time.bounds(period), fits[period], fits[other]
+            change = None
+            if fitted and before and other != period:
+                between = marks_in(Days(min(period, other).first, max(period, other).last))
+                change = _change(before, fitted, other, between)
+            estimates.append(
+                PeriodEstimate(
+                    first_day=period.first,
+                    last_day=period.last,
+                    start=time.moment(start),
+                    end=time.moment(end),
+                    ended=end <= time.now,
+                    whole=end <= time.now and watch.spans(period, time),
+                    marks=marks_in(period),
+                    change=change,
+                    **_figures(fitted),
+                )
+            )
+        shown = compared_period(estimates)
+        return WatchPeriods(
+            watch=watch.settings.name,
+            query=watch.settings.query,
+            definition=watch.settings.definition,
+            retired=watch.retired,
+            periods=estimates,
+            compared=shown.first_day if shown else None,
+        )
+
+    def _fit(self, watch: int, start: float, end: float) -> FittedPeriod | None:
+        """One at a time, and with the file closed, so that a daemon is held up little."""
+        with self._fitting:
+            with read_only(self.state) as db:
+                db.execute("BEGIN")
+                stored = stored_period(db, watch, start, end)
+            if not stored.counts:
+                return None
+            fitted = self._fits.pop(key := hash(stored), None)
+            seed = [watch, stored.counts[0][0].hour]
+            self._fits[key] = fitted or fit_period(
+                stored, self.settings.budget.second_opinions, seed
+            )
+            if len(self._fits) > _FITS_KEPT:
+                del self._fits[next(iter(self._fits))]
+            return self._fits[key]
+
+
+def _change(
+    before: FittedPeriod, after: FittedPeriod, days: Days, marks: list[PeriodMark]
+) -> PeriodChange | None:
+    found = change_between(before.stretch, after.stretch, np.random.default_rng(0))
+    if not any(found):
+        return None
+    return PeriodChange(
+        compared_with=days.first,
+        prevalence_ratio=found.prevalence,
+        recall_difference=found.recall,
+        precision_difference=found.precision,
+        watch_changed=any(mark.change != "added" for mark in marks),
+    )
+
+
+def _figures(fitted: FittedPeriod | None) -> dict[str, Any]:
+    if fitted is None:
+        return {"withheld": "No document arrived."}
+    figures = fitted.stretch.figures
+    return {
+        "documents": round(fitted.stretch.documents),
+        "alerts": round(fitted.stretch.alerts),
+        "verdicts": fitted.verdicts,
+        "relevant_found": fitted.relevant_found,
+        "unanswered": fitted.unanswered,
+        "prevalence": figures.prevalence,
+        "recall": figures.recall,
+        "precision": figures.precision,
+        "prior_dominated": figures.prior_dominated,
+        "withheld": figures.withheld and figures.withheld.replace("this window", "this period"),
+    }

@@ -1,0 +1,132 @@
+"""A watch's periods in words, for the report, the dashboard and the terminal alike."""
+
+import math
+from collections.abc import Callable
+from datetime import date
+
+from scalstream.messages import Interval, Model
+from scalstream.report.periods import (
+    PeriodChange,
+    PeriodEstimate,
+    PeriodLength,
+    PeriodReport,
+    WatchPeriods,
+)
+from scalstream.report.words import percent, percent_ends
+
+COLUMNS = ("Documents", "Verdicts", "Prevalence", "Recall", "Precision", "Change in prevalence")
+
+
+class WordedPeriod(Model):
+    """A row of the table."""
+
+    name: str
+    cells: list[tuple[str, str]]
+    """For each of `COLUMNS`, a figure and what stands beside it."""
+    notes: list[str]
+
+
+def name_of(first_day: date, by: PeriodLength) -> str:
+    """
+    >>> [name_of(date(2026, 6, 1), by) for by in ("day", "week", "month")]
+    ['Mon 1 Jun 2026', 'the week of 1 Jun 2026', 'June 2026']
+    """
+    day = day_name(first_day)
+    names = {"day": f"{first_day:%a} {day}", "week": f"the week of {day}"}
+    return names.get(by, f"{first_day:%B %Y}")
+
+
+def day_name(day: date) -> str:
+    return f"{day.day} {day:%b %Y}"
+
+
+def direction(change: Interval | None, none: float) -> str | None:
+    """The way in which the whole interval lies from `none`, the value of no change."""
+    if change is None or change.low <= none <= change.high:
+        return None
+    return "rose" if change.low > none else "fell"
+
+
+def findings(watch: WatchPeriods, by: PeriodLength) -> list[str]:
+    """The first is the headline."""
+    period = next((each for each in watch.periods if each.first_day == watch.compared), None)
+    if period is None or period.change is None:
+        return [f"There are not yet two {by}s with estimates to compare."]
+    change, later = period.change, period.change.compared_with < period.first_day
+    own = name_of(period.first_day, by) + ("" if period.ended else " so far")
+    other = name_of(change.compared_with, by)
+    span = f"from {other} to {own}" if later else f"going back from {other} to {own}"
+    if ratio := change.prevalence_ratio:
+        moved = direction(ratio, 1)
+        opening = f"Prevalence {moved}" if moved else "No clear change in prevalence"
+        value, ends = _ratio(ratio)
+        sentences = [f"{opening} {span}: {value} times as high, {ends}."]
+    else:
+        sentences = [f"Prevalence cannot be compared {span}: nothing relevant was found."]
+    return sentences + _other_findings(change)
+
+
+def _other_findings(change: PeriodChange) -> list[str]:
+    sentences = []
+    for name in ("recall", "precision"):
+        if difference := getattr(change, f"{name}_difference"):
+            moved = direction(difference, 0)
+            opening = f"{name.capitalize()} {moved}" if moved else f"No clear change in {name}"
+            sentences.append(f"{opening}: {_points(difference)}.")
+    if change.watch_changed:
+        sentences.append("The watch has a mark in that time, which may explain a change.")
+    return sentences
+
+
+def basis(report: PeriodReport) -> str:
+    other = name_of(report.against, report.by) if report.against else f"the {report.by} before"
+    return f"Each change is against {other}."
+
+
+def worded(period: PeriodEstimate, by: PeriodLength) -> WordedPeriod:
+    figures = period.prevalence, period.recall, period.precision
+    ratio = period.change and period.change.prevalence_ratio
+    value, ends = _ratio(ratio) if ratio else ("", "")
+    notes = [f"{m.time.day} {m.time:%b %H:%M}: {m.change}." for m in period.marks]
+    if not period.whole:
+        notes.append(f"Only part of this {by} is on record." if period.ended else "Not over yet.")
+    if period.withheld:
+        notes.append(period.withheld)
+    if period.unanswered:
+        notes.append(f"Sampled texts without a verdict: {period.unanswered:,}.")
+    return WordedPeriod(
+        name=name_of(period.first_day, by).replace("the week", "Week"),
+        cells=[
+            (f"{period.documents:,}", ""),
+            (f"{period.verdicts:,}", f"{period.relevant_found:,} relevant"),
+            *((percent(f.value), percent_ends(f)) if f else ("unknown", "") for f in figures),
+            (value and f"×{value}", ends),
+        ],
+        notes=notes,
+    )
+
+
+def _ratio(ratio: Interval) -> tuple[str, str]:
+    """Rounding widens the interval, but never takes it across 1.
+
+    >>> _ratio(Interval(value=2.04, low=1.004, high=13.2))
+    ('2', '1 to 14')
+    """
+
+    def two_figures(number: float, rounding: Callable[[float], int]) -> str:
+        step = 10.0 ** (math.floor(math.log10(number)) - 1)
+        return f"{rounding(round(number / step, 6)) * step:,.6g}"
+
+    low, high = two_figures(ratio.low, math.floor), two_figures(ratio.high, math.ceil)
+    return two_figures(ratio.value, round), f"{low} to {high}"
+
+
+def _points(difference: Interval) -> str:
+    """
+    >>> _points(Interval(value=0.031, low=-0.042, high=0.111))
+    '+3 points, -5 to +12'
+    """
+    digits = 0 if difference.high - difference.low > 0.05 else 1
+    value, low, high = (round(end * 10 ** (digits + 2), 6) for end in dict(difference).values())
+    value, low, high = (n / 10**digits for n in (round(value), math.floor(low), math.ceil(high)))
+    return f"{value:+.{digits}f} points, {low:+.{digits}f} to {high:+.{digits}f}"
