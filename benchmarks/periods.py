@@ -85,15 +85,17 @@ def scored(watch: WatchPeriods, truths: list[Truth], scores: Scores) -> None:
         before = truth
 
 
-def scenario(seeds: Iterable[int], per_week: int, label_share: float) -> Scores:
-    """For three weeks 1% is relevant, a fifth of it faintly. In the fourth it is twice as much."""
+def scenario(
+    seeds: Iterable[int], per_week: int, label_share: float, window: int, prevalence: float = 0.01
+) -> Scores:
+    """Three steady weeks, and a fourth with twice as much. A fifth of what is relevant is faint."""
 
     def shares(places: np.ndarray) -> dict[str, np.ndarray]:
-        share = np.where(places < 3 * per_week, 0.01, 0.02)
+        share = np.where(places < 3 * per_week, prevalence, 2 * prevalence)
         return {"known": 0.8 * share, "faint": 0.2 * share}
 
     scores: Scores = defaultdict(list)
-    settings = replay_settings([Watch(name=WATCH, query=QUERY)], label_share, 2 * per_week)
+    settings = replay_settings([Watch(name=WATCH, query=QUERY)], label_share, window)
     for seed in seeds:
         documents = stream(4 * per_week, shares, seed, per_week / 7)
         ((watch, truths),) = reported(settings, documents, seed, 250)
@@ -131,7 +133,7 @@ def main() -> None:
     if given.corpus:
         scores = on_corpus(given.corpus, given.topics, given.documents, *sizes)
     else:
-        scores = scenario(range(given.seeds), *sizes)
+        scores = scenario(range(given.seeds), *sizes, window=2 * given.per_week)
     for figure, values in sorted(scores.items()):
         mean = median(values) if "width" in figure else fmean(values)
         print(f"{figure:32} {mean:.3f} of {len(values)}")

@@ -88,7 +88,7 @@ def export_sample(
         raise ValueError(f"the sample is written as CSV, so {file} should end in .csv")
     refuse_overwriting(_inputs(config, settings), [file])
     local = LocalTime.named(time_zone or settings.budget.time_zone, time.time())
-    export = SampleExport(settings.state, watch, local.days(since, until), local)
+    export = SampleExport(settings.state, settings.weight, watch, local.days(since, until), local)
 
     def rows() -> Iterator[list["Cell"]]:
         nonlocal count

@@ -99,8 +99,9 @@ def absorb(parts: Parts, digest: Digest, now: float, era: str | None = None) -> 
         if not watch.definition.retired:
             inclusion, labels = allowance(parts, watch, pace, period, now)
             affordable[watch] = inclusion.thinned(own.by_rank, labels)
-    if parts.context.keeps_state:
-        count_by_hour(parts.context.periods, digest, [watch.number for watch in affordable])
+    for watch in affordable if parts.context.keeps_state else ():
+        breakdown = Breakdown.of(parts.context.settings, watch.settings)
+        count_by_hour(parts.context.periods, digest, watch.number, breakdown)
     if time_slice := parts.sample.add(digest):
         for watch, inclusion in affordable.items():
             covered = parts.tallies.share_covered(watch.number)

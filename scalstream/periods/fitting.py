@@ -1,54 +1,95 @@
 """One period's figures from its own counts and sample, by the same steps as the window's."""
 
+import math
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
 from scalstream.engine.estimates.gathering import gather_evidence
+from scalstream.engine.estimates.segmenting import gather_segmentations
 from scalstream.engine.labelling.cases import Case, Sighting
+from scalstream.engine.screening.segments import Breakdown
+from scalstream.engine.state.period_log import HourSegments
 from scalstream.engine.stream.tallies import Tally
+from scalstream.estimation.breakdown import BreakdownFigures, broken_down
 from scalstream.estimation.campaigns import with_campaigns
 from scalstream.estimation.change import Stretch
 from scalstream.estimation.curve import Curve
-from scalstream.estimation.evidence import Evidence
 from scalstream.estimation.figures import Figures, draw_relevant, figures_of
+from scalstream.estimation.segments import SegmentModel
 from scalstream.sampling.window import SLICES
+from scalstream.store.period_segments import add_up, unpacked_segments
 from scalstream.store.periods import StoredPeriod, unpacked
+from scalstream.text.document import Document
 
 _DRAWS = 600
 _SMALLEST_SLICE = 1000
 """In a smaller one, chance alone would look like a surge."""
 
 
+class PeriodSegments(NamedTuple):
+    """What a period is broken down by, and from."""
+
+    breakdown: Breakdown
+    hours: tuple[tuple[int, bytes], ...]
+    documents: dict[int, Document]
+    """By case."""
+
+    @property
+    def signature(self) -> int:
+        documents = ((d.text, *(d.attributes or {}).items()) for d in self.documents.values())
+        return hash((repr(self.breakdown), self.hours, *documents))
+
+
 class FittedPeriod(NamedTuple):
     """A period's figures, with the draws and the verdicts behind them."""
 
     stretch: Stretch
+    breakdown: BreakdownFigures
     verdicts: int
     relevant_found: int
     unanswered: int
     """These three count the texts that the stream drew."""
 
 
-def fit_period(stored: StoredPeriod, second_opinions: bool, seed: list[int]) -> FittedPeriod:
-    """It must have some documents."""
-    evidence, random = _evidence(stored, second_opinions), np.random.default_rng(seed)
+def fit_period(
+    stored: StoredPeriod, segments: PeriodSegments | None, second_opinions: bool
+) -> FittedPeriod:
+    """It must have some documents. The same period gives the same figures each time."""
+    (hour, watch, _), _ = stored.counts[0]
+    random, (slices, tallies) = np.random.default_rng([watch, hour]), _tallies(stored)
+    aged = [(len(tallies) - 1 - tally.slice, tally) for tally in tallies]
+    cases = _cases(stored, slices)
+    evidence = gather_evidence(aged, cases, second_opinions, stored.counts[-1][0].ranker)
     drawn = evidence.verdicts[np.unique(evidence.sightings.texts[evidence.sightings.drawn])]
     verdicts = drawn[~np.isnan(drawn)]
+
     figures, relevant = Figures(withheld="No sampled document has a verdict."), np.zeros((3, 1))
+    model, breakdown = None, BreakdownFigures()
     if len(verdicts):
         curve = Curve.fit(evidence, *evidence.labels)
         chances = with_campaigns(evidence, curve.terms.chances(curve.draw(_DRAWS, random)), random)
         relevant = draw_relevant(evidence, chances, random)
         figures = figures_of(evidence, relevant)
+        if segments and figures.recall:
+            model = SegmentModel(evidence, chances, relevant, random)
+    if segments:
+        for hour, body in segments.hours:
+            tally = tallies[slices[hour]]
+            add_up(HourSegments(tally.segments, tally.weights), [unpacked_segments(body)], math.inf)
+        for case in cases:
+            case.document = segments.documents[case.number]
+        breakdown = broken_down(gather_segmentations(segments.breakdown, aged, cases), model)
+
     documents, alerts = evidence.documents.sum(), evidence.documents[evidence.alerted].sum()
     stretch = Stretch(documents, alerts, figures, relevant[0] + relevant[1], relevant[2])
     found = int((verdicts > 0.5).sum())
-    return FittedPeriod(stretch, len(verdicts), found, len(drawn) - len(verdicts))
+    return FittedPeriod(stretch, breakdown, len(verdicts), found, len(drawn) - len(verdicts))
 
 
-def _evidence(stored: StoredPeriod, second_opinions: bool) -> Evidence:
+def _tallies(stored: StoredPeriod) -> tuple[dict[int, int], list[Tally]]:
+    """Each hour's slice, and each slice's tally."""
     cells: dict[int, Counter[int]] = defaultdict(Counter)
     for counted, packed in stored.counts:
         cells[counted.hour].update(unpacked(packed))
@@ -60,7 +101,10 @@ def _evidence(stored: StoredPeriod, second_opinions: bool) -> Evidence:
         tally.ranker = ranker if ranker == tally.ranker else ""
         for cell, count in cells.pop(hour, Counter()).items():
             tally.cells[cell] = tally.cells.get(cell, 0) + count
+    return slices, list(tallies.values())
 
+
+def _cases(stored: StoredPeriod, slices: dict[int, int]) -> list[Case]:
     cases: dict[int, Case] = {}
     for seen, outcome in stored.sample:
         if seen.hour in slices:
@@ -69,9 +113,7 @@ def _evidence(stored: StoredPeriod, second_opinions: bool) -> Evidence:
             case.chance, drawn = seen.chance or case.chance, seen.chance is not None
             sighting = Sighting(slices[seen.hour], seen.cell, seen.copies, seen.variance, drawn)
             case.sightings.append(sighting)
-    aged = [(len(tallies) - 1 - number, tally) for number, tally in tallies.items()]
-    ranker = stored.counts[-1][0].ranker
-    return gather_evidence(aged, list(cases.values()), second_opinions, ranker)
+    return list(cases.values())
 
 
 def _slices(documents: dict[int, int]) -> dict[int, int]:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from scalstream.config.engine import Settings
+from scalstream.engine.screening.segments import Breakdown
 from scalstream.estimation.change import change_between
 from scalstream.periods.calendar import LocalTime, periods_in
 from scalstream.periods.dates import Days, days_named, holding
-from scalstream.periods.fitting import FittedPeriod, fit_period
+from scalstream.periods.fitting import FittedPeriod, PeriodSegments, fit_period
 from scalstream.periods.record import RecordedWatch, nothing_on_record, recorded_watches
 from scalstream.report.periods import (
     PeriodChange,
@@ -23,7 +24,8 @@ from scalstream.report.periods import (
     compared_period,
 )
 from scalstream.store.database import read_only
-from scalstream.store.periods import stored_marks, stored_period
+from scalstream.store.period_segments import stored_segments
+from scalstream.store.periods import sampled_document, stored_marks, stored_period
 
 _FITS_KEPT = 500
 
@@ -49,14 +51,15 @@ class PeriodReporter:
     _fits: dict[int, FittedPeriod] = field(default_factory=dict)
     _fitting: Lock = field(default_factory=Lock)
 
-    def report(self, wanted: ReportRequest) -> PeriodReport:
+    def report(self, wanted: ReportRequest, with_segments: bool = True) -> PeriodReport:
+        """Segments take most of the time, and change no other figure."""
         time, baseline = wanted.time, None
         days = time.days(wanted.since, wanted.until, wanted.by)
         if wanted.against:
             baseline = holding(days_named(wanted.against, time.day_of(time.now)).first, wanted.by)
         recorded = recorded_watches(self.state, wanted.watch)
         watches = [
-            self._periods_of(watch, own, baseline, wanted)
+            self._periods_of(watch, own, baseline, wanted, with_segments)
             for watch in recorded
             if (own := watch.days_within(days, time))
         ]
@@ -72,11 +75,20 @@ class PeriodReporter:
         )
 
     def _periods_of(
-        self, watch: RecordedWatch, days: Days, baseline: Days | None, wanted: ReportRequest
+        self,
+        watch: RecordedWatch,
+        days: Days,
+        baseline: Days | None,
+        wanted: ReportRequest,
+        with_segments: bool,
     ) -> WatchPeriods:
         time, periods = wanted.time, periods_in(days, wanted.by)
         others = [baseline or holding(period.first, wanted.by, -1) for period in periods]
-        fits = {each: self._fit(watch.number, *time.bounds(each)) for each in {*periods, *others}}
+        breakdown = Breakdown.of(self.settings, watch.settings) if with_segments else Breakdown()
+        fits = {
+            each: self._fit(watch.number, *time.bounds(each), breakdown)
+            for each in dict.fromkeys([*others, *periods])
+        }
         with read_only(self.state) as db:
             span = time.bounds(Days(min(fits).first, max(fits).last))
             stored = stored_marks(db, watch.settings.name, *span)
@@ -115,19 +127,25 @@ class PeriodReporter:
             compared=shown.first_day if shown else None,
         )
 
-    def _fit(self, watch: int, start: float, end: float) -> FittedPeriod | None:
+    def _fit(self, watch: int, start: float, end: float, by: Breakdown) -> FittedPeriod | None:
         """One at a time, and with the file closed, so that a daemon is held up little."""
         with self._fitting:
             with read_only(self.state) as db:
                 db.execute("BEGIN")
-                stored = stored_period(db, watch, start, end)
+                stored, segments = stored_period(db, watch, start, end), None
+                if by.groupings and (hours := stored_segments(db, watch, start, end)):
+                    cases = dict.fromkeys(seen.case for seen, _ in stored.sample)
+                    segments = PeriodSegments(
+                        by, hours, {n: sampled_document(db, n) for n in cases}
+                    )
             if not stored.counts:
                 return None
-            fitted = self._fits.pop(key := hash(stored), None)
-            seed = [watch, stored.counts[0][0].hour]
-            self._fits[key] = fitted or fit_period(
-                stored, self.settings.budget.second_opinions, seed
+            key, checking = (
+                hash((stored, segments and segments.signature)),
+                self.settings.budget.second_opinions,
             )
+            kept = self._fits.pop(key, None)
+            self._fits[key] = kept or fit_period(stored, segments, checking)
             if len(self._fits) > _FITS_KEPT:
                 del self._fits[next(iter(self._fits))]
             return self._fits[key]
@@ -161,6 +179,7 @@ def _figures(fitted: FittedPeriod | None) -> dict[str, Any]:
         "prevalence": figures.prevalence,
         "recall": figures.recall,
         "precision": figures.precision,
+        **vars(fitted.breakdown),
         "prior_dominated": figures.prior_dominated,
         "withheld": figures.withheld and figures.withheld.replace("this window", "this period"),
     }

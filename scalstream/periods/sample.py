@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from scalstream.engine.erasure import is_blank
-from scalstream.engine.labelling.cases import Case
+from scalstream.engine.labelling.cases import majority
+from scalstream.engine.screening.segments import ByWeight
 from scalstream.engine.state.period_log import CaseOutcome, TimedSighting
 from scalstream.estimation.cells import was_alerted, was_high
 from scalstream.periods.calendar import LocalTime
@@ -17,24 +16,29 @@ from scalstream.store.database import read_only
 from scalstream.store.periods import (
     copies_and_chance,
     documents_between,
-    sampled_case,
+    sampled_document,
     sampled_field_names,
     stored_sample,
 )
+from scalstream.text.document import Document
 from scalstream.transport.tables.writing import Cell, as_cell
 
 _COLUMNS = (
     *("watch", "definition", "population", "day", "hour", "text_number", "copies", "chance"),
-    *("draw_chance", "score", "alerted", "priority", "relevant", "opinions", "document_id", "text"),
+    *("draw_chance", "score", "alerted", "priority", "relevant", "opinions"),
+    *("weight", "document_id", "text"),
 )
 
 
 class SampleExport:
     """It reads a day at a time, so that memory stays small and the file is never held for long."""
 
-    def __init__(self, state: Path, watch: str | None, days: Days, time: LocalTime) -> None:
+    def __init__(
+        self, state: Path, weight: str | None, watch: str | None, days: Days, time: LocalTime
+    ) -> None:
+        """`weight` is the setting."""
+        self._weight = ByWeight(weight) if weight else None
         self._state, self._time = state, time
-        self._parse = TypeAdapter(Case).validate_json
         recorded = recorded_watches(state, watch)
         self._watches = [(w, own) for w in recorded if (own := w.days_within(days, time))]
         if not self._watches:
@@ -59,8 +63,8 @@ class SampleExport:
         with read_only(self._state) as db:
             db.execute("BEGIN")
             for seen, outcome in stored_sample(db, watch.number, *self._time.bounds(day)):
-                case = self._parse(sampled_case(db, seen.case))
-                cells = self._cells(seen, outcome, case, *copies_and_chance(db, seen.case))
+                document = sampled_document(db, seen.case)
+                cells = self._cells(seen, outcome, document, *copies_and_chance(db, seen.case))
                 rows.append(opening + cells)
         return rows
 
@@ -68,12 +72,15 @@ class SampleExport:
         self,
         seen: TimedSighting,
         outcome: CaseOutcome,
-        case: Case,
+        document: Document,
         all_copies: float,
         draw_chance: float | None,
     ) -> list[Cell]:
-        hour, erased = self._time.moment(seen.hour), is_blank(case.document)
-        case.votes = outcome.votes
+        hour, erased = self._time.moment(seen.hour), is_blank(document)
+        verdict, fields = (
+            majority(outcome.votes),
+            (document.attributes or {}) | (document.fields or {}),
+        )
         # Any copy could have been drawn. Those of a text that was known already were all counted.
         chance = draw_chance or 1.0
         if all_copies > 1:
@@ -82,8 +89,9 @@ class SampleExport:
             *(hour.date().isoformat(), hour.isoformat(), seen.case, seen.copies, chance),
             *(draw_chance, round(outcome.score, 3), int(was_alerted(seen.cell))),
             ("high" if was_high(seen.cell) else "low") if was_alerted(seen.cell) else None,
-            None if case.verdict is None else int(case.verdict),
+            None if verdict is None else int(verdict),
             len(outcome.votes),
-            *((None, None) if erased else (case.document_id, case.text)),
-            *(as_cell((case.fields or {}).get(name)) for name in self._fields),
+            self._weight.weight_of(document) if self._weight and not erased else None,
+            *((None, None) if erased else (document.id, document.text)),
+            *(as_cell(fields.get(name)) for name in self._fields),
         ]

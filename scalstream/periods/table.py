@@ -1,13 +1,14 @@
-"""A report as CSV: a row for each watch and period, with unrounded figures."""
+"""A report as CSV: a row for each watch and period, and for each of its segments."""
 
 from collections.abc import Iterator
 
-from scalstream.messages import Interval
+from scalstream.messages import Interval, RuleFigures, Segment, Weighted
 from scalstream.report.periods import PeriodEstimate, PeriodReport
 from scalstream.transport.tables.writing import Cell
 
 _COUNTS = ("documents", "alerts", "verdicts", "relevant_found", "unanswered")
 _FIGURES = ("prevalence", "recall", "precision")
+_SHARES = ("share", "only_alerts", "only_rule")
 _CHANGES = ("prevalence_ratio", "recall_difference", "precision_difference")
 
 
@@ -16,8 +17,10 @@ def _with_ends(names: tuple[str, ...]) -> list[str]:
 
 
 HEADER = [
-    *("watch", "definition", "first_day", "last_day", "time_zone", "whole", *_COUNTS),
-    *(*_with_ends(_FIGURES), "compared_with", *_with_ends(_CHANGES), "marks", "note"),
+    *("watch", "definition", "first_day", "last_day", "time_zone", "whole"),
+    *("kind", "field", "value", *_COUNTS, *_with_ends(_FIGURES)),
+    *("compared_with", *_with_ends(_CHANGES), "marks", "note"),
+    *(*_with_ends(_SHARES), "hits", "total_weight", "without_weight"),
 ]
 
 
@@ -32,12 +35,28 @@ def rows_of(report: PeriodReport) -> Iterator[list[Cell]]:
                 "time_zone": report.time_zone,
                 "whole": int(period.whole),
             }
-            yield list(map((row | _cells(period)).get, HEADER))
+            for cells in (_cells(period), *_breakdown(period)):
+                yield list(map((row | cells).get, HEADER))
+
+
+def _breakdown(period: PeriodEstimate) -> Iterator[dict[str, Cell]]:
+    def cells(kind: str, part: Segment | RuleFigures | Weighted, **more: Cell) -> dict[str, Cell]:
+        figures = _figures(part, _FIGURES + _SHARES)
+        return {"kind": kind, "documents": part.documents, **figures, **more}
+
+    for segment in period.segments or ():
+        yield cells("segment", segment, field=segment.field, value=segment.value)
+    for rule in period.rules or ():
+        yield cells("rule", rule, field=rule.name, hits=rule.hits)
+    if by := period.weighted:
+        without = by.missing + by.bad
+        yield cells("weighted", by, field=by.field, total_weight=by.total, without_weight=without)
 
 
 def _cells(period: PeriodEstimate) -> dict[str, Cell]:
     marks = (f"{mark.time:%Y-%m-%d %H:%M} {mark.change}" for mark in period.marks)
     return {
+        "kind": "all",
         **{name: getattr(period, name) for name in _COUNTS},
         **_figures(period, _FIGURES),
         "compared_with": period.change.compared_with.isoformat() if period.change else None,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from scalstream.messages import Estimate, Interval, Model, Weighted
+from scalstream.report.periods import PeriodEstimate
 from scalstream.report.words import percent_with_ends
 
 
@@ -16,7 +17,7 @@ class FigureTable(Model):
     notes: list[str]
 
 
-def breakdown_tables(estimate: Estimate) -> list[FigureTable]:
+def breakdown_tables(estimate: Estimate | PeriodEstimate) -> list[FigureTable]:
     tables, rules = [], estimate.rules or []
     for field, group in groupby(estimate.segments or (), lambda segment: segment.field):
         if field in {rule.name for rule in rules}:
@@ -62,7 +63,7 @@ def _worded(figure: Interval | None) -> str:
     return percent_with_ends(figure) if figure else "unknown"
 
 
-def _if_partial(documents: int, estimate: Estimate) -> Iterator[str]:
+def _if_partial(documents: int, estimate: Estimate | PeriodEstimate) -> Iterator[str]:
     if documents < estimate.documents:
         yield f"Only the {documents:,} documents since this was switched on are counted."
 

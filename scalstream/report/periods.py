@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Literal
 
-from scalstream.messages import Interval, Model
+from scalstream.messages import Interval, Model, RuleFigures, Segment, Weighted
 
 PeriodLength = Literal["day", "week", "month"]
 
@@ -49,6 +49,9 @@ class PeriodEstimate(Model):
     prevalence: Interval | None = None
     recall: Interval | None = None
     precision: Interval | None = None
+    segments: list[Segment] | None = None
+    rules: list[RuleFigures] | None = None
+    weighted: Weighted | None = None
     prior_dominated: bool = False
     withheld: str | None = None
     """Why a figure is missing."""

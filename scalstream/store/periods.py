@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from pydantic_core import from_json
 
 from scalstream.engine.state.period_log import (
     CaseOutcome,
@@ -15,8 +16,11 @@ from scalstream.engine.state.period_log import (
     TimedSighting,
     WatchMark,
 )
+from scalstream.store.period_segments import SEGMENT_TABLE, add_segments, prune_segments
+from scalstream.text.document import Document
 
-PERIOD_TABLES = """
+PERIOD_TABLES = f"""
+    {SEGMENT_TABLE}
     CREATE TABLE period_counts (
         hour INTEGER NOT NULL, watch INTEGER NOT NULL, ranker TEXT NOT NULL, cells BLOB NOT NULL,
         PRIMARY KEY (hour, watch, ranker)
@@ -56,6 +60,7 @@ def add_to_periods(db: sqlite3.Connection, log: PeriodLog, now: float) -> None:
             total.update(unpacked(row[0]))
         query = "INSERT INTO period_counts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET cells = ?4"
         db.execute(query, (*counted, _packed(total)))
+    add_segments(db, log.segments)
     statements: dict[str, list[tuple[object, ...]]] = {
         "DELETE FROM period_sightings WHERE case_number = ? AND slice = ?": [*log.void],
         "INSERT INTO period_sightings VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
@@ -87,6 +92,7 @@ def prune_periods(db: sqlite3.Connection, before: float) -> None:
         if overflow := db.execute(query, [most]).fetchone():
             before = max(before, overflow[0])
     db.execute("DELETE FROM period_counts WHERE hour < ?", [before])
+    prune_segments(db, before)
     db.execute(
         "DELETE FROM period_outcomes"
         " WHERE case_number IN (SELECT case_number FROM period_sightings WHERE hour < ?1)"
@@ -138,18 +144,21 @@ def documents_between(db: sqlite3.Connection, watch: int, start: float, end: flo
     return sum(sum(unpacked(cells).values()) for (cells,) in rows)
 
 
-def sampled_case(db: sqlite3.Connection, case: int) -> bytes:
-    """The engine's record. It alone has the text, so that erasing it there is enough."""
+def sampled_document(db: sqlite3.Connection, case: int) -> Document:
+    """From the engine's record. That alone has the text, so that erasing it there is enough."""
     query = "SELECT body FROM records WHERE kind = 'case' AND key = ?"
-    return bytes(db.execute(query, [case]).fetchone()[0])
+    body = from_json(db.execute(query, [case]).fetchone()[0])
+    fields, attributes = body["fields"], body.get("attributes")
+    return Document(body["document_id"], body["text"], fields, attributes=attributes)
 
 
 def sampled_field_names(db: sqlite3.Connection, watches: Collection[int]) -> list[str]:
-    """Those of all time, since the config may have named others before."""
+    """Of fields and attributes, and of all time, since the config may have named others before."""
     rows = db.execute(
         "SELECT DISTINCT json_extract(CAST(body AS TEXT), '$.watch'), field.key"
-        " FROM records, json_each(CAST(body AS TEXT), '$.fields') AS field"
-        " WHERE kind = 'case' AND field.key IS NOT NULL"
+        " FROM records, (SELECT '$.fields' AS path UNION SELECT '$.attributes') AS kind,"
+        " json_each(CAST(body AS TEXT), kind.path) AS field"
+        " WHERE records.kind = 'case' AND field.key IS NOT NULL"
     )
     return sorted({name for watch, name in rows if watch in watches})
 

@@ -8,6 +8,7 @@ from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.refusals import RefusedError
 from scalstream.sampling.keys import Secret
 from scalstream.store import erasure, notifications, periods
+from scalstream.store.period_segments import prune_segments
 from scalstream.store.rows import Forgotten, Rejected
 from scalstream.text.counts import fingerprints_of
 from scalstream.transport.decoding.parsing import UnusableRecordError
@@ -77,8 +78,9 @@ def expire_text(stored: StoredEngine, now: float) -> None:
         erasure.erase_origins(db, cases)
         copies = erasure.expire_copies(db, before)
         copies += stored.notifications.fold(db, notifications.added_before(db, before, "alerts"))
+        segments = prune_segments(db, before)
         stored.commit(whole=True)
-    if cases or copies:
+    if cases or copies or segments:
         log.info("erased old text", extra={"asked": len(cases), "alerts_and_dead_letters": copies})
         try:
             stored.store.wipe()

@@ -126,12 +126,12 @@ class Case:
     @property
     def verdict(self) -> bool | None:
         """The one that counts in estimates: the majority, and in a tie the oldest."""
-        return _majority(self.votes)
+        return majority(self.votes)
 
     @property
     def training_label(self) -> bool | None:
         """The one that the model learns. Volunteered verdicts count here."""
-        return _majority(self.votes or self.volunteered)
+        return majority(self.votes or self.volunteered)
 
     @property
     def standing(self) -> list[Opinion]:
@@ -173,7 +173,7 @@ class Ticket(NamedTuple):
     request: Request
 
 
-def _majority(votes: tuple[bool, ...]) -> bool | None:
+def majority(votes: tuple[bool, ...]) -> bool | None:
     if not votes:
         return None
     lead = 2 * sum(votes) - len(votes)

@@ -14,6 +14,13 @@ class CountedHour(NamedTuple):
     ranker: str
 
 
+class HourSegments(NamedTuple):
+    """Some of an hour's arrivals by segment, as a digest and a tally have them."""
+
+    counts: dict[str, dict[str, dict[int, int]]]
+    weights: dict[str, dict[str, float]]
+
+
 class TimedSighting(NamedTuple):
     """Arrivals of a text that people were asked about."""
 
@@ -51,6 +58,10 @@ class PeriodLog:
 
     counts: dict[CountedHour, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
     """By cell, to be added to those that are stored."""
+    segments: dict[tuple[int, int], list[HourSegments]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    """By hour and watch, to be added likewise."""
     sightings: list[TimedSighting] = field(default_factory=list)
     void: set[tuple[int, int]] = field(default_factory=set)
     """Cases and slices whose stored sightings no longer count."""

@@ -68,14 +68,16 @@ def period_routes(daemon: Daemon, guard: Guard) -> APIRouter:
     def local_time(wanted: DaysQuery) -> LocalTime:
         return LocalTime.named(wanted.time_zone or daemon.settings.budget.time_zone, time.time())
 
+    def made_for(wanted: PeriodsQuery, with_segments: bool) -> PeriodReport:
+        dates = wanted.since, wanted.until, wanted.against
+        with _refusals():
+            asked = ReportRequest(local_time(wanted), wanted.by, *dates, wanted.watch)
+            return reporter.report(asked, with_segments)
+
     @router.get("/api/v1/periods")
     def periods(wanted: Annotated[PeriodsQuery, Query()]) -> PeriodReport:
         """Each day, week or month from its own documents, and the changes between them."""
-        with _refusals():
-            dates = wanted.since, wanted.until, wanted.against
-            return reporter.report(
-                ReportRequest(local_time(wanted), wanted.by, *dates, wanted.watch)
-            )
+        return made_for(wanted, with_segments=True)
 
     @router.get("/api/v1/periods/report", response_class=HTMLResponse)
     def report(wanted: Annotated[ReportQuery, Query()]) -> Response:
@@ -94,12 +96,12 @@ def period_routes(daemon: Daemon, guard: Guard) -> APIRouter:
         with _refusals():
             local = local_time(wanted)
             days = local.days(wanted.since, wanted.until)
-            export = SampleExport(daemon.state, wanted.watch, days, local)
+            export = SampleExport(daemon.state, daemon.settings.weight, wanted.watch, days, local)
         return _csv(export.header, export.parts(), "sample.csv")
 
     @router.get("/api/pages/periods", include_in_schema=False)
     def panel(wanted: Annotated[PeriodsQuery, Query()]) -> PeriodsPanel:
-        made = periods(wanted)
+        made = made_for(wanted, with_segments=False)
         watch = next((each for each in made.watches if not each.retired), None)
         absent = made.withheld or "Those days hold only an earlier definition. The report has it."
         return PeriodsPanel(
