@@ -192,7 +192,7 @@ class Budget(Section):
     office_hours: Hours = None
     """When people label, such as "mon-fri 09:00-17:00". By default, at any time."""
     time_zone: TimeZone = "UTC"
-    """Of the office hours, such as "Europe/Paris"."""
+    """Of the office hours, and by default of reports, such as "Europe/Paris"."""
     request_expiry: Duration = timedelta(days=4)
     """A request still unanswered after this long counts as missing. A day is an office day."""
     second_opinions: bool = True

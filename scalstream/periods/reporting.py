@@ -67,8 +67,8 @@ class PeriodReporter:
             time=time.moment(time.now),
             by=wanted.by,
             time_zone=time.zone.key,
-            first_day=days.first,
-            last_day=days.last,
+            first_day=min((each.periods[0].first_day for each in watches), default=days.first),
+            last_day=max((each.periods[-1].last_day for each in watches), default=days.last),
             against=baseline.first if baseline else None,
             watches=watches,
             withheld=None if watches else nothing_on_record(recorded, time),
@@ -162,7 +162,7 @@ def _change(
         prevalence_ratio=found.prevalence,
         recall_difference=found.recall,
         precision_difference=found.precision,
-        watch_changed=any(mark.change != "added" for mark in marks),
+        marked=any(mark.change != "added" for mark in marks),
     )
 
 

@@ -14,7 +14,7 @@ from scalstream.report.periods import (
 )
 from scalstream.report.words import percent, percent_ends
 
-COLUMNS = ("Documents", "Verdicts", "Prevalence", "Recall", "Precision", "Change in prevalence")
+COLUMNS = ("Prevalence", "Its change", "Recall", "Precision", "Documents", "Verdicts")
 
 
 class WordedPeriod(Model):
@@ -52,29 +52,24 @@ def findings(watch: WatchPeriods, by: PeriodLength) -> list[str]:
     period = next((each for each in watch.periods if each.first_day == watch.compared), None)
     if period is None or period.change is None:
         return [f"There are not yet two {by}s with estimates to compare."]
-    change, later = period.change, period.change.compared_with < period.first_day
-    own = name_of(period.first_day, by) + ("" if period.ended else " so far")
-    other = name_of(change.compared_with, by)
-    span = f"from {other} to {own}" if later else f"going back from {other} to {own}"
+    change, own = period.change, name_of(period.first_day, by) + ("" if period.ended else " so far")
+    other, forwards = name_of(change.compared_with, by), change.compared_with < period.first_day
+    span = f"from {other} to {own}" if forwards else f"in {own} against {other}"
+
+    def opening(name: str, moved: str | None) -> str:
+        verb = moved if forwards else "was higher" if moved == "rose" else "was lower"
+        return f"{name.capitalize()} {verb}" if moved else f"No clear change in {name}"
+
+    sentences = [f"Prevalence cannot be compared {span}: nothing relevant was found."]
     if ratio := change.prevalence_ratio:
-        moved = direction(ratio, 1)
-        opening = f"Prevalence {moved}" if moved else "No clear change in prevalence"
         value, ends = _ratio(ratio)
-        sentences = [f"{opening} {span}: {value} times as high, {ends}."]
-    else:
-        sentences = [f"Prevalence cannot be compared {span}: nothing relevant was found."]
-    return sentences + _other_findings(change)
-
-
-def _other_findings(change: PeriodChange) -> list[str]:
-    sentences = []
+        found = opening("prevalence", direction(ratio, 1))
+        sentences = [f"{found} {span}: {value} times as high, {ends}."]
     for name in ("recall", "precision"):
         if difference := getattr(change, f"{name}_difference"):
-            moved = direction(difference, 0)
-            opening = f"{name.capitalize()} {moved}" if moved else f"No clear change in {name}"
-            sentences.append(f"{opening}: {_points(difference)}.")
-    if change.watch_changed:
-        sentences.append("The watch has a mark in that time, which may explain a change.")
+            sentences.append(f"{opening(name, direction(difference, 0))}: {_points(difference)}.")
+    if change.marked:
+        sentences.append("A mark in that time, such as an edit of the watch, may explain a change.")
     return sentences
 
 
@@ -84,7 +79,10 @@ def basis(report: PeriodReport) -> str:
 
 
 def worded(period: PeriodEstimate, by: PeriodLength) -> WordedPeriod:
-    figures = period.prevalence, period.recall, period.precision
+    prevalence, recall, precision = (
+        (percent(figure.value), percent_ends(figure)) if figure else ("unknown", "")
+        for figure in (period.prevalence, period.recall, period.precision)
+    )
     ratio = period.change and period.change.prevalence_ratio
     value, ends = _ratio(ratio) if ratio else ("", "")
     notes = [f"{m.time.day} {m.time:%b %H:%M}: {m.change}." for m in period.marks]
@@ -97,10 +95,9 @@ def worded(period: PeriodEstimate, by: PeriodLength) -> WordedPeriod:
     return WordedPeriod(
         name=name_of(period.first_day, by).replace("the week", "Week"),
         cells=[
-            (f"{period.documents:,}", ""),
+            *(prevalence, (value and f"×{value}", ends), recall, precision),
+            (f"{period.documents:,}", f"{period.alerts:,} alerted"),
             (f"{period.verdicts:,}", f"{period.relevant_found:,} relevant"),
-            *((percent(f.value), percent_ends(f)) if f else ("unknown", "") for f in figures),
-            (value and f"×{value}", ends),
         ],
         notes=notes,
     )
@@ -110,12 +107,13 @@ def _ratio(ratio: Interval) -> tuple[str, str]:
     """Rounding widens the interval, but never takes it across 1.
 
     >>> _ratio(Interval(value=2.04, low=1.004, high=13.2))
-    ('2', '1 to 14')
+    ('2.0', '1.0 to 14')
     """
 
     def two_figures(number: float, rounding: Callable[[float], int]) -> str:
-        step = 10.0 ** (math.floor(math.log10(number)) - 1)
-        return f"{rounding(round(number / step, 6)) * step:,.6g}"
+        decimals = 1 - math.floor(math.log10(number))
+        rounded = rounding(round(number * 10**decimals, 6)) / 10**decimals
+        return f"{rounded:,.{max(decimals - (rounded >= 10 ** (2 - decimals)), 0)}f}"
 
     low, high = two_figures(ratio.low, math.floor), two_figures(ratio.high, math.ceil)
     return two_figures(ratio.value, round), f"{low} to {high}"
@@ -124,9 +122,8 @@ def _ratio(ratio: Interval) -> tuple[str, str]:
 def _points(difference: Interval) -> str:
     """
     >>> _points(Interval(value=0.031, low=-0.042, high=0.111))
-    '+3 points, -5 to +12'
+    '+3.1 points, −4.2 to +11.1'
     """
-    digits = 0 if difference.high - difference.low > 0.05 else 1
-    value, low, high = (round(end * 10 ** (digits + 2), 6) for end in dict(difference).values())
-    value, low, high = (n / 10**digits for n in (round(value), math.floor(low), math.ceil(high)))
-    return f"{value:+.{digits}f} points, {low:+.{digits}f} to {high:+.{digits}f}"
+    value, low, high = (round(end * 1000, 6) for end in dict(difference).values())
+    tenths = round(value), math.floor(low), math.ceil(high)
+    return "{:+.1f} points, {:+.1f} to {:+.1f}".format(*(n / 10 for n in tenths)).replace("-", "−")

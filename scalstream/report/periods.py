@@ -18,15 +18,15 @@ class PeriodMark(Model):
 
 
 class PeriodChange(Model):
-    """This period against another. A change is clear if its interval leaves out no change."""
+    """This period against another. A change is clear if its whole interval is on one side."""
 
     compared_with: date
     """The other's first day."""
     prevalence_ratio: Interval | None
     recall_difference: Interval | None
     precision_difference: Interval | None
-    watch_changed: bool
-    """It has a mark in either period, or between them."""
+    marked: bool
+    """There is a mark in either period, or between them."""
 
 
 class PeriodEstimate(Model):

@@ -194,7 +194,7 @@ def test_edits_are_marked_and_a_redefinition_starts_afresh(own_weeks):
         (1, True, 3),
     ]
     assert [mark.change for mark in old.periods[2].marks] == ["edited: query, target", "redefined"]
-    assert [period.change.watch_changed for period in old.periods[1:]] == [False, True]
+    assert [period.change.marked for period in old.periods[1:]] == [False, True]
     assert (new.periods[0].documents, new.periods[0].change, new.compared) == (1, None, None)
 
 
