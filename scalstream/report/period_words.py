@@ -6,7 +6,6 @@ from datetime import date
 
 from scalstream.messages import Interval, Model
 from scalstream.report.periods import (
-    PeriodChange,
     PeriodEstimate,
     PeriodLength,
     PeriodReport,

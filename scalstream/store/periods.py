@@ -38,7 +38,7 @@ PERIOD_TABLES = f"""
     );
     CREATE TABLE period_marks (watch TEXT NOT NULL, time REAL NOT NULL, change TEXT NOT NULL);
 """
-MOST_ROWS = {"period_counts": 500_000, "period_sightings": 2_000_000}
+MOST_ROWS = {"period_counts": 2_000_000, "period_sightings": 2_000_000}
 MOST_MARKS = 10_000
 """For all watches together. Beyond them the oldest go early."""
 _WITHIN = "WHERE hour >= ? AND hour < ? AND watch = ? ORDER BY hour"
