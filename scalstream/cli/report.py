@@ -1,7 +1,8 @@
 import time
 from collections.abc import Iterator
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -28,11 +29,17 @@ _Zone = Annotated[
 _OneWatch = Annotated[str | None, typer.Option(metavar="NAME", help="Only this watch.")]
 
 
+class _By(StrEnum):
+    day = "day"
+    week = "week"
+    month = "month"
+
+
 def report(
     config: ConfigFile = DEFAULT_CONFIG,
     since: _Since = None,
     until: _Until = None,
-    by: Annotated[Literal["day", "week", "month"], typer.Option(help="The period.")] = "week",
+    by: Annotated[_By, typer.Option(help="The period.")] = _By.week,
     against: Annotated[
         str | None,
         typer.Option(metavar="DATE", help="Compare with its period, and not with the one before."),
@@ -57,7 +64,7 @@ def report(
     refuse_overwriting(_inputs(config, settings), [page, table])
     local = LocalTime.named(time_zone or settings.budget.time_zone, time.time())
     reporter = PeriodReporter(settings.state, settings)
-    made = reporter.report(ReportRequest(local, by, since, until, against, watch))
+    made = reporter.report(ReportRequest(local, by.value, since, until, against, watch))
     if made.withheld:
         raise ValueError(made.withheld)
     with replacing(page) as opened:
@@ -65,7 +72,7 @@ def report(
     write_csv(table, HEADER, rows_of(made))
     for each in made.watches:
         earlier = f" (definition {each.definition}, no longer in use)" if each.retired else ""
-        say(f"{each.watch}{earlier}", *(f"  {line}" for line in findings(each, by)))
+        say(f"{each.watch}{earlier}", *(f"  {line}" for line in findings(each, made.by)))
     say(f"Wrote {page} and {table}, for {made.first_day} to {made.last_day} in {made.time_zone}.")
 
 

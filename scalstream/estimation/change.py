@@ -1,4 +1,4 @@
-"""The change between two stretches of the stream that share no documents and no fit."""
+"""The change between two periods that share no documents and no fit."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ _PAIRS = 20_000
 _JEFFREYS = 0.5
 
 
-class Stretch(NamedTuple):
+class PeriodDraws(NamedTuple):
     """One side of a comparison."""
 
     documents: float
@@ -33,14 +33,16 @@ class Differences(NamedTuple):
 
 
 class _Rates(NamedTuple):
-    """Draws of the rates behind a stretch's counts."""
+    """Draws of the rates behind a period's counts."""
 
     prevalence: Floats
     recall: Floats
     precision: Floats
 
 
-def change_between(before: Stretch, after: Stretch, random: np.random.Generator) -> Differences:
+def change_between(
+    before: PeriodDraws, after: PeriodDraws, random: np.random.Generator
+) -> Differences:
     """Counts differ by chance even where nothing has changed, so this compares the rates."""
     old, new = _rates(before, random), _rates(after, random)
     ratio = None
@@ -57,21 +59,21 @@ def change_between(before: Stretch, after: Stretch, random: np.random.Generator)
     return Differences(ratio, difference("recall"), difference("precision"))
 
 
-def _rates(stretch: Stretch, random: np.random.Generator) -> _Rates:
-    chosen = random.integers(len(stretch.caught), size=_PAIRS)
-    caught, missed = stretch.caught[chosen], stretch.missed[chosen]
+def _rates(draws: PeriodDraws, random: np.random.Generator) -> _Rates:
+    chosen = random.integers(len(draws.caught), size=_PAIRS)
+    caught, missed = draws.caught[chosen], draws.missed[chosen]
 
     def share(part: Floats, whole: Floats | float) -> Floats:
         return random.beta(part + _JEFFREYS, (whole - part).clip(0) + _JEFFREYS)
 
     return _Rates(
-        share(caught + missed, stretch.documents),
+        share(caught + missed, draws.documents),
         share(caught, caught + missed),
-        share(caught, stretch.alerts),
+        share(caught, draws.alerts),
     )
 
 
-def _doubt(stretch: Stretch, rates: _Rates) -> float:
+def _doubt(draws: PeriodDraws, rates: _Rates) -> float:
     """With nothing found, prevalence's upper end is so many times what the curve says."""
-    assert stretch.figures.prevalence
-    return max(stretch.figures.prevalence.high / interval_of(rates.prevalence).high, 1.0)
+    assert draws.figures.prevalence
+    return max(draws.figures.prevalence.high / interval_of(rates.prevalence).high, 1.0)

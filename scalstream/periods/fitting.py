@@ -14,7 +14,7 @@ from scalstream.engine.state.period_log import HourSegments
 from scalstream.engine.stream.tallies import Tally
 from scalstream.estimation.breakdown import BreakdownFigures, broken_down
 from scalstream.estimation.campaigns import with_campaigns
-from scalstream.estimation.change import Stretch
+from scalstream.estimation.change import PeriodDraws
 from scalstream.estimation.curve import Curve
 from scalstream.estimation.figures import Figures, draw_relevant, figures_of
 from scalstream.estimation.segments import SegmentModel
@@ -45,7 +45,7 @@ class PeriodSegments(NamedTuple):
 class FittedPeriod(NamedTuple):
     """A period's figures, with the draws and the verdicts behind them."""
 
-    stretch: Stretch
+    draws: PeriodDraws
     breakdown: BreakdownFigures
     verdicts: int
     relevant_found: int
@@ -83,9 +83,9 @@ def fit_period(
         breakdown = broken_down(gather_segmentations(segments.breakdown, aged, cases), model)
 
     documents, alerts = evidence.documents.sum(), evidence.documents[evidence.alerted].sum()
-    stretch = Stretch(documents, alerts, figures, relevant[0] + relevant[1], relevant[2])
+    draws = PeriodDraws(documents, alerts, figures, relevant[0] + relevant[1], relevant[2])
     found = int((verdicts > 0.5).sum())
-    return FittedPeriod(stretch, breakdown, len(verdicts), found, len(drawn) - len(verdicts))
+    return FittedPeriod(draws, breakdown, len(verdicts), found, len(drawn) - len(verdicts))
 
 
 def _tallies(stored: StoredPeriod) -> tuple[dict[int, int], list[Tally]]:

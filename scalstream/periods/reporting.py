@@ -154,7 +154,7 @@ class PeriodReporter:
 def _change(
     before: FittedPeriod, after: FittedPeriod, days: Days, marks: list[PeriodMark]
 ) -> PeriodChange | None:
-    found = change_between(before.stretch, after.stretch, np.random.default_rng(0))
+    found = change_between(before.draws, after.draws, np.random.default_rng(0))
     if not any(found):
         return None
     return PeriodChange(
@@ -169,10 +169,10 @@ def _change(
 def _figures(fitted: FittedPeriod | None) -> dict[str, Any]:
     if fitted is None:
         return {"withheld": "No document arrived."}
-    figures = fitted.stretch.figures
+    figures = fitted.draws.figures
     return {
-        "documents": round(fitted.stretch.documents),
-        "alerts": round(fitted.stretch.alerts),
+        "documents": round(fitted.draws.documents),
+        "alerts": round(fitted.draws.alerts),
         "verdicts": fitted.verdicts,
         "relevant_found": fitted.relevant_found,
         "unanswered": fitted.unanswered,

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from scalstream.store.alerts.schema import ALERT_TABLES, add_functions
 from scalstream.store.notifications import NOTIFICATION_TABLES
-from scalstream.store.periods import PERIOD_TABLES
+from scalstream.store.period_schema import PERIOD_TABLES
 
 APPLICATION_ID = int.from_bytes(b"SCAL")
 

@@ -10,11 +10,6 @@ from scalstream.engine.screening.segments import OTHER
 from scalstream.engine.state.period_log import HourSegments
 from scalstream.engine.stream.tallies import MOST_SEGMENTS
 
-SEGMENT_TABLE = """
-    CREATE TABLE period_segments (
-        hour INTEGER NOT NULL, watch INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (watch, hour)
-    );
-"""
 MOST_SEGMENT_BYTES = 500_000_000
 """For all watches together. Beyond it the oldest go early."""
 _MOST_VALUES = 50

@@ -16,28 +16,9 @@ from scalstream.engine.state.period_log import (
     TimedSighting,
     WatchMark,
 )
-from scalstream.store.period_segments import SEGMENT_TABLE, add_segments, prune_segments
+from scalstream.store.period_segments import add_segments, prune_segments
 from scalstream.text.document import Document
 
-PERIOD_TABLES = f"""
-    {SEGMENT_TABLE}
-    CREATE TABLE period_counts (
-        hour INTEGER NOT NULL, watch INTEGER NOT NULL, ranker TEXT NOT NULL, cells BLOB NOT NULL,
-        PRIMARY KEY (hour, watch, ranker)
-    );
-    CREATE TABLE period_sightings (
-        hour INTEGER NOT NULL, watch INTEGER NOT NULL, case_number INTEGER NOT NULL,
-        slice INTEGER NOT NULL, cell INTEGER NOT NULL,
-        copies REAL NOT NULL, variance REAL NOT NULL, chance REAL,
-        PRIMARY KEY (hour, watch, case_number, slice, cell)
-    ) WITHOUT ROWID;
-    CREATE INDEX period_sightings_by_case ON period_sightings (case_number, slice);
-    CREATE TABLE period_outcomes (
-        case_number INTEGER PRIMARY KEY, score REAL NOT NULL, ranker TEXT NOT NULL,
-        votes BLOB NOT NULL
-    );
-    CREATE TABLE period_marks (watch TEXT NOT NULL, time REAL NOT NULL, change TEXT NOT NULL);
-"""
 MOST_ROWS = {"period_counts": 2_000_000, "period_sightings": 2_000_000}
 MOST_MARKS = 10_000
 """For all watches together. Beyond them the oldest go early."""

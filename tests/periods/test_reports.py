@@ -16,7 +16,7 @@ from scalstream.config.loading import load_config
 from scalstream.daemon.maintenance.forgetting import expire_text
 from scalstream.daemon.stored_engine import open_engine
 from scalstream.engine.screening.arrivals import Arrival
-from scalstream.estimation.change import Stretch, change_between
+from scalstream.estimation.change import PeriodDraws, change_between
 from scalstream.estimation.figures import Figures
 from scalstream.messages import Interval, Label
 from scalstream.periods.calendar import LocalTime
@@ -262,7 +262,7 @@ def test_exact_counts_must_differ_by_more_than_chance(after, called):
 
     def counted(relevant):
         share = Interval(value=relevant / 1e4, low=relevant / 1e4, high=relevant / 1e4)
-        return Stretch(1e4, 0, Figures(share, share), np.array([relevant]), np.zeros(1))
+        return PeriodDraws(1e4, 0, Figures(share, share), np.array([relevant]), np.zeros(1))
 
     change = change_between(counted(40.0), counted(float(after)), np.random.default_rng(0))
     assert direction(change.prevalence, 1) == called
