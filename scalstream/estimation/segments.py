@@ -1,7 +1,6 @@
 """Shares out a window's relevant documents among its segments.
 
-The totals are those of the whole, draw by draw. Each segment has a shift and a tilt of its own
-around the whole's curve, shrunk towards none, since the ranker may be worse in one channel.
+The totals are those of the whole, draw by draw, so that the segments add up to it.
 """
 
 from dataclasses import dataclass
@@ -9,18 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_solve
 from scipy.sparse import csr_array
-from scipy.special import logit, softmax
+from scipy.special import logit
 
 from scalstream.estimation.cells import Integers, band_of, unpack
 from scalstream.estimation.curve import LABEL_WORTH
 from scalstream.estimation.evidence import Evidence
-from scalstream.estimation.posterior import Floats, Likelihood, Posterior
+from scalstream.estimation.posterior import Floats
+from scalstream.estimation.segment_effects import Pools, draw_effects
 
-_SCALES = {0.5: 0.35, 1.0: 0.45, 2.0: 0.2}
-"""How far segments may differ in log odds, each with its prior weight. The labels choose."""
-_TILT = 0.7
 _NEIGHBOURING_RANKS = 2
 _CENTRING_STEPS = 4
 
@@ -107,6 +103,8 @@ class SegmentModel:
         side_of_place = self._sides[self._stratum_of_place]
         documents = np.array([counts @ (side_of_place == side) for side in (0, 1)])
 
+        trend = self._richness(counts[:size]) if by.trend is None else by.trend
+
         labelled = (self._row_of_text >= 0) & (by.of_texts >= 0)
         texts = np.flatnonzero(labelled & np.isin(evidence.ages[self._row_of_text], by.whole_ages))
         places = self._place_of_row[self._row_of_text[texts]]
@@ -118,13 +116,26 @@ class SegmentModel:
         np.add.at(known, (side_of_text[found], by.of_texts[found]), self._is_relevant[found])
         copies = self._copies(found, by, known.shape) if by.trend is None else 0 * known
 
-        drawn, expected = self._draw(counts.clip(0), self._effects(by, np.flatnonzero(labelled)))
+        drawn, expected = self._draw(
+            counts.clip(0), self._effects(by, np.flatnonzero(labelled), trend)
+        )
         drawn = np.where(drawn.sum(axis=1, keepdims=True) > 0, drawn, expected)
         left = (self._totals - (known + copies).sum(axis=1)).clip(0)[:, None]
         unknown = copies + drawn * left / drawn.sum(axis=1, keepdims=True).clip(1e-12)
         relevant = np.minimum(known + unknown, documents[:, :, None])[:, :size]
         unknown = (relevant - known[:, :size]).clip(0)
         return SharedOut(documents[:, :size], side_of_text, self._is_relevant, unknown, relevant)
+
+    def _richness(self, counts: Floats) -> Floats:
+        """How far each segment's log odds are above the whole's, by the curve alone.
+
+        One that the ranker finds rich is often richer still, as another classifier's hits are.
+        """
+        ordinary = counts * self._ordinary[self._stratum_of_place]
+        found, sizes = ordinary @ self._chances.mean(axis=1), ordinary.sum(axis=1)
+        whole = (found.sum() + 1) / (sizes.sum() + 2)
+        richness: Floats = logit((found + 1) / (sizes + 1 / whole)) - logit(whole)
+        return richness
 
     def _copies(self, texts: Integers, by: Segmentation, shape: tuple[int, ...]) -> Floats:
         """A relevant text's other arrivals are as likely to share its segment as to be spread."""
@@ -141,9 +152,9 @@ class SegmentModel:
         np.add.at(copies, where, others[chosen, None] * together[text_of])
         return copies
 
-    def _effects(self, by: Segmentation, texts: Integers) -> tuple[Floats, Floats]:
+    def _effects(self, by: Segmentation, texts: Integers, trend: Floats) -> tuple[Floats, Floats]:
         """Draws of each segment's shift and tilt."""
-        evidence, size, draws = self._evidence, len(by.values), self._totals.shape[1]
+        evidence = self._evidence
         texts = texts[self._ordinary[self._stratum_of_row[self._row_of_text[texts]]]]
         rows, segments = self._row_of_text[texts], by.of_texts[texts]
         strata = self._stratum_of_row[rows]
@@ -157,30 +168,8 @@ class SegmentModel:
         labelled = np.bincount(pool_of, worth, len(pools)).astype(np.float64)
         relevant = np.bincount(pool_of, worth * evidence.verdicts[texts], len(pools)).astype(float)
         offsets = np.bincount(pool_of, worth * self._row_logits[rows], len(pools)) / labelled
-        heights = self._heights[pools[:, 1], None]
-
-        def fitted(scales: Floats) -> tuple[Floats, Posterior]:
-            design = np.diag(scales)
-            if by.trend is not None:
-                design = np.column_stack([design / 2, by.trend * np.median(scales) / 1.5])
-            own = design[pools[:, 0]]
-            basis = np.column_stack([own, _TILT * heights * own])
-            return design, Posterior.fit(Likelihood(offsets, basis, relevant, labelled))
-
-        # One segment that is far from the rest must not be shrunk as they are.
-        _, wide = fitted(np.full(size, max(_SCALES)))
-        variances = cho_solve((wide.precision_root, True), np.eye(len(wide.mode))).diagonal()
-        beyond_chance = (wide.mode**2 - 3 * variances).clip(0).reshape(2, -1)[:, :size].max(axis=0)
-        fits = [fitted(np.hypot(scale, max(_SCALES) * np.sqrt(beyond_chance))) for scale in _SCALES]
-        weights = softmax([fit.log_evidence for _, fit in fits] + np.log(list(_SCALES.values())))
-        counts = self.random.multinomial(draws, weights).tolist()
-        effects = [
-            design @ fit.draw(count, self.random).reshape(2, -1, count)
-            for (design, fit), count in zip(fits, counts, strict=True)
-            if count
-        ]
-        shifts, tilts = np.concatenate(effects, axis=2)[:, :, self.random.permutation(draws)]
-        return shifts, _TILT * tilts
+        pooled = Pools(pools[:, 0], self._heights[pools[:, 1]], offsets, relevant, labelled)
+        return draw_effects(pooled, trend, self._totals.shape[1], self.random)
 
     def _draw(self, counts: Floats, effects: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
         """Relevant arrivals among these unlabelled ones, and how many were to be expected."""
