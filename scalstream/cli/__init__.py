@@ -19,6 +19,7 @@ from scalstream.cli.label_studio import label_studio
 from scalstream.cli.labels import labels
 from scalstream.cli.memory import collect_seldom
 from scalstream.cli.plan import plan
+from scalstream.cli.preview import preview
 from scalstream.cli.replay import replay
 from scalstream.cli.report import export_sample, report
 from scalstream.cli.review import review
@@ -37,7 +38,7 @@ app = typer.Typer(
 )
 _FIRST_STEPS = demo, review, plan, init, doctor, run, status, explain, audit, report, export_sample
 _UPKEEP = backup, restore, forget, label_studio, coordinate, screen, export_secret
-_EXPERIMENTS = replay, batch, study
+_EXPERIMENTS = preview, replay, batch, study
 for command in (*_FIRST_STEPS, *_UPKEEP, *_EXPERIMENTS):
     # Left to itself, `--help` cuts each line of its list short.
     app.command(short_help=(command.__doc__ or "").partition(".")[0] + ".")(command)

@@ -16,7 +16,17 @@ from scalstream.cli.options import (
     parse_target,
     refuse_overwriting,
 )
-from scalstream.cli.terminal import print_table, say
+from scalstream.cli.reading import (
+    Dates,
+    EachPath,
+    Encoding,
+    Html,
+    IdPath,
+    Sheet,
+    TextPaths,
+    reading_from,
+)
+from scalstream.cli.terminal import print_table, say, warn
 
 if TYPE_CHECKING:
     from scalstream.offline.simulation.batch import WatchOutcome
@@ -60,6 +70,13 @@ def batch(
     seed: Seed = 0,
     encoder: EncoderOption = "none",
     signal: Signals = None,
+    text: TextPaths = None,
+    id: IdPath = None,
+    each: EachPath = None,
+    html: Html = False,
+    encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
+    dates: Dates = None,
 ) -> None:
     """Audit a labelled file once, with a simulated reviewer."""
     from rich.console import Console
@@ -86,10 +103,14 @@ def batch(
         seed,
         optional_encoder(encoder),
     )
-    watches, documents = read_topics(topics), list(read_corpus(corpus, signal or ()))
-    check_signals(corpus, signal or ())
+    reading = reading_from(text, id, each, html, encoding, sheet, dates)
+    watches, documents = (
+        read_topics(topics),
+        list(read_corpus(corpus, signal or (), (), reading, warn)),
+    )
+    check_signals(corpus, signal or (), reading)
     say(*check_topics(corpus, {document.topics for document in documents}, watches), err=True)
-    apply_to = list(read_corpus(apply, signal or ())) if apply else None
+    apply_to = list(read_corpus(apply, signal or (), (), reading, warn)) if apply else None
     console, rows, summaries = Console(stderr=True), [], []
     report, gains = out / "report.html", out / "gain-curves.jsonl"
     messages = (out / name for name in FILE_NAMES.values())

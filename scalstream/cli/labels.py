@@ -5,6 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile, refuse_overwriting
+from scalstream.cli.reading import (
+    Dates,
+    EachPath,
+    Encoding,
+    Html,
+    IdPath,
+    Sheet,
+    TextPaths,
+    reading_from,
+)
+from scalstream.cli.terminal import say
 
 if TYPE_CHECKING:
     from scalstream.store.rows import LabelRow
@@ -36,11 +47,23 @@ def export_labels(
 
 @labels.command("import")
 def import_labels(
-    file: Annotated[Path, typer.Argument(help="CSV, JSON Lines or xlsx, with text and verdict.")],
+    file: Annotated[Path, typer.Argument(help="JSON, CSV, TSV or xlsx, with text and verdict.")],
     config: ConfigFile = DEFAULT_CONFIG,
     watch: Annotated[str | None, typer.Option(help="The watch that gets them all.")] = None,
-    encoding: Annotated[str, typer.Option(help="The file's encoding.")] = "utf-8",
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    text: TextPaths = None,
+    verdict: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The field or column of verdicts.")
+    ] = None,
+    relevant: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASS", help="Counts as relevant, and others as not. Repeatable."),
+    ] = None,
+    id: IdPath = None,
+    each: EachPath = None,
+    html: Html = False,
+    encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
+    dates: Dates = None,
 ) -> None:
     """Add verdicts from a file. They train the model, and stay out of estimates."""
     from scalstream.cli.client import DaemonClient
@@ -49,7 +72,10 @@ def import_labels(
     from scalstream.transport.files.labels import read_labels
 
     settings = load_config(config)
-    rows, unjudged = read_labels(file, watch, encoding, sheet)
+    reading = reading_from(text, id, each, html, encoding, sheet, dates)
+    found = read_labels(file, watch, reading, verdict, relevant or ())
+    rows = found.rows
+    say(*found.warnings, err=True)
     if settings.state.exists() and is_in_use(settings.state):
         daemon, imported = DaemonClient(settings, "admin"), 0
         try:
@@ -64,8 +90,13 @@ def import_labels(
 
         imported = import_while_stopped(settings, rows)
     typer.echo(f"Imported {imported:,} labels; {len(rows) - imported:,} were on record already.")
-    if unjudged:
-        typer.echo(f"Rows without a verdict, passed over: {unjudged:,}.")
+    if found.unjudged:
+        typer.echo(f"Rows without a verdict, passed over: {found.unjudged:,}.")
+    if found.disputed:
+        typer.echo(
+            f"Rows whose verdicts disagree, passed over: {len(found.disputed):,}."
+            f" The first is {found.disputed[0]}."
+        )
 
 
 def _chunks(rows: Sequence["LabelRow"]) -> Iterator[list["LabelRow"]]:

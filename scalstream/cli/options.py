@@ -11,7 +11,7 @@ ConfigFile = Annotated[
     Path,
     typer.Option("--config", "-c", metavar="FILE", envvar="SCALSTREAM_CONFIG", help="The config."),
 ]
-CorpusFile = Annotated[Path, typer.Argument(help="JSON Lines with id, text and topics.")]
+CorpusFile = Annotated[Path, typer.Argument(help="JSON, CSV, TSV or xlsx, with text and topics.")]
 TopicsFile = Annotated[Path, typer.Option(metavar="FILE", help="A JSON list of topic and query.")]
 ResultsFolder = Annotated[
     Path, typer.Option(metavar="DIR", help="For the messages and report.html.")

@@ -14,7 +14,17 @@ from scalstream.cli.options import (
     parse_target,
     refuse_overwriting,
 )
-from scalstream.cli.terminal import counting, say
+from scalstream.cli.reading import (
+    Dates,
+    EachPath,
+    Encoding,
+    Html,
+    IdPath,
+    Sheet,
+    TextPaths,
+    reading_from,
+)
+from scalstream.cli.terminal import counting, say, warn
 
 
 def replay(
@@ -48,6 +58,13 @@ def replay(
     priority_share: Annotated[
         float | None, typer.Option(help="High-priority alerts per document, for each watch.")
     ] = None,
+    text: TextPaths = None,
+    id: IdPath = None,
+    each: EachPath = None,
+    html: Html = False,
+    encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
+    dates: Dates = None,
 ) -> None:
     """Run the engine over a labelled file, in order, with a simulated reviewer."""
     from threadpoolctl import threadpool_limits
@@ -73,20 +90,23 @@ def replay(
     settings = replay_settings(
         watches, label_share, window, audit_every, segments=segment or (), weight=weight
     )
-    if corpus.is_fifo():
+    if corpus.is_fifo() or str(corpus) == "-":
         raise ValueError(f"{corpus} is a pipe, and `replay` reads its corpus twice; save it first")
     # A first pass finds a bad line before the work rather than after it.
-    labelled = count_topics(corpus)
+    reading = reading_from(text, id, each, html, encoding, sheet, dates)
+    labelled = count_topics(corpus, reading, warn)
     say(*check_topics(corpus, labelled, watches), err=True)
-    check_signals(corpus, signal or ())
-    check_attributes(corpus, paths := attribute_paths(settings, watches))
+    check_signals(corpus, signal or (), reading)
+    check_attributes(corpus, paths := attribute_paths(settings, watches), reading)
     model = optional_encoder(encoder)
     report = out / "report.html"
     refuse_overwriting([corpus, topics], [report, *(out / name for name in FILE_NAMES.values())])
     # An interrupted run must not leave an earlier run's report beside its own messages.
     report.unlink(missing_ok=True)
     card, run = Scorecard(), StreamReplay(settings, label_delay, seed, encoder=model)
-    documents = counting(read_corpus(corpus, signal or (), paths), "Replaying", labelled.total())
+    documents = counting(
+        read_corpus(corpus, signal or (), paths, reading), "Replaying", labelled.total()
+    )
     with threadpool_limits(1), MessageFiles(out) as files:
         files.write(card.record_messages(run.run(card.record_documents(documents))))
     page = render_report(

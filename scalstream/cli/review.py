@@ -8,6 +8,7 @@ import typer
 from scalstream.cli.browser import open_page
 from scalstream.cli.encoders import named_or_default
 from scalstream.cli.options import refuse_overwriting
+from scalstream.cli.reading import EachPath, Html, IdPath, TextPaths
 from scalstream.cli.terminal import say
 from scalstream.encoder import documents_per_second
 
@@ -20,11 +21,12 @@ def review(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines, JSON or xlsx.")],
     query: Annotated[str | None, typer.Option(help="What to look for, in one line.")] = None,
     guidance: Annotated[str | None, typer.Option(help="What counts, shown on the page.")] = None,
-    text: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Holds the text. Repeat to join.")
-    ] = None,
+    text: TextPaths = None,
+    id: IdPath = None,
+    each: EachPath = None,
+    html: Html = False,
     show: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Shown below the text. Repeatable.")
+        list[str] | None, typer.Option(metavar="PATH", help="Shown below the text. Repeatable.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For state and results; default FILE.review.")
@@ -64,6 +66,9 @@ def review(
         "query": query,
         "guidance": guidance,
         "text": text or None,
+        "id": id,
+        "each": each,
+        "html": html or None,
         "show": show or None,
         "target": target,
         "subsample": subsample,
@@ -119,8 +124,9 @@ def review(
 
 def _introduce(work: "FileReview") -> None:
     documents, progress = work.documents, work.progress("")
-    columns = " and ".join(work.plan.text or [documents.table.text_column()])
+    columns = " and ".join(documents.paths)
     say(f'Read {len(documents.texts):,} documents from the column "{columns}".')
+    say(*documents.warnings, err=True)
     if blank := len(documents.table.rows) - len(documents.texts):
         say(f"Rows without text, which are left out: {blank:,}.")
     given = f", of which {progress.answered:,} are given" if progress.answered else ""

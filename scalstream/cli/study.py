@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scalstream.cli.options import CorpusFile, TopicsFile
-from scalstream.cli.terminal import print_table, say
+from scalstream.cli.reading import (
+    Dates,
+    EachPath,
+    Encoding,
+    Html,
+    IdPath,
+    Sheet,
+    TextPaths,
+    reading_from,
+)
+from scalstream.cli.terminal import print_table, say, warn
 
 if TYPE_CHECKING:
     from scalstream.offline.context_study.analysis import Verdicts
@@ -38,6 +48,13 @@ def study(
     seed: Annotated[int, typer.Option(help="Decides the batches, and who gets which.")] = 0,
     host: Annotated[str, typer.Option(help="The address to serve the page on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 9747,
+    text: TextPaths = None,
+    id: IdPath = None,
+    each: EachPath = None,
+    html: Html = False,
+    encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
+    dates: Dates = None,
 ) -> None:
     """Measure how the documents around one change its verdict. Run it again to resume."""
     from threadpoolctl import threadpool_limits
@@ -62,14 +79,17 @@ def study(
     habits = Habits(strictness=PAPER_STRICTNESS if strictness is None else strictness)
     watches = read_topics(topics)
     team = (27 if simulate else 6) if reviewers is None else reviewers
-    each = min(_PAPER_BATCHES, len(watches)) if batches is None else batches
-    if (team, each) == (3, 1):
+    per_reviewer = min(_PAPER_BATCHES, len(watches)) if batches is None else batches
+    if (team, per_reviewer) == (3, 1):
         raise ValueError("three batches in all allow no test; raise --reviewers or --batches")
-    facts: dict[str, object] = {"Reviewers": team, "Batches for each": each, "Seed": seed}
+    facts: dict[str, object] = {"Reviewers": team, "Batches for each": per_reviewer, "Seed": seed}
 
     def make_design() -> "Design":
         with threadpool_limits(1):
-            return design_study(list(read_corpus(corpus)), watches, team, each, seed)
+            reading = reading_from(text, id, each, html, encoding, sheet, dates)
+            return design_study(
+                list(read_corpus(corpus, (), (), reading, warn)), watches, team, per_reviewer, seed
+            )
 
     if simulate:
         design = make_design()

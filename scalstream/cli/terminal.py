@@ -40,3 +40,7 @@ def counting(items: Iterable[Item], description: str, total: int) -> Iterable[It
     if not console.is_terminal:
         return items
     return track(items, description, total, console=console, transient=True)
+
+
+def warn(line: str) -> None:
+    say(line, err=True)

@@ -153,11 +153,15 @@ class Files(Section):
     """Read from and write to files, one record a line. Give this table or `kafka`."""
 
     documents: Location
-    """A file, plain or compressed, or "-" for standard input."""
+    """JSON Lines, JSON, CSV, TSV or xlsx, plain or compressed. Or "-" for standard input."""
     labels: Location = Field(default=Path("labels.jsonl"), validate_default=True)
     """Where reviewers' verdicts are read from. It need not exist yet."""
     output: Location = Field(default=Path("out"), validate_default=True)
     """The folder for the five files of messages."""
+    encoding: str = "utf-8"
+    """That of `documents`, such as "windows-1252". A byte-order mark overrules it."""
+    sheet: str | None = None
+    """The sheet, if `documents` is a workbook in which several have text."""
     follow: bool = False
     """Keep running, and read both files as they grow. Otherwise end with the documents."""
 

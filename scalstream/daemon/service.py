@@ -29,6 +29,8 @@ from scalstream.encoder import optional_encoder
 from scalstream.sampling.keys import Secret
 from scalstream.store.policies import last_policy
 from scalstream.store.rows import Input
+from scalstream.transport.files.documents import reading_of, with_paths_found
+from scalstream.transport.files.formats import FileOptions
 from scalstream.transport.files.streams import CHUNK_BYTES, FileSink, FileSource, StreamSource
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.sink import KafkaSink
@@ -80,6 +82,7 @@ def serve(
     if config.kafka:
         sources, sink = _kafka(config, Cluster(config.kafka))
     else:
+        config = with_paths_found(config)
         assert config.files
         sources, sink = _files(config, config.files, readers, documents)
 
@@ -143,9 +146,9 @@ def _files(
 ) -> Transport:
     size = MOST_BYTES_AT_ONCE if config.encoder else CHUNK_BYTES
 
-    def source(path: Path, holds_json: bool, required: bool) -> Source:
+    def source(path: Path, options: FileOptions, required: bool) -> Source:
         if path == STANDARD_INPUT or path.is_fifo():
-            return StreamSource(path, holds_json=holds_json, chunk_bytes=size)
+            return StreamSource(path, options, size)
         if required:
             path.open("rb").close()
 
@@ -153,12 +156,12 @@ def _files(
             # Labels are followed for as long as documents come.
             return files.follow or (not required and readers["documents"].is_alive())
 
-        return FileSource(
-            path, holds_json=holds_json, follow=follow, required=required, chunk_bytes=size
-        )
+        return FileSource(path, options, follow=follow, required=required, chunk_bytes=size)
 
-    documents = given or source(files.documents, config.documents.format == "json", required=True)
-    labels = source(files.labels, holds_json=True, required=False)
+    documents = given or source(
+        files.documents, reading_of(files, config.documents).options(), required=True
+    )
+    labels = source(files.labels, FileOptions(), required=False)
     return {"documents": documents, "labels": labels}, FileSink(files.output)
 
 

@@ -114,7 +114,7 @@ def test_imported_labels_train_the_model_and_stay_out_of_estimates(tmp_path):
         ("text,verdict\na,yes\n ,no\n", ["--watch=cards"], "line 3: the text is empty"),
         ("text,verdict,judged_at\na,yes,soon\n", ["--watch=cards"], "line 2: judged_at should"),
         ("text,verdict\na,\nb, \n", ["--watch=cards"], "the verdict column is empty"),
-        ("text,label\na,yes\n", [], "no column 'verdict'"),
+        ("text,opinion\na,yes\n", [], "no column 'verdict'"),
         ("text,verdict\na,yes\n", [], "give --watch"),
         ("text,verdict,watch\na,yes,cards\nb,no,other\n", [], "no watch is named 'other'"),
         ("text,verdict,watch\na,yes,cards\nb,no,malware\n", ["--watch=cards"], "would mix"),

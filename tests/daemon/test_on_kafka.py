@@ -1,6 +1,8 @@
 """The real daemon in its own process, on a real broker."""
 
+import json
 import math
+import signal
 from contextlib import closing
 
 import pytest
@@ -9,6 +11,7 @@ from kafka import KafkaProducer
 from benchmarks.end_to_end import read_topic, run_scenario, true_figures, write_config
 from scripts.daemon_process import DaemonProcess
 from tests.daemon.synthetic import QUERIES, documents, lines
+from tests.faults.commands import command
 
 pytestmark = pytest.mark.kafka
 
@@ -66,3 +69,31 @@ def test_history_raises_no_alert_and_an_outage_loses_nothing(broker, prefix, tmp
         send(made[600:])
         daemon.wait_for(lambda: daemon.is_ready() and daemon.metric("documents_total") >= 1000)
         assert daemon.metric("documents_total") == 1000
+
+
+@pytest.mark.slow
+def test_documents_that_share_records_count_once_across_sigkills(broker, prefix, tmp_path):
+    posts = [{"id": each.id, "text": each.text} for each in documents(6000)]
+    broker.create_topic(f"{prefix}.documents", partitions=2)
+    top = 'documents.each = "data"\nbudget.label_share = 0.03\nwindow = 6000'
+    config = write_config(tmp_path / "c.toml", broker.address, prefix, QUERIES, top)
+    with (
+        DaemonProcess(config) as daemon,
+        closing(KafkaProducer(bootstrap_servers=broker.address)) as producer,
+    ):
+        daemon.wait_for(daemon.is_ready)
+        for first in range(0, len(posts), 50):
+            page = {"data": [*posts[first : first + 50], {"no": "text"}]}
+            producer.send(f"{prefix}.documents", json.dumps(page).encode()).get()
+            if first in (2000, 4000):
+                daemon.wait_for(lambda least=first / 2: daemon.metric("documents_total") > least)
+                daemon.stop(signal.SIGKILL)
+                daemon.start()
+        daemon.wait_for(lambda: daemon.metric("dead_letters_total", "documents") == 120)
+        assert daemon.metric("documents_total") == len(posts)
+        daemon.stop()
+    alerts = read_topic(broker.address, f"{prefix}.alerts")
+    sent = {(alert["id"], alert["watch"], alert["document_id"]) for alert in alerts}
+    assert len(sent) == len({each[0] for each in sent}) == len({each[1:] for each in sent}) > 100
+    shown = [json.loads(line) for line in command(config, "preview", "--limit=3").splitlines()[-3:]]
+    assert [each in posts for each in shown] == [True] * 3

@@ -12,7 +12,6 @@ from scalstream.text.unicode import fold
 from tests.daemon.served import served
 
 ODD = {
-    "empty": "",
     "no words": " ... !? \u200b",
     "emoji": "💳🔥",
     "composed": "volé carte bancaire",

@@ -137,7 +137,7 @@ def test_the_ranked_file_keeps_every_row_and_column_and_holds_no_formula(tmp_pat
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["odd.csv", "--query", "x"], "name it with --text. The columns are 'who', 'what'"),
+        (["odd.csv", "--query", "x"], "name it with --text. Its columns are 'who', 'what'"),
         (["odd.csv", "--text", "what"], "--query"),
         (["odd.csv", "--query", "x", "--text", "what", "--target", "90"], "between 0 and 1"),
         (["gone.csv", "--query", "x"], "gone.csv: No such file"),

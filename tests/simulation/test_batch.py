@@ -107,7 +107,7 @@ def test_a_baseline_from_the_command_line(arguments, tmp_path):
         (["--target", "high"], "between 0 and 1"),
         (["--subsample", "0"], "at least 1"),
         (["--method", "cal", "--estimator", "paper"], "estimates nothing"),
-        (["--apply", "topics.json"], "topics.json, record 1"),
+        (["--apply", "topics.json"], "topics.json has no column that is clearly the text"),
         (["--apply", os.devnull], "holds no documents"),
     ],
 )

@@ -56,7 +56,8 @@ def test_powershells_files_and_arrays_read_alike_past_the_first_chunk(saved, enc
     [
         (b"", "holds no documents"),
         (b"[]", "holds no documents"),
-        (b'[{"text": "a"}, {"id": 2}]', "record 2: text"),
+        (b'[{"text": "a"}, 2]', "record 2: it is JSON, but not an object"),
+        (b'[{"text": "a"}, ', "cut short"),
         (LINE.decode().encode("utf-16le"), "UTF-16 without a byte-order mark"),
     ],
 )
@@ -85,13 +86,13 @@ def test_only_the_text_is_needed_and_numbers_serve_as_names(saved):
     ],
 )
 def test_spellings_of_one_moment(saved, stamp):
-    [document] = read_corpus(saved(json.dumps({"text": "", "timestamp": stamp}).encode()))
+    [document] = read_corpus(saved(json.dumps({"text": "a", "timestamp": stamp}).encode()))
     assert document.time == 1704153600
 
 
 def test_a_post_cut_in_the_middle_of_an_emoji_is_kept(saved):
     [document] = read_corpus(saved(b'{"text": "boom \\ud83d"}'))
-    assert document.text == "boom ?"
+    assert document.text == "boom \ufffd"
 
 
 def test_a_line_separator_inside_a_text_ends_no_line(saved):
@@ -102,15 +103,13 @@ def test_a_line_separator_inside_a_text_ends_no_line(saved):
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [
-        (b'{"id": "b"}', "text: Field required"),
-        (b'{"text": null}', "text: "),
-        (b'{"text": "", "topics": "xy"}', "topics: "),
-        (b'{"text": "", "timestamp": "01/02/2024"}', "timestamp: "),
-        (b'{"text": "caf\xe9"}', "not UTF-8 JSON"),
-        (b'{"text": "cut', r"each line must be one JSON object \(column 10"),
-        (b"[" * 100_000, "not UTF-8 JSON"),
+        (b'{"text": "a", "topics": [{}]}', "topics: "),
+        (b'{"text": "a", "timestamp": "01/02/2024"}', "timestamp is .* ambiguous; give --dates"),
+        (b'{"text": "caf\xe9"}', "byte 13 is not UTF-8"),
+        (b'{"text": "cut', "not JSON: it is cut short"),
+        (b"[" * 100_000, "the JSON is nested too deeply"),
     ],
-    ids=range(7),
+    ids=range(5),
 )
 def test_a_fault_names_its_file_and_line(saved, line, complaint):
     with pytest.raises(ValueError, match=rf"file\.json, line 2: {complaint}"):
@@ -126,9 +125,8 @@ def test_topics_become_watches(saved):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (b"", "not JSON"),
+        (b"", "expected a list"),
         (b"[]", "expected a list"),
-        (b'{"topic": "a", "query": "q"}', "expected a list"),
         (b'[{"topic": "a", "query": "q"}, {"topic": "b"}]', "topic 2: query"),
         (b'[{"topic": "a", "query": " "}]', "topic 1: query: must not be blank"),
         (b'[{"topic": "twice", "query": "q"}, {"topic": "twice", "query": "r"}]', "twice"),
@@ -140,7 +138,7 @@ def test_faulty_topics_are_named(saved, content, complaint):
 
 
 def test_spaces_around_a_topic_are_dropped_and_other_near_misses_are_named(saved):
-    line = json.dumps({"text": "", "topics": [" cards ", "Cards", "cards.", "ｃａｒｄｓ", "cars"]})
+    line = json.dumps({"text": "a", "topics": [" cards ", "Cards", "cards.", "ｃａｒｄｓ", "cars"]})
     documents = list(read_corpus(saved(line.encode())))
     watches = read_topics(saved(b'[{"topic": "cards ", "query": "q"}]'))
     assert watches[0].name in documents[0].topics

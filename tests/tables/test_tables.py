@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scalstream.transport.tables import reading
-from scalstream.transport.tables.reading import read_table
+from scalstream.offline.file_review.plan import Plan, TableDocuments
+from scalstream.transport.tables import rows as table_rows
 from scalstream.transport.tables.writing import guarded, unguarded, write_csv
 
 HEADER = ["id", "text"]
@@ -36,7 +36,7 @@ def workbook(**sheets):
 
 def read(tmp_path, name, content, **options):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_table(tmp_path / name, **options)
+    return TableDocuments.read(tmp_path / name, Plan(query="q", **options))
 
 
 SAVED = {
@@ -64,9 +64,9 @@ SAVED = {
 
 @pytest.mark.parametrize("name", SAVED)
 def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, name):
-    table = read(tmp_path, name, SAVED[name])
-    assert table.rows == ROWS
-    assert table.cells(table.text_column()) == [text for _, text in ROWS]
+    found = read(tmp_path, name, SAVED[name])
+    assert found.table.rows == ROWS
+    assert [*map(list, zip(found.ids, found.texts, strict=True))] == ROWS
 
 
 REFUSED = {
@@ -80,10 +80,10 @@ REFUSED = {
     "two.csv": ("body,comment\na,b\n", "--text.*'body', 'comment'"),
     "headless.csv": ("first post\nsecond post\n", "--text.*'first post'"),
     "cut.jsonl": (JSON_LINES + '{"text": "cu', "line 4: not JSON"),
-    "numbers.json": ("[1, 2]", "record 1: expected an object"),
+    "numbers.json": ("[1, 2]", "line 1: it is JSON, but not an object"),
     "deep.json": ("[" * 100_000, "nested too deeply"),
     "cut.csv.gz": (gzip.compress(delimited().encode())[:-9], "cannot be read to its end"),
-    "cut.xlsx": (workbook(a=[HEADER])[:500], "cannot be read as an xlsx"),
+    "cut.xlsx": (workbook(a=[HEADER])[:500], "damaged or cut short"),
     "sheets.xlsx": (workbook(a=[HEADER], b=[HEADER]), "'a', 'b'.*--sheet"),
 }
 
@@ -92,30 +92,35 @@ REFUSED = {
 def test_an_ambiguous_or_broken_file_is_refused_with_its_cause(tmp_path, name):
     content, cause = REFUSED[name]
     with pytest.raises(ValueError, match=f"{name}.*{cause}"):
-        read(tmp_path, name, content).text_column()
+        read(tmp_path, name, content)
 
 
 def test_the_fixes_that_refusals_name_work(tmp_path):
-    assert read(tmp_path, "a.csv", delimited().encode("cp1252"), encoding="cp1252").rows == ROWS
-    assert read(tmp_path, "a.xlsx", workbook(a=[HEADER], b=[HEADER, *ROWS]), sheet="b").rows == ROWS
+    assert (
+        read(tmp_path, "a.csv", delimited().encode("cp1252"), encoding="cp1252").table.rows == ROWS
+    )
+    assert (
+        read(tmp_path, "a.xlsx", workbook(a=[HEADER], b=[HEADER, *ROWS]), sheet="b").table.rows
+        == ROWS
+    )
 
 
 def test_quotes_in_plain_tsv_are_characters(tmp_path):
     table = read(tmp_path, "a.tsv", 'id\ttext\n1\t"Hello" he said\n2\t"open\n')
-    assert table.cells("text") == ['"Hello" he said', '"open']
+    assert table.texts == ['"Hello" he said', '"open']
 
 
 def test_nested_and_odd_json_values_become_text(tmp_path):
     table = read(
         tmp_path, "a.jsonl", '{"post": {"body": "cut \\ud83d"}, "tags": ["é"]}\n{"n": null}'
     )
-    assert table.text_column() == "post.body"
-    assert table.rows == [["cut \ufffd", '["é"]', ""], ["", "", ""]]
-    assert table.places == ["line 1", "line 2"]
+    assert table.paths == ("post.body",)
+    assert table.table.rows == [["cut \ufffd", '["é"]', ""], ["", "", ""]]
+    assert table.ids == ["line 1"]
 
 
 def test_the_size_limit_holds_after_unpacking(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "MOST_BYTES", 1 << 20)
+    monkeypatch.setattr(table_rows, "MOST_FILE_BYTES", 1 << 20)
     with pytest.raises(ValueError, match="over 1 MiB"):
         read(tmp_path, "a.csv.gz", gzip.compress(b"text\n" * 300_000))
 
@@ -123,11 +128,12 @@ def test_the_size_limit_holds_after_unpacking(tmp_path, monkeypatch):
 def test_no_written_cell_is_a_formula_and_all_read_back(tmp_path):
     texts = ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "＝1", "'=1", 'a,"b"\n=c']
     write_csv(tmp_path / "a.csv", ["=score", "text"], [[-0.5, text] for text in texts])
-    table = read_table(tmp_path / "a.csv")
+    table = TableDocuments.read(tmp_path / "a.csv", Plan(query="q")).table
+    scores, cells = zip(*table.rows, strict=True)
     assert table.columns == ["'=score", "text"]
-    assert table.cells("'=score") == ["-0.5"] * len(texts)
-    assert [cell[0] for cell in table.cells("text")] == ["'"] * 8 + ["a"]
-    assert [unguarded(cell) for cell in table.cells("text")] == texts
+    assert list(scores) == ["-0.5"] * len(texts)
+    assert [cell[0] for cell in cells] == ["'"] * 8 + ["a"]
+    assert [unguarded(cell) for cell in cells] == texts
 
 
 @settings(derandomize=True, max_examples=300)

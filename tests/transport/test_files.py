@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from scalstream.store.rows import Outgoing
+from scalstream.transport.files.formats import FileOptions
 from scalstream.transport.files.streams import FileSink, FileSource, StreamSource
 from scalstream.transport.ports import MOST_RECORD_BYTES
 
@@ -12,7 +13,7 @@ A, B, C = b'{"text": "a"}', b'{"text": "b"}', b'{"text": "c"}'
 
 
 def source(path, follow=False):
-    return FileSource(path, holds_json=True, follow=lambda: follow, required=True)
+    return FileSource(path, FileOptions(), follow=lambda: follow, required=True)
 
 
 def read(path, content, cursor=None):
@@ -91,7 +92,7 @@ def test_a_message_cut_by_a_crash_is_written_again_whole(tmp_path):
 
 def test_a_stream_counts_as_new_each_time(tmp_path):
     (tmp_path / "piped").write_text("a\nb")
-    source = StreamSource(tmp_path / "piped", holds_json=False)
+    source = StreamSource(tmp_path / "piped", FileOptions(holds_json=False))
     first = list(source.read(None))
     again = list(source.read(first[-1].cursor))
     assert [record.value for batch in again for record in batch.records] == [b"a", b"b"]

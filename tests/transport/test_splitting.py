@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scalstream.transport.decoding.splitting import Splitter
+from scalstream.transport.files.formats import FileOptions, Splitter
 from scalstream.transport.ports import MOST_RECORD_BYTES
 
 texts = st.text(st.sampled_from('a"\\[]{},\n é😀'), max_size=8)
@@ -13,6 +13,7 @@ records = st.lists(st.dictionaries(texts, texts | st.lists(texts, max_size=2), m
 LAYOUTS = {
     "lines": lambda given: "\n".join(json.dumps(each, ensure_ascii=False) for each in given),
     "windows": lambda given: "".join(f"\r\n{json.dumps(each)}\r\n" for each in given),
+    "printed": lambda given: "\n".join(json.dumps(each, indent=1) for each in given),
     "array": json.dumps,
     "indented": lambda given: f"\n{json.dumps(given, indent=2, ensure_ascii=False)}\r\n",
     "two arrays": lambda given: json.dumps(given[:1]) + json.dumps(given[1:]),
@@ -20,7 +21,7 @@ LAYOUTS = {
 
 
 def split(content, size):
-    splitter, found = Splitter("f", holds_json=True), []
+    splitter, found = Splitter("f", FileOptions()), []
     for start in range(0, len(content), size):
         found += splitter.feed(content[start : start + size])
     return found + splitter.finish()
@@ -35,13 +36,13 @@ def split(content, size):
 )
 def test_any_layout_encoding_and_chunking_gives_the_same_records(given, layout, encoding, size):
     found = split(LAYOUTS[layout](given).encode(encoding), size)
-    assert [json.loads(record) for record, _ in found] == given
-    assert all(len(record) == length for record, length in found)
+    assert [json.loads(record) for record, _, _ in found] == given
+    assert all(len(record) == length for record, length, _ in found)
 
 
 @pytest.mark.parametrize("opening", [b'{"text": "', b'[{"text": "'])
 def test_an_endless_record_takes_bounded_memory(opening):
-    splitter, chunk = Splitter("f", holds_json=True), b"x" * (1 << 20)
+    splitter, chunk = Splitter("f", FileOptions()), b"x" * (1 << 20)
     tracemalloc.start()
     try:
         for piece in (opening, *[chunk] * 100):

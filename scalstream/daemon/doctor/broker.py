@@ -16,6 +16,7 @@ from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.kafka.creation import create_topic
 from scalstream.transport.kafka.source import all_received
+from scalstream.transport.ports import Received
 
 _READ = ("documents", "labels")
 _LARGEST_MESSAGE = 1 << 20
@@ -80,17 +81,29 @@ def _check_settings(admin: Any, purpose: str, name: str) -> Findings:
 
 def check_documents(config: Config) -> Findings:
     assert config.kafka
-    cluster, topic = Cluster(config.kafka), config.kafka.topics.documents
-    with cluster.explained(), closing(connect(KafkaConsumer, cluster.options.consumer)) as consumer:
-        try:
-            records = _newest(consumer, topic)
-        except (errors.TopicAuthorizationFailedError, errors.UnknownTopicOrPartitionError):
-            yield warning(f"{topic} cannot be read, so none was sampled.")
-            return
+    if (records := _newest_of(config)) is None:
+        yield warning(f"{config.kafka.topics.documents} cannot be read, so none was sampled.")
+        return
     now = time.time()
     yield from check_records(all_received(records, now), config.documents)
     if records:
         yield from _check_times([record.timestamp / 1000 for record in records], config, now)
+
+
+def newest_records(config: Config) -> Sequence[Received] | None:
+    """None if the topic cannot be read."""
+    records = _newest_of(config)
+    return None if records is None else all_received(records, time.time())
+
+
+def _newest_of(config: Config) -> list[Any] | None:
+    assert config.kafka
+    cluster = Cluster(config.kafka)
+    with cluster.explained(), closing(connect(KafkaConsumer, cluster.options.consumer)) as consumer:
+        try:
+            return _newest(consumer, config.kafka.topics.documents)
+        except (errors.TopicAuthorizationFailedError, errors.UnknownTopicOrPartitionError):
+            return None
 
 
 def _newest(consumer: Any, topic: str) -> list[Any]:

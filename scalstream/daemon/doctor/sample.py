@@ -15,6 +15,7 @@ from scalstream.transport.decoding.documents import EMPTY_TEXT, items_of
 from scalstream.transport.decoding.parsing import UnusableRecordError, parse_json
 from scalstream.transport.decoding.paths import find, signals_in
 from scalstream.transport.decoding.records import document_decoder
+from scalstream.transport.files.documents import reading_of, with_paths_found
 from scalstream.transport.files.streams import FileSource
 from scalstream.transport.ports import Received
 
@@ -29,11 +30,13 @@ def check_file(config: Config) -> Findings:
     if path == STANDARD_INPUT or path.is_fifo():
         yield ok("They come through a pipe, so none was sampled.")
         return
-    holds_json = config.documents.format == "json"
-    source = FileSource(path, holds_json=holds_json, follow=lambda: False, required=True)
+    layout = with_paths_found(config).documents
+    source = FileSource(
+        path, reading_of(config.files, layout).options(), follow=lambda: False, required=True
+    )
     with closing(source.read(None)) as batches:
         records = list(islice(chain.from_iterable(b.records for b in batches), SAMPLE_SIZE))
-    yield from check_records(records, config.documents)
+    yield from check_records(records, layout)
 
 
 def check_records(records: Sequence[Received], layout: Documents) -> Findings:

@@ -11,9 +11,9 @@ from scalstream.store import erasure, notifications, periods
 from scalstream.store.period_segments import prune_segments
 from scalstream.store.rows import Forgotten, Rejected
 from scalstream.text.counts import fingerprints_of
-from scalstream.transport.decoding.parsing import UnusableRecordError
+from scalstream.transport.decoding.documents import items_of, name_of
+from scalstream.transport.decoding.parsing import UnusableRecordError, parse_json, unquoted
 from scalstream.transport.decoding.paths import find
-from scalstream.transport.decoding.records import json_object
 from scalstream.transport.ports import Received
 
 log = logging.getLogger(__name__)
@@ -29,11 +29,13 @@ def forget(stored: StoredEngine, ids: Sequence[str], texts: Sequence[str]) -> Fo
         if layout.id_from_key and row.key:
             own.add(row.key.decode(errors="backslashreplace"))
         with suppress(UnusableRecordError):
-            body = json_object(Received(row.value, len(row.value), row.time, row.offset))
-            name = find(body, layout.id if row.input == "documents" else "document_id")
-            if isinstance(name, str | int | float):
-                own.add(str(name))
+            body = parse_json(Received(row.value, len(row.value), row.time, row.offset))
             strings = _strings(body)
+            path, each = (
+                (layout.id, layout.each) if row.input == "documents" else ("document_id", None)
+            )
+            own.add(name_of(find(body, path)))
+            own.update(name_of(find(item, path)) for item in items_of(body, each))
         if own & names or not fingerprints:
             return bool(own & names)
         found = fingerprints_of(strings or [row.value.decode(errors="replace")], key)
@@ -92,7 +94,7 @@ def _strings(body: object) -> list[str]:
     """Wherever they are, since a dead letter's text is often not at the configured path."""
     found, waiting = [], [body]
     while waiting:
-        match waiting.pop():
+        match unquoted(waiting.pop()):
             case str(text):
                 found.append(text)
             case dict(inner):

@@ -1,18 +1,23 @@
 """What a review of one file is about, and the documents that it takes from the file."""
 
 import hashlib
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from scalstream.config.daemon import Documents
 from scalstream.config.engine import Target
 from scalstream.messages import Model
 from scalstream.offline.local_review.store import ReviewStore
-from scalstream.transport.tables.reading import read_table
-from scalstream.transport.tables.table import TEXT_NAMES, Table
+from scalstream.text.document import Document
+from scalstream.transport.decoding.discovery import flattened
+from scalstream.transport.decoding.paths import find
+from scalstream.transport.files.documents import DocumentFile, Reading
+from scalstream.transport.tables.table import MOST_COLUMNS, Table
 
 STATE_NAME, RANKED_NAME, REPORT_NAME = "review.db", "ranked.csv", "report.html"
 _FIXED = {"query": "--query", "subsample": "--subsample", "seed": "--seed", "encoder": "--encoder"}
@@ -29,7 +34,10 @@ class Plan(Model):
     subsample: int = Field(default=10, ge=2, le=10_000)
     seed: int = 0
     text: tuple[str, ...] = ()
-    """The columns whose cells are joined into the document. By default, found by name."""
+    """The paths whose texts are joined into the document. By default, found by name."""
+    id: str | None = None
+    each: str | None = None
+    html: bool = False
     show: tuple[str, ...] = ()
     """The columns shown beside it."""
     encoding: str = "utf-8"
@@ -48,23 +56,38 @@ class TableDocuments:
     """Those that hold some text. The other lists have an entry for each."""
     texts: list[str]
     ids: list[str]
+    shown: list[dict[str, str]]
+    paths: tuple[str, ...]
+    """Where the texts were found."""
+    warnings: list[str]
 
     @classmethod
     def read(cls, path: Path, plan: Plan) -> "TableDocuments":
-        table = read_table(path, plan.text or TEXT_NAMES, encoding=plan.encoding, sheet=plan.sheet)
-        columns = plan.text or (table.text_column(),)
-        for name in plan.show:
-            table.cells(name)
-        texts = [_joined(cells) for cells in zip(*map(table.cells, columns), strict=True)]
-        if not (rows := [row for row, text in enumerate(texts) if text]):
-            raise ValueError(f"{path} has no text in {' or '.join(map(repr, columns))}")
-        ids = table.places if table.find("id") is None else table.cells("id")
-        return cls(table, rows, [texts[row] for row in rows], [ids[row] for row in rows])
+        given = plan.model_dump(include={"text", "id", "each", "html"}, exclude_defaults=True)
+        with DocumentFile(path, Reading(Documents(**given), plan.encoding, plan.sheet)) as file:
+            entries = list(file.read())
+        file.require_documents()
+        bodies = [entry.body if isinstance(entry.body, dict) else {} for entry in entries]
+        found = {at: e.outcome for at, e in enumerate(entries) if isinstance(e.outcome, Document)}
+        show = [file.sample.spelt(name) for name in plan.show]
+        for name in show:
+            if name not in file.sample.paths() and all(find(body, name) is None for body in bodies):
+                raise ValueError(f"{path} has no column {name!r}. {file.fields()}")
+        return cls(
+            _table_of(str(path), bodies, [entry.number for entry in entries]),
+            list(found),
+            [document.text.strip() for document in found.values()],
+            [document.id or file.place(entries[at]) for at, document in found.items()],
+            [{name: _cell(find(bodies[at], name)) for name in show} for at in found],
+            file.layout.text,
+            file.table_warnings(),
+        )
 
-    def fields(self, position: int, columns: Sequence[str]) -> dict[str, str]:
-        cells = self.table.rows[self.rows[position]]
-        found = [at for at in map(self.table.find, columns) if at is not None]
-        return {self.table.columns[at]: cells[at] for at in found}
+    def as_cells(self) -> "TableDocuments":
+        """As the first release read them, for a review that it began: a list is left as JSON."""
+        columns = [at for at in map(self.table.find, self.paths) if at is not None]
+        cells = ([self.table.rows[row][at].strip() for at in columns] for row in self.rows)
+        return replace(self, texts=["\n\n".join(filter(None, own)) for own in cells])
 
     @property
     def digest(self) -> str:
@@ -75,8 +98,19 @@ class TableDocuments:
         return digest.hexdigest()
 
 
-def _joined(cells: Sequence[str]) -> str:
-    return "\n\n".join(filter(None, map(str.strip, cells)))
+def _table_of(source: str, bodies: Sequence[dict[str, Any]], numbers: list[int]) -> Table:
+    flat = [flattened(body) for body in bodies]
+    columns = list(dict.fromkeys(name for record in flat for name in record))
+    if len(columns) > MOST_COLUMNS:
+        raise ValueError(f"{source} has over {MOST_COLUMNS:,} different fields")
+    rows = [[_cell(record.get(name)) for name in columns] for record in flat]
+    return Table(source, columns, rows, numbers)
+
+
+def _cell(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def default_folder(file: Path) -> Path:
@@ -106,6 +140,8 @@ def prepare(path: Path, folder: Path, options: dict[str, Any]) -> tuple[Plan, Ta
         if before and getattr(before, name) != getattr(plan, name):
             raise ValueError(f"{folder} began with {flag} {getattr(before, name)!r}; {afresh}")
     documents = TableDocuments.read(path, plan)
+    if before and before.digest != documents.digest:
+        documents = documents.as_cells()
     plan = plan.model_copy(update={"digest": documents.digest})
     if before and before.digest != plan.digest:
         raise ValueError(f"{folder} began on other texts than {path} holds now; {afresh}")

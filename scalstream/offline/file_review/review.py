@@ -124,5 +124,5 @@ class FileReview(LocalQueue):
                     guidance=plan.guidance or plan.query,
                     document_id=documents.ids[position],
                     text=documents.texts[position],
-                    fields=documents.fields(position, plan.show),
+                    fields=documents.shown[position],
                 )

@@ -1,38 +1,28 @@
 """Read a labelled corpus and its topics. Faults raise ValueError, naming the file and the line."""
 
-import codecs
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
-from functools import partial
-from io import BytesIO
-from itertools import chain, repeat
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, NamedTuple, Required
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    StringConstraints,
-    TypeAdapter,
-    ValidationError,
-    with_config,
-)
-from typing_extensions import TypedDict
-from xopen import xopen
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
+from scalstream.config.daemon import Documents
 from scalstream.config.engine import Settings, Watch
 from scalstream.text.document import Document
 from scalstream.text.unicode import fold
-from scalstream.transport.decoding.paths import attributes_in, signals_in
-from scalstream.transport.decoding.splitting import Splitter
+from scalstream.transport.decoding.parsing import unquoted
+from scalstream.transport.decoding.times import TimeReader
+from scalstream.transport.files.documents import DocumentFile, Reading
+from scalstream.transport.tables.table import plain_name
 
-_CHUNK_BYTES = 1 << 17
-_NEEDS_SPLITTING = re.compile(rb"\xff\xfe|\xfe\xff|.?\0|(\xef\xbb\xbf)?\s*\[")
-"""UTF-16, or a JSON array."""
 _TopicName = Annotated[str, StringConstraints(strip_whitespace=True)]
+_NO_TOPICS = frozenset[str]()
+_OWN_FIELDS = ("timestamp", "topics", "machine_topics")
+_BETWEEN_TOPICS = re.compile(r"[,;|\[\]]")
 
 
 class LabelledDocument(NamedTuple):
@@ -46,24 +36,12 @@ class LabelledDocument(NamedTuple):
     """The truth, which only a simulated reviewer may read."""
     signals: dict[str, float] | None = None
     attributes: dict[str, str] | None = None
+    machine_topics: frozenset[str] = frozenset()
+    """What a simulated machine judge takes for the truth."""
 
     @property
     def document(self) -> Document:
         return Document(self.id, self.text, None, self.signals, None, self.attributes)
-
-
-@with_config(ConfigDict(coerce_numbers_to_str=True))
-class _DocumentRow(TypedDict, total=False):
-    """One record of a corpus. A pydantic model would take twice as long to read."""
-
-    id: str | None
-    text: Required[str]
-    timestamp: datetime | None
-    topics: frozenset[_TopicName]
-
-
-_validate: Callable[[bytes], _DocumentRow] = TypeAdapter(_DocumentRow).validator.validate_json
-_NO_TOPICS = frozenset[str]()
 
 
 class _TopicRow(BaseModel):
@@ -80,20 +58,20 @@ class _TopicRow(BaseModel):
 
 
 def read_topics(path: Path | str) -> list[Watch]:
-    """A watch for each `{"topic", "query"}` of a JSON list, with any `examples` and `guidance`."""
-    try:
-        entries = json.loads(Path(path).read_bytes())
-    except ValueError as error:
-        raise ValueError(f"{path}: not JSON: {error}") from None
-    if not isinstance(entries, list) or not entries:
-        raise ValueError(f'{path}: expected a list such as [{{"topic": "...", "query": "..."}}]')
+    """A watch for each `{"topic", "query"}`, with any `examples` and `guidance`."""
     watches = []
-    for number, entry in enumerate(entries, 1):
-        try:
-            topic = _TopicRow.model_validate(entry)
-            watches.append(Watch(name=topic.topic, **topic.model_dump(exclude={"topic"})))
-        except ValidationError as error:
-            raise ValueError(f"{path}, topic {number}: {_first_fault(error)}") from None
+    with DocumentFile(path, Reading(Documents(text=("query",)))) as file:
+        for number, entry in enumerate(file.read(), 1):
+            fields = entry.body
+            if file.is_table:
+                fields = {plain_name(name): unquoted(cell) for name, cell in fields.items() if cell}
+            try:
+                topic = _TopicRow.model_validate(fields)
+                watches.append(Watch(name=topic.topic, **topic.model_dump(exclude={"topic"})))
+            except ValidationError as error:
+                raise ValueError(f"{path}, topic {number}: {_first_fault(error)}") from None
+    if not watches:
+        raise ValueError(f'{path}: expected a list such as [{{"topic": "...", "query": "..."}}]')
     try:
         return list(Settings(watches=tuple(watches)).watches)
     except ValidationError as error:
@@ -101,46 +79,96 @@ def read_topics(path: Path | str) -> list[Watch]:
 
 
 def read_corpus(
-    path: Path | str, signals: Sequence[str] = (), attribute_paths: Sequence[str] = ()
+    path: Path | str,
+    signals: Sequence[str] = (),
+    attribute_paths: Sequence[str] = (),
+    reading: Reading | None = None,
+    warn: Callable[[str], None] = lambda _: None,
 ) -> Iterator[LabelledDocument]:
-    """Stream JSON Lines or an array, plain or compressed. Without an id, a document is numbered."""
-    for number, record, raw in _records(path):
-        name, stamp = record.get("id"), record.get("timestamp")
-        yield LabelledDocument._make((
-            str(number) if name is None else name,
-            record["text"],
-            stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp() if stamp else None,
-            record.get("topics", _NO_TOPICS),
-            signals_in(json.loads(raw), signals) if signals else None,
-            attributes_in(json.loads(raw), attribute_paths) if attribute_paths else None,
-        ))  # fmt: skip
+    """Stream the documents that have a text. One without an id is named by its line."""
+    reading = reading or Reading()
+    layout = reading.layout.model_copy(update={"signals": tuple(signals)})
+    read_time = TimeReader(reading.dates, relative=True)
+    with DocumentFile(path, replace(reading, layout=layout), ["topics"]) as file:
+        time_key, topics_key, machine_key = map(file.sample.spelt, _OWN_FIELDS)
+        for entry in file.read(attribute_paths):
+            _, _, body, found = entry
+            if not isinstance(found, Document):
+                continue
+            try:
+                topics = _topics(own) if (own := body.get(topics_key)) else _NO_TOPICS
+                guessed = _topics(own) if (own := body.get(machine_key)) else _NO_TOPICS
+            except TypeError:
+                raise file.fault(entry, "topics: should be a list of names") from None
+            try:
+                stamp = body.get(time_key)
+                time = None if stamp is None or stamp == "" else read_time(stamp).timestamp()
+            except ValueError as error:
+                raise file.fault(entry, f"timestamp {error}") from None
+            name = found.id or entry.name
+            yield LabelledDocument(
+                name, found.text, time, topics, found.signals, found.attributes, guessed
+            )
+        file.require_documents()
+        for warning in file.warnings():
+            warn(warning)
 
 
-def count_topics(path: Path | str) -> Counter[frozenset[str]]:
+def _topics(value: Any) -> frozenset[str]:
+    return _names(tuple(value) if type(value) is list else value)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _names(value: tuple[Any, ...] | str | float) -> frozenset[str]:
+    """A table's cell may hold a list as JSON or Python writes it, or names between commas."""
+    if isinstance(value, str):
+        if isinstance(inner := unquoted(value), list):
+            return _topics(inner)
+        value = tuple(name.strip().strip("'") for name in _BETWEEN_TOPICS.split(value))
+    names = value if isinstance(value, tuple) else (value,)
+    if any(type(name) not in (str, int, float) for name in names):
+        raise TypeError(value)
+    return frozenset(str(name).strip() for name in names) - {""}
+
+
+def count_topics(
+    path: Path | str, reading: Reading | None = None, warn: Callable[[str], None] = lambda _: None
+) -> Counter[frozenset[str]]:
     """How many documents have each set of topics. It finds any fault that `read_corpus` would."""
-    return Counter(record.get("topics", _NO_TOPICS) for _, record, _ in _records(path))
+    return Counter(document.topics for document in read_corpus(path, (), (), reading, warn))
 
 
-def check_signals(path: Path | str, signals: Sequence[str]) -> None:
+def check_signals(path: Path | str, signals: Sequence[str], reading: Reading | None = None) -> None:
     """A signal may be missing from any document, but not from all."""
     unseen = set(signals)
-    for document in read_corpus(path, signals) if signals else ():
+    for document in read_corpus(path, signals, (), reading) if signals else ():
         if not (unseen := unseen - set(document.signals or ())):
             return
     if unseen:
         raise ValueError(f"{path}: no document has a number at {min(unseen)!r}; see --signal")
 
 
-def check_attributes(path: Path | str, paths: Sequence[str]) -> None:
+def check_attributes(
+    path: Path | str, paths: Sequence[str], reading: Reading | None = None
+) -> None:
     """Likewise for the fields of segments, rules and the weight."""
     unseen = set(paths)
-    for document in read_corpus(path, (), paths) if paths else ():
+    for document in read_corpus(path, (), paths, reading) if paths else ():
         if not (
             unseen := unseen - {p for p, value in (document.attributes or {}).items() if value}
         ):
             return
     if unseen:
         raise ValueError(f"{path}: no document has a value at {min(unseen)!r}")
+
+
+def check_machine_topics(path: Path | str, reading: Reading | None = None) -> None:
+    with DocumentFile(path, reading, ["topics"]) as file:
+        key = file.sample.spelt("machine_topics")
+        if not any(type(entry.body) is dict and key in entry.body for entry in file.read()):
+            raise ValueError(
+                f'{path}: no document has "machine_topics", which --machine-share needs'
+            )
 
 
 def check_topics(
@@ -156,52 +184,6 @@ def check_topics(
         for topic in sorted(topics - names)
         if (name := by_loose_name.get(fold(topic).rstrip(".")))
     ]
-
-
-def _records(path: Path | str) -> Iterator[tuple[int, _DocumentRow, bytes]]:
-    record = None
-    with xopen(path, "rb", threads=0) as file:
-        for number, (unit, raw) in enumerate(_raw_records(file, path), 1):
-            try:
-                record = _validate(raw)
-            except ValidationError:
-                if not (raw := raw.removeprefix(codecs.BOM_UTF8).strip()):
-                    continue
-                record = _repaired(raw, f"{path}, {unit} {number}")
-            yield number, record, raw
-    if record is None:
-        raise ValueError(f"{path} holds no documents")
-
-
-def _raw_records(file: BinaryIO, path: Path | str) -> Iterator[tuple[str, bytes]]:
-    """Lines of UTF-8 are the usual form, and are read as they are, which is faster."""
-    try:
-        opening = file.read(_CHUNK_BYTES)
-        if not _NEEDS_SPLITTING.match(opening):
-            yield from zip(repeat("line"), chain(BytesIO(opening + file.readline()), file))
-            return
-        splitter = Splitter(str(path), holds_json=True)
-        for chunk in chain([opening], iter(partial(file.read, _CHUNK_BYTES), b"")):
-            yield from (("record", raw) for raw, _ in splitter.feed(chunk))
-        yield from (("record", raw) for raw, _ in splitter.finish())
-    except ValueError:
-        raise
-    except Exception as error:  # each codec has exception classes of its own
-        raise ValueError(f"{path} cannot be read to its end: {error}") from error
-
-
-def _repaired(line: bytes, place: str) -> _DocumentRow:
-    """A post cut off in the middle of an emoji is legal JSON, but no UTF-8 can carry it."""
-    try:
-        whole = json.dumps(json.loads(line.decode()), ensure_ascii=False).encode(errors="replace")
-        return _validate(whole)
-    except ValidationError as error:
-        raise ValueError(f"{place}: {_first_fault(error)}") from None
-    except json.JSONDecodeError as error:
-        fault = f"each line must be one JSON object (column {error.pos + 1}: {error.msg})"
-        raise ValueError(f"{place}: {fault}") from None
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{place}: not UTF-8 JSON: {error}") from None
 
 
 def _first_fault(error: ValidationError) -> str:

@@ -107,7 +107,7 @@ class StreamReplay:
             now = now + 1 if time is None else max(now, time)
             times.append(now)
         self.now, self.documents_seen = now, first + len(batch)
-        names, texts, _, _, signals, attributes = zip(*batch, strict=True)
+        names, texts, _, _, signals, attributes, _ = zip(*batch, strict=True)
         nothing = repeat(None)
         documents = from_columns(Document, names, texts, nothing, signals, nothing, attributes)
         return from_columns(Arrival, documents, times, count(first), repeat(0), repeat(""))

@@ -20,11 +20,11 @@ from scalstream.transport.decoding.texts import text_at, without_markup
 
 # With the longest guidance and the envelope, this stays under Kafka's default limit of 1 MiB.
 MOST_DOCUMENT_BYTES = 900_000
-MOST_ITEMS = 500_000
 EMPTY_TEXT = "empty_text"
 """The reason for a post without words, such as a picture. That is no fault."""
 
 _SURELY_SMALL = MOST_DOCUMENT_BYTES // len(r"\u0000")
+_ITEMS_IN_A_PART = 100
 UNUSED = "$unused"
 """Where a dead letter lists those of a record's items that are still to be used."""
 
@@ -45,8 +45,6 @@ def items_of(value: Any, each: str | None) -> Sequence[Any]:
         items = value
     else:
         return (value,)
-    if len(items) > MOST_ITEMS:
-        raise UnusableRecordError("too_large", f"a record may hold {MOST_ITEMS:,} documents")
     around = {WHOLE_RECORD: _around(value, each)}
     bodies = ({"text": item} if type(item) is str else item for item in map(unquoted, items))
     return [body | around if isinstance(body, dict) else body for body in bodies]
@@ -59,6 +57,15 @@ def unused_part(value: Any, each: str | None, places: set[int]) -> dict[str, Any
         for place, item in enumerate(items_of(value, each))
     ]
     return {UNUSED: items} | _around(unquoted(value), each)
+
+
+def in_parts(value: Any, each: str) -> list[dict[str, Any]]:
+    """A very long record as several short ones, which `items_of` reads as it would the whole."""
+    items = leaves(unquoted(find(value, each)))
+    around = _around(unquoted(value), each)
+    around = {name: own for name, own in around.items() if len(to_json(own)) < _SURELY_SMALL}
+    starts = range(0, len(items), _ITEMS_IN_A_PART)
+    return [{UNUSED: items[start : start + _ITEMS_IN_A_PART]} | around for start in starts]
 
 
 def _around(value: Any, each: str | None) -> dict[str, Any]:
@@ -84,12 +91,12 @@ def _without(value: Any, path: str) -> Any:
 
 
 def document_reader(
-    layout: Documents, attribute_paths: Sequence[str] = ()
+    layout: Documents, attribute_paths: Sequence[str] = (), limited: bool = True
 ) -> Callable[[Any, str], Document]:
     """Makes the function from one item, and a name that overrules its own, to its document.
 
     A document without a name has "" for its id. The function runs for every document, so the
-    usual case is fast.
+    usual case is fast. `limited` refuses a document that Kafka could not carry.
     """
     text_paths, id_path, is_html = layout.text, layout.id, layout.html
     pass_on, signal_paths, has_id = layout.pass_on, layout.signals, not layout.id_from_key
@@ -107,24 +114,24 @@ def document_reader(
         if not text or text.isspace():
             raise UnusableRecordError(EMPTY_TEXT, f"the text at {' or '.join(text_paths)} is empty")
         if has_id and type(name := body.get(id_path)) is not str:
-            name = name_of(find(body, id_path), id_path)
+            name = name_of(find(body, id_path))
         fields = None
         if pass_on:
             found = ((path, find(body, path)) for path in pass_on)
             fields = {path: portable(value) for path, value in found if value is not None} or None
         signals = signals_in(body, signal_paths) if signal_paths else None
         attributes = attributes_in(body, attribute_paths) if attribute_paths else None
-        if fields or len(text) + len(name) > _SURELY_SMALL:
+        if (fields or len(text) + len(name) > _SURELY_SMALL) and limited:
             _check_size(name, text, fields)
         return tuple.__new__(Document, (name, text, fields, signals, None, attributes))
 
     return read
 
 
-def name_of(value: Any, path: str) -> str:
+def name_of(value: Any) -> str:
     """An object or a list is named by its one value, or else by its JSON.
 
-    >>> name_of({"$oid": "5f"}, "id"), name_of({"shard": 2, "n": 7}, "id"), name_of(None, "id")
+    >>> name_of({"$oid": "5f"}), name_of({"shard": 2, "n": 7}), name_of(None)
     ('5f', '{"n":7,"shard":2}', '')
     """
     if type(value) in (str, int, float):
@@ -132,9 +139,9 @@ def name_of(value: Any, path: str) -> str:
     if value is None or value in ({}, []):
         return ""
     if not isinstance(value, dict | list):
-        raise UnusableRecordError("wrong_type", f"the id at {path} is true or false")
+        return str(value).lower()
     if len(value) == 1:
-        return name_of(next(iter(value.values() if isinstance(value, dict) else value)), path)
+        return name_of(next(iter(value.values() if isinstance(value, dict) else value)))
     ordered = dict(sorted(value.items())) if isinstance(value, dict) else value
     return to_json(portable(ordered)).decode()
 

@@ -17,7 +17,7 @@ _FRAMED_JSON = re.compile(rb'\0\0...\{\s*"', re.DOTALL)
 # Binary formats: Confluent's frame, AWS Glue's two, an Avro file, and an Avro single object.
 _BINARY_FRAMES = (b"\0\0", b"\x03\0", b"\x03\x05", b"Obj\x01", b"\xc3\x01")
 _NOT_UTF8 = {b"\xff\xfe": "UTF-16", b"\xfe\xff": "UTF-16", b"\x1f\x8b": "gzip"}
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_STRING_OR_GAP = re.compile(r'"(?:[^"\\]++|\\.)*+"?|\}[\s\ufeff]*\{', re.DOTALL)
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE)
 _CONTROLS = {code: f"\\u{code:04x}" for code in range(32)}
 _HOLDS_JSON = re.compile(r'\s*(\{\s*"|\[\s*[{\["]|"\{)')
@@ -32,13 +32,26 @@ class UnusableRecordError(ValueError):
 
 
 def parse_text(record: Received) -> str:
+    return bytes_to_text(_value_of(record))
+
+
+def parse_json(record: Received) -> Any:
+    return parse_bytes(
+        record[0] if record[0] and record[1] <= MOST_RECORD_BYTES else _value_of(record)
+    )
+
+
+def _value_of(record: Received) -> bytes:
     if record.value is None:
         raise UnusableRecordError("tombstone", "the record has no value")
     if not record.value:
         raise UnusableRecordError("empty", "the record's value is empty")
     if record.size > MOST_RECORD_BYTES:
         raise UnusableRecordError("too_large", f"a record may take {MOST_RECORD_BYTES:,} bytes")
-    value = record.value
+    return record.value
+
+
+def bytes_to_text(value: bytes) -> str:
     if _FRAMED_JSON.match(value) and value.rstrip().endswith(b"}"):
         value = value[5:]
     elif value.startswith(_BINARY_FRAMES):
@@ -53,30 +66,48 @@ def parse_text(record: Received) -> str:
         raise UnusableRecordError("not_utf8", f"{detail} UTF-8") from None
 
 
-def parse_json(record: Received) -> Any:
-    if record.value and record.size <= MOST_RECORD_BYTES:
-        try:
-            return from_json(record.value)
-        except ValueError:
-            pass
-    return json_value(parse_text(record))
+def parse_bytes(value: bytes) -> Any:
+    try:
+        return from_json(value)
+    except ValueError:
+        return json_value(bytes_to_text(value))
+
+
+def is_json(value: bytes) -> bool:
+    try:
+        parse_bytes(value)
+    except UnusableRecordError:
+        return False
+    return True
 
 
 def json_value(text: str) -> Any:
-    r"""Raw tabs and line breaks in a string are common, as is a text cut inside an emoji.
+    r"""Mends what is common and means only one thing: raw tabs and line breaks in a string, a text
+    cut inside an emoji, and objects one after another, which become a list.
 
-    >>> json_value('["a\tb", "cut \\ud83d", "\\ud83d\\ude00"]')
-    ['a\tb', 'cut �', '😀']
+    >>> json_value('["a\tb", "cut \\ud83d", "\\ud83d\\ude00"]'), json_value('{"a": "}{"}{"a": 2}')
+    (['a\tb', 'cut �', '😀'], [{'a': '}{'}, {'a': 2}])
     """
+    mended = _STRING_OR_GAP.sub(_well_formed, text).strip().removesuffix(",")
     try:
-        return from_json(_STRING.sub(_well_formed, text))
+        if not mended.startswith("{"):
+            return from_json(mended)
+        objects = from_json(f"[{mended}]")
+        return objects if len(objects) > 1 else objects[0]
     except ValueError as error:
         if "recursion" in str(error):
             raise UnusableRecordError("too_deep", "the JSON is nested too deeply") from None
-        raise UnusableRecordError("not_json", f"not JSON: {error}") from None
+        fault = "it is cut short" if _is_cut_short(mended) else str(error).replace("line 1 ", "")
+        raise UnusableRecordError("not_json", f"not JSON: {fault}") from None
+
+
+def _is_cut_short(text: str) -> bool:
+    return text.startswith("{") and not text.endswith("}") and text.count("{") > text.count("}")
 
 
 def _well_formed(string: re.Match[str]) -> str:
+    if string[0].startswith("}"):
+        return "},{"
     whole = _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], string[0])
     return whole if whole.isprintable() else whole.translate(_CONTROLS)
 
@@ -89,7 +120,7 @@ def unquoted(value: Any) -> Any:
     """
     while type(value) is str and _HOLDS_JSON.match(value):
         try:
-            value = json_value(value)
+            value = parse_bytes(value.encode(errors="replace"))
         except UnusableRecordError:
             break
     return value

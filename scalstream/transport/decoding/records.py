@@ -34,6 +34,7 @@ from scalstream.transport.decoding.paths import portable
 from scalstream.transport.ports import Received
 
 MOST_DEAD_LETTER_BYTES = 700_000
+MOST_ITEMS = 500_000
 _OFFSET_BITS = 44
 _UNUSED_PART = b'{"%s":' % UNUSED.encode()
 
@@ -99,6 +100,8 @@ def document_decoder(
 
     def decode_items(record: Received, value: Any, name: str, decoded: Decoded) -> None:
         items, errors = items_of(value, each), {}
+        if len(items) > MOST_ITEMS:
+            raise UnusableRecordError("too_large", f"a record may hold {MOST_ITEMS:,} documents")
         is_one = isinstance(items, tuple)
         before, origin = (
             len(decoded.arrivals),
@@ -130,14 +133,14 @@ def document_decoder(
     return decode
 
 
-def json_object(record: Received) -> dict[str, Any]:
+def _json_object(record: Received) -> dict[str, Any]:
     if not isinstance(body := unquoted(parse_json(record)), dict):
         raise UnusableRecordError("not_an_object", "it is JSON, but not an object")
     return body
 
 
 def decode_label(record: Received) -> Label:
-    body = json_object(record)
+    body = _json_object(record)
     known = {name: portable(body[name]) for name in Label.model_fields if name in body}
     if len(to_json(known)) > MOST_DOCUMENT_BYTES:
         raise UnusableRecordError("too_large", f"a label may take {MOST_DOCUMENT_BYTES:,} bytes")

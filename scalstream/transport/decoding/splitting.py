@@ -1,121 +1,156 @@
-"""Cuts a file's bytes into records, in bounded memory, however the file was saved."""
+"""Cuts UTF-8 into records, in bounded memory: lines, JSON objects, or a JSON array's items."""
 
 import codecs
-import json
 import re
 
-from scalstream.transport.ports import MOST_RECORD_BYTES
+from scalstream.transport.decoding.parsing import is_json
 
-RawRecord = tuple[bytes, int]
-"""A record in UTF-8, cut at the limit on records, and its whole length."""
+RawRecord = tuple[bytes, int, int]
+"""A record, cut at the limit on records; its whole length; and its line or its number."""
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*[{\]]")
-_UNMARKED_UTF16 = re.compile(rb"([^\0]\0){2}|(\0[^\0]){2}")
-_UNDECIDED = re.compile(rb"\s*\[?\s*")
+# Rotating a log that is still open leaves a hole, which reads as NULs. So may a crash.
+_HOLE = re.compile(rb"\0{8,}")
+_AROUND_A_RECORD = b" \t\r" + codecs.BOM_UTF8
+_BEFORE_AN_OBJECT = re.compile(rb"\n(?=\{)")
 _STRUCTURE = re.compile(rb'["{}\[\],]')
 _REST_OF_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
 
 
-class Splitter:
-    """Cuts a file into lines, or a JSON array's items. Raises ValueError if it is unreadable."""
+class _Pending:
+    """A record that has begun."""
 
-    def __init__(self, name: str, holds_json: bool) -> None:
-        self._name, self._holds_json = name, holds_json
-        self._decoder: codecs.IncrementalDecoder | None = None
-        self._opening = b""
-        self._cutter: _Lines | None = None
+    def __init__(self, most_bytes: int) -> None:
+        self.kept, self.size, self._most_bytes = bytearray(), 0, most_bytes
 
-    def feed(self, chunk: bytes) -> list[RawRecord]:
-        if self._cutter:
-            return self._cutter.feed(self._as_utf8(chunk))
-        self._opening += chunk
-        return self._begin(at_end=False)
+    def extend(self, part: bytes, size: int | None = None) -> None:
+        self.kept += part[: self._most_bytes - len(self.kept)]
+        self.size += len(part) if size is None else size
 
-    def finish(self) -> list[RawRecord]:
-        """The file has ended."""
-        found = [] if self._cutter else self._begin(at_end=True)
-        return found + (self._cutter.finish() if self._cutter else [])
-
-    def finish_if_whole(self) -> list[RawRecord]:
-        """A growing file's last line may be half written, or only lack its newline."""
-        if self._holds_json and self._cutter and self._cutter.holds_an_object():
-            return self._cutter.finish()
-        return []
-
-    def _begin(self, at_end: bool) -> list[RawRecord]:
-        """A pipe may give a byte at a time, so wait until the opening says what follows."""
-        opening = self._opening
-        marks = (codecs.BOM_UTF8, *(mark for mark, _ in _BYTE_ORDER_MARKS))
-        if not at_end and any(mark.startswith(opening) for mark in marks):
-            return []
-        encoding = next((e for mark, e in _BYTE_ORDER_MARKS if opening.startswith(mark)), None)
-        self._decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
-        start = self._as_utf8(opening).removeprefix(codecs.BOM_UTF8)
-        if self._holds_json and not at_end and len(start) < 4096 and _UNDECIDED.fullmatch(start):
-            return []
-        if _UNMARKED_UTF16.match(start):
-            raise ValueError(
-                f"{self._name} seems to be UTF-16 without a byte-order mark; save it as UTF-8"
-            )
-        is_array = self._holds_json and _ARRAY_OF_OBJECTS.match(start)
-        self._cutter = _Items(self._name) if is_array else _Lines()
-        return self._cutter.feed(start)
-
-    def _as_utf8(self, chunk: bytes) -> bytes:
-        return self._decoder.decode(chunk).encode() if self._decoder else chunk
+    def take(self, number: int, trim: bool = False) -> list[RawRecord]:
+        kept = bytes(self.kept)
+        record = kept.strip() if trim else kept.strip(b"\0").removesuffix(b"\r")
+        size = self.size - len(kept) + len(record)
+        self.kept.clear()
+        self.size = 0
+        return [(record, size, number)] if record.strip() else []
 
 
-class _Lines:
-    """Cuts bytes into lines."""
+class Lines:
+    """Cuts into lines, less the blank ones."""
 
-    def __init__(self) -> None:
-        self._partial = bytearray()
-        self._size = 0
+    unit = "line"
+
+    def __init__(self, most_bytes: int) -> None:
+        self._line, self._number = _Pending(most_bytes), 1
+        self._most_bytes = most_bytes
 
     def feed(self, chunk: bytes) -> list[RawRecord]:
-        found = []
-        *ended, rest = chunk.split(b"\n")
-        for part in ended:
-            self._extend(part)
-            found += self.finish()
-        self._extend(rest)
+        if b"\0" not in chunk:
+            return self._cut(chunk)
+        first, *others = _HOLE.split(chunk)
+        found = self._cut(first)
+        for part in others:
+            found += self._line.take(self._number) + self._cut(part)
         return found
 
     def finish(self) -> list[RawRecord]:
-        """End the current record."""
-        record = bytes(self._partial).removesuffix(b"\r")
-        size = self._size - (len(self._partial) - len(record))
-        self._partial.clear()
-        self._size = 0
-        return [(record, size)] if record.strip() else []
+        """The file has ended."""
+        return self._line.take(self._number)
 
-    def holds_an_object(self) -> bool:
-        try:
-            return self._partial.rstrip().endswith(b"}") and json.loads(self._partial) is not None
-        except (ValueError, RecursionError):
-            return False
+    def pause(self) -> list[RawRecord]:
+        """The file has ended for now, and may grow."""
+        return []
 
-    def _extend(self, part: bytes) -> None:
-        self._partial += part[: MOST_RECORD_BYTES - len(self._partial)]
-        self._size += len(part)
+    def _cut(self, chunk: bytes) -> list[RawRecord]:
+        *ended, rest = chunk.split(b"\n")
+        found = []
+        is_plain = b"\0" not in chunk and len(chunk) <= self._most_bytes
+        for line in ended[:1] if is_plain else ended:
+            self._line.extend(line)
+            found += self._line.take(self._number)
+            self._number += 1
+        if is_plain and (whole := ended[1:]):
+            if b"\r" in chunk:
+                whole = [line.removesuffix(b"\r") for line in whole]
+            numbered = enumerate(whole, self._number)
+            found += [(line, len(line), at) for at, line in numbered if line and not line.isspace()]
+            self._number += len(whole)
+        self._line.extend(rest)
+        return found
 
 
-class _Items(_Lines):
+class Objects(Lines):
+    """Cuts into lines, but keeps an object that is printed over several of them together.
+
+    A line that was cut short does not take the next record with it.
+    """
+
+    def __init__(self, most_bytes: int) -> None:
+        super().__init__(most_bytes)
+        self._object, self._first_line, self._depth = _Pending(most_bytes), 0, 0
+        self._last_line = 0
+
+    def feed(self, chunk: bytes) -> list[RawRecord]:
+        return self._joined(super().feed(chunk))
+
+    def finish(self) -> list[RawRecord]:
+        return self._joined(super().finish()) + self._end_object()
+
+    def pause(self) -> list[RawRecord]:
+        """The last line may be half written, or only lack its newline."""
+        begun, line = self._object.kept, self._line.kept
+        if (line or begun[-80:]).rstrip().endswith((b"}", b'}"')) and is_json(bytes(begun + line)):
+            return self.finish()
+        return []
+
+    def _joined(self, lines: list[RawRecord]) -> list[RawRecord]:
+        begun = self._object
+        if not begun.size and all([line[0][-1] == 125 for line in lines]):  # noqa: C419
+            return lines
+        found = []
+        for line, size, number in lines:
+            if line.startswith((b"{", b'"{')) and not begun.kept.endswith((b"[", b"},", b"],")):
+                found += self._end_object()
+            if begun.size:
+                begun.extend(b"\n" * (number - self._last_line))
+            elif (bare := line.strip(_AROUND_A_RECORD))[:1] != b"{" or bare.endswith((b"}", b"},")):
+                found.append((line, size, number))
+                continue
+            else:
+                self._first_line, self._depth = number, 0
+            begun.extend(line, size)
+            self._last_line = number
+            # Braces in a text upset this count. The object then ends where the next begins.
+            self._depth += line.count(b"{") - line.count(b"}")
+            if not self._depth and line.rstrip().endswith(b"}") and is_json(bytes(begun.kept)):
+                found += begun.take(self._first_line)
+        return found
+
+    def _end_object(self) -> list[RawRecord]:
+        found = self._object.take(self._first_line)
+        if not found or len(parts := _BEFORE_AN_OBJECT.split(found[0][0])) != 2:
+            return found
+        (record, _, number), (cut, whole) = found[0], parts
+        if is_json(record) or not is_json(whole):
+            return found
+        return [(cut, len(cut), number), (whole, len(whole), number + cut.count(b"\n") + 1)]
+
+
+class Items:
     """Cuts a JSON array into items, by following strings and brackets. It parses none."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__()
-        self._name = name
+    unit = "record"
+
+    def __init__(self, name: str, most_bytes: int) -> None:
+        self._name, self._item, self._count = name, _Pending(most_bytes), 0
         self._depth = 0
         self._in_string = False
         self._held_back = b""
         """A backslash whose escape goes on in the next chunk."""
+
+    @property
+    def is_open(self) -> bool:
+        return self._depth > 0
 
     def feed(self, chunk: bytes) -> list[RawRecord]:
         chunk, self._held_back = self._held_back + chunk, b""
@@ -137,24 +172,32 @@ class _Items(_Lines):
                 self._expect_nothing(chunk[start:at].removesuffix(b"["))
                 self._depth, start = 1, at
             elif self._depth == 1 and sign in b",]":
-                self._extend(chunk[start : at - 1])
+                self._item.extend(chunk[start : at - 1])
                 found += self.finish()
                 self._depth, start = int(sign == b","), at
             else:
                 self._in_string = sign == b'"'
                 self._depth += (sign in b"{[") - (sign in b"}]")
-        (self._extend if self._depth else self._expect_nothing)(chunk[start:])
+        if self._depth:
+            self._item.extend(chunk[start:])
+        else:
+            self._expect_nothing(chunk[start:])
         return found
 
     def finish(self) -> list[RawRecord]:
         # Without the layout around it, an item stays the same when others are added.
-        return [
-            (record.strip(), size - len(record) + len(record.strip()))
-            for record, size in super().finish()
-        ]
+        found = self._item.take(self._count + 1, trim=True)
+        self._count += len(found)
+        return found
+
+    def pause(self) -> list[RawRecord]:
+        return self.finish() if self._depth == 1 and self._holds_an_object() else []
+
+    def _holds_an_object(self) -> bool:
+        return self._item.kept.rstrip().endswith(b"}") and is_json(bytes(self._item.kept))
 
     def _expect_nothing(self, between_arrays: bytes) -> None:
-        if between_arrays.strip():
+        if between_arrays.strip(_AROUND_A_RECORD + b"\n\0"):
             raise ValueError(
                 f"{self._name} goes on after the end of its JSON array;"
                 " a file that grows needs one object a line"

@@ -11,7 +11,18 @@ from scalstream.transport.decoding.paths import MOST_NESTING, find
 _LINE_NAMES = ("blocks", "paragraphs", "lines")
 _PIECE_NAMES = (
     *("plain_text", "text", "content", "rendered", "insert", "#text", "rich_text", "children"),
-    *("elements", "runs", "ops", "spans", "segments", "fragments", "parts", "root", "value"),
+    *(
+        "elements",
+        "runs",
+        "ops",
+        "spans",
+        "segments",
+        "fragments",
+        "parts",
+        "root",
+        "body",
+        "value",
+    ),
     *_LINE_NAMES,
     *("url", "href"),
 )

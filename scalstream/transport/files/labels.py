@@ -2,27 +2,37 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
-from datetime import UTC, datetime
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from pydantic_core import to_json
 
 from scalstream.config.problems import describe
 from scalstream.store.rows import LabelRow
-from scalstream.transport.tables.reading import read_table
-from scalstream.transport.tables.table import TEXT_NAMES, Table, listed, plain_name
+from scalstream.text.document import Document
+from scalstream.transport.decoding.documents import name_of
+from scalstream.transport.decoding.paths import find
+from scalstream.transport.decoding.times import TimeReader
+from scalstream.transport.files.documents import DocumentFile, FileEntry, Reading
+from scalstream.transport.files.verdicts import VERDICT_NAMES, class_key, classes_in, verdicts_of
+from scalstream.transport.tables.table import listed
 from scalstream.transport.tables.writing import replacing, unguarded, write_csv
 
 COLUMNS = tuple(LabelRow.model_fields)
 MOST_ROW_BYTES = 1_000_000
-_JSON = {".jsonl", ".ndjson", ".json"}
-_VERDICTS = {
-    **dict.fromkeys(("yes", "true", "1"), "relevant"),
-    **dict.fromkeys(("no", "false", "0"), "not_relevant"),
-}
-_TIME = TypeAdapter(datetime)
+
+
+@dataclass
+class LabelFile:
+    """The labels in a file, and what was passed over."""
+
+    rows: list[LabelRow] = field(default_factory=list)
+    unjudged: int = 0
+    disputed: list[str] = field(default_factory=list)
+    """The places of rows that hold verdicts which disagree."""
+    warnings: list[str] = field(default_factory=list)
 
 
 def write_labels(path: Path, rows: Iterable[LabelRow]) -> int:
@@ -40,44 +50,84 @@ def write_labels(path: Path, rows: Iterable[LabelRow]) -> int:
 
 
 def read_labels(
-    path: Path, watch: str | None, encoding: str = "utf-8", sheet: str | None = None
-) -> tuple[list[LabelRow], int]:
-    """The labels, and the number of rows without a verdict.
+    path: Path,
+    watch: str | None,
+    reading: Reading | None = None,
+    verdict: str | None = None,
+    relevant: Sequence[str] = (),
+) -> LabelFile:
+    """Raises ValueError, naming the first row that cannot be used.
 
-    Raises ValueError, naming the first row that cannot be used. `watch` is given every row,
-    whichever one watch the file names.
+    `watch` is given every row, whichever one watch the file names. `verdict` is a path, and
+    `relevant` names the file's own classes.
     """
-    table = read_table(path, (*TEXT_NAMES, "verdict"), encoding=encoding, sheet=sheet)
-    columns = _columns(table)
-    if not _JSON & {suffix.lower() for suffix in path.suffixes}:
-        columns = {name: list(map(unguarded, cells)) for name, cells in columns.items()}
-    if watch is not None and len(named := sorted(set(columns.get("watch", ())) - {""})) > 1:
-        raise ValueError(f"{path} has labels of {listed(named)}, and --watch would mix them")
-    rows, repeats = [], Counter[bytes]()
-    for place, *cells in zip(table.places, *columns.values(), strict=True):
-        given = {name: cell for name, cell in zip(columns, cells, strict=True) if cell}
-        if not given.get("verdict", "").strip():
-            continue
-        if watch is not None:
-            given["watch"] = watch
-            given.pop("definition", None)
-        try:
-            rows.append(_row(given, repeats))
-        except ValueError as error:
-            problem = describe(error) if isinstance(error, ValidationError) else error
-            raise ValueError(f"{path}, {place}: {problem}") from None
-    if table.places and not rows:
+    reading, found, repeats = reading or Reading(), LabelFile(), Counter[bytes]()
+    read_time, wanted = TimeReader(reading.dates), {class_key(name) for name in relevant}
+    with DocumentFile(path, reading, [verdict or "verdict"]) as file:
+        entries = list(file.read())
+        if not file.documents and not file.sample.has(file.layout.text[0]):
+            file.require_documents()
+        verdict_path, paths = _verdict_path(file, verdict), _other_paths(file)
+        named = {name_of(find(entry.body, paths["watch"])) for entry in entries} - {""}
+        if watch is not None and len(named) > 1:
+            raise ValueError(
+                f"{path} has labels of {listed(sorted(named))}, and --watch would mix them"
+            )
+        classes: set[str] = set()
+        for entry in entries:
+            try:
+                classes.update(own := classes_in(find(entry.body, verdict_path)))
+                if len(verdicts := verdicts_of(own, wanted)) != 1:
+                    found.unjudged += not verdicts
+                    found.disputed += [file.place(entry)] if verdicts else []
+                    continue
+                given = _cells(file, entry, paths, read_time) | {"verdict": verdicts.pop()}
+                if watch is not None:
+                    given["watch"] = watch
+                    given.pop("definition", None)
+                found.rows.append(_row(given, repeats))
+            except ValueError as error:
+                problem = describe(error) if isinstance(error, ValidationError) else error
+                raise file.fault(entry, problem) from None
+        found.warnings = file.table_warnings()
+    if not classes:
         raise ValueError(f"{path}: the verdict column is empty")
-    return rows, len(table.places) - len(rows)
+    if unseen := sorted(wanted - set(map(class_key, classes))):
+        raise ValueError(f"{path} has no class {unseen[0]!r}, only {listed(sorted(classes))}")
+    return found
 
 
-def _columns(table: Table) -> dict[str, list[str]]:
-    optional = [name for name in COLUMNS if name != "text" and table.find(name) is not None]
-    try:
-        text = table.text_column()
-    except ValueError:
-        text = "text"  # so that the error names the missing column
-    return {"text": table.cells(text)} | {n: table.cells(n) for n in ("verdict", *optional)}
+def _verdict_path(file: DocumentFile, given: str | None) -> str:
+    path = file.sample.spelt(given) if given else file.sample.named("verdict", VERDICT_NAMES)
+    # Verdicts may begin after the sample, but only where the file has a place for them.
+    if path is None or (file.is_table and not file.sample.has(path)):
+        raise ValueError(
+            f"{file.source} has no column {given or 'verdict'!r}; name the one with --verdict."
+            f" {file.fields()}"
+        )
+    return path
+
+
+def _other_paths(file: DocumentFile) -> dict[str, str]:
+    paths = {name: file.sample.spelt(name) for name in COLUMNS if name not in ("text", "verdict")}
+    return paths | {"id": file.layout.id}
+
+
+def _cells(
+    file: DocumentFile, entry: FileEntry, paths: dict[str, str], read_time: TimeReader
+) -> dict[str, str]:
+    cells = {name: name_of(find(entry.body, path)) for name, path in paths.items()}
+    if isinstance(entry.outcome, Document):
+        cells["text"] = entry.outcome.text
+    elif isinstance(blank := find(entry.body, file.layout.text[0]), str):
+        cells["text"] = blank
+    if stamp := cells.pop("judged_at").strip():
+        try:
+            # The row's id is made from this, so one moment must have one spelling.
+            cells["judged_at"] = read_time(stamp).isoformat()
+        except ValueError as error:
+            raise ValueError(f"judged_at {error}") from None
+    return {name: unguarded(own) if file.is_table else own for name, own in cells.items() if own}
 
 
 def _row(given: dict[str, str], repeats: Counter[bytes]) -> LabelRow:
@@ -85,10 +135,6 @@ def _row(given: dict[str, str], repeats: Counter[bytes]) -> LabelRow:
         raise ValueError("no watch is named; add a watch column, or give --watch")
     if not given.setdefault("text", "").strip() and "id" not in given:
         raise ValueError("the text is empty")
-    verdict = plain_name(given["verdict"])
-    given["verdict"] = _VERDICTS.get(verdict, verdict)
-    if "judged_at" in given:
-        given["judged_at"] = _zoned(given["judged_at"])
     # Made from the row, so that importing a file twice adds nothing.
     identity = to_json([given.get(name) for name in ("text", "verdict", "reviewer", "judged_at")])
     repeats[own := given["watch"].encode() + identity] += 1
@@ -98,13 +144,3 @@ def _row(given: dict[str, str], repeats: Counter[bytes]) -> LabelRow:
     if len(to_json(row)) > MOST_ROW_BYTES:
         raise ValueError(f"a label may take {MOST_ROW_BYTES:,} bytes")
     return row
-
-
-def _zoned(text: str) -> str:
-    """Spreadsheets drop the zone, so a time without one is taken as UTC."""
-    try:
-        time = _TIME.validate_python(text.strip())
-        # The row's id is made from this, so one moment must have one spelling.
-        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat()
-    except (ValidationError, OverflowError):
-        raise ValueError("judged_at should be a time such as 2026-01-31T09:00:00Z") from None

@@ -21,7 +21,7 @@ class _Grant(BaseModel):
     expires_in: float = Field(default=60, gt=0, allow_inf_nan=False)
 
 
-class _Refusal(BaseModel):
+class _TokenError(BaseModel):
     error: str
     error_description: str = ""
 
@@ -81,7 +81,7 @@ class ClientCredentials(AbstractTokenProvider):  # type: ignore[misc]
 
     def _reason(self, response: httpx.Response) -> str:
         try:
-            refusal = _Refusal.model_validate_json(response.content)
+            refusal = _TokenError.model_validate_json(response.content)
         except ValidationError:
             return ""
         words = f"{refusal.error} {refusal.error_description}".replace(self._secret, "…").split()

@@ -40,7 +40,7 @@ def table_of_grid(source: str, grid: Grid, expected: Collection[str], unit: str)
         raise ValueError(f"{source} is empty")
     position = header_position(grid, expected)
     header, width = grid[position][1], len(grid[position][1])
-    rows, places = [], []
+    rows, numbers = [], []
     for number, cells in grid[position + 1 :]:
         if not is_blank(cells[width:]):
             or_a_list = ', and a plain list of texts needs "text" as its first line'
@@ -51,7 +51,7 @@ def table_of_grid(source: str, grid: Grid, expected: Collection[str], unit: str)
             )
         if cells != header:  # as in files that were joined end to end
             rows.append(cells[:width] + [""] * (width - len(cells)))
-            places.append(f"{unit} {number}")
+            numbers.append(number)
     used = [at for at in range(width) if header[at].strip() or any(row[at] for row in rows)]
     if len(used) < width:
         rows = [[row[at] for at in used] for row in rows]
@@ -60,4 +60,4 @@ def table_of_grid(source: str, grid: Grid, expected: Collection[str], unit: str)
         if holds_any(twice, expected):
             raise ValueError(f"{source}: several columns are named {twice[0]!r}; rename one")
         names = [f"{name} ({at})" if name in twice else name for at, name in enumerate(names, 1)]
-    return Table(source, names, rows, places)
+    return Table(source, names, rows, numbers)

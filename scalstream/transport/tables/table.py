@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 TEXT_NAMES = ("text", "full_text", "body", "content", "message", "post", "comment", "description")
 """What a column of documents is commonly called."""
@@ -34,8 +34,9 @@ class Table:
     """Distinct names. Those of nested JSON fields have dots."""
     rows: list[list[str]]
     """Each has a cell for every column; a missing value is empty."""
-    places: list[str]
-    """Where each row is in the file, such as "line 7"."""
+    numbers: list[int]
+    """The line or row of the file at which each row begins."""
+    warnings: list[str] = field(default_factory=list)
 
     def find(self, name: str) -> int | None:
         """A column's position, whatever its case or spacing. An exact match wins."""
@@ -45,24 +46,3 @@ class Table:
         if len(found) > 1:
             raise ValueError(f"{self.source}: {name!r} could mean any of {listed(found)}")
         return self.columns.index(found[0]) if found else None
-
-    def cells(self, name: str) -> list[str]:
-        if (position := self.find(name)) is None:
-            raise ValueError(
-                f"{self.source} has no column {name!r}; its columns are {listed(self.columns)}"
-            )
-        return [row[position] for row in self.rows]
-
-    def text_column(self) -> str:
-        """The column called "text", or else the only one with a name of that kind."""
-        if (position := self.find("text")) is not None:
-            return self.columns[position]
-        likely = [
-            column for column in self.columns if plain_name(column).rpartition(".")[2] in TEXT_NAMES
-        ]
-        if len(likely) != 1:
-            raise ValueError(
-                f"{self.source}: cannot tell which column holds the text; "
-                f"name it with --text. The columns are {listed(self.columns)}"
-            )
-        return likely[0]

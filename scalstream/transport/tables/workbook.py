@@ -31,7 +31,9 @@ def read_workbook(
         names = shown if sheet is None else [sheet]
         grids = {name: grid for name in names if (grid := _grid(book, name))}
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{source} cannot be read as an xlsx workbook: {error}") from None
+        raise ValueError(
+            f"{source} cannot be read as an xlsx workbook ({error}); other documents are not read"
+        ) from None
     likely = [
         name
         for name, grid in grids.items()
@@ -39,7 +41,7 @@ def read_workbook(
     ] or list(grids)
     if len(likely) > 1:
         raise ValueError(
-            f"{source} has the sheets {listed(likely)}; keep one or, to `review`, give --sheet"
+            f"{source} has the sheets {listed(likely)}; name one with --sheet, or files.sheet"
         )
     return table_of_grid(source, grids[likely[0]] if likely else [], expected, "row")
 
