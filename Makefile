@@ -3,7 +3,11 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Nothing is compiled on install, so Python must be free to keep what it compiles on first use.
 unexport PYTHONDONTWRITEBYTECODE
+# Programs from conda-forge, which micromamba installs.
+PROGRAMS := $(CURDIR)/.cache/programs
+PROVIDER := $(CURDIR)/.cache/provider
 
+.PHONY: test-sign-in
 .PHONY: demo install test test-slow test-deploy soak soak-split bench held-out test-label-studio lint broker posts reference
 
 demo: $(INSTALLED) ## Run the engine on a synthetic stream
@@ -19,6 +23,16 @@ test-slow: $(INSTALLED) ## Run the long scenarios and fault tests, which `make t
 
 test-deploy: $(INSTALLED) ## Check deploy/ with its own tools, and a fresh install
 	$(BIN)/pytest tests/deploy/on_tools.py $(ARGS)
+
+test-sign-in: $(INSTALLED) $(PROGRAMS) $(PROVIDER)/bin/oidc-provider-mock ## Sign in through a real oauth2-proxy
+	PATH="$(PROGRAMS)/bin:$(PROVIDER)/bin:$$PATH" $(BIN)/pytest tests/sign_in/on_proxy.py $(ARGS)
+
+$(PROGRAMS):
+	micromamba create --yes --quiet --prefix $@ --channel conda-forge oauth2-proxy=7.15 litestream=0.5.10 rclone
+
+$(PROVIDER)/bin/oidc-provider-mock:
+	$(PYTHON) -m venv $(PROVIDER)
+	$(PROVIDER)/bin/pip install --quiet --disable-pip-version-check 'oidc-provider-mock==0.3.4' 'authlib<1.7'
 
 soak: $(INSTALLED) ## Kill the daemon 200 times under load, on a real broker
 	$(BIN)/python -m scripts.soak $(ARGS)

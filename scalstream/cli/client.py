@@ -14,7 +14,7 @@ class DaemonClient:
 
     def __init__(self, config: Config, role: Role) -> None:
         self._state, self._headers = config.state, {"Content-Type": "application/json"}
-        if config.http.tokens:
+        if not config.http.is_open:
             tokens = {entry.role: entry.token for entry in reversed(config.http.tokens)}
             if (token := tokens.get(role) or tokens.get("admin")) is None:
                 raise ValueError(f'this needs one of http.tokens to have the role "{role}"')

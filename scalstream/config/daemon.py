@@ -1,6 +1,5 @@
 """The daemon's settings: the engine's, plus where records come from and where messages go."""
 
-import ipaddress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,7 +9,16 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from scalstream.config.credentials import OAuth
 from scalstream.config.engine import Duration, Section, Settings, Watch, attribute_paths
 from scalstream.config.notifications import Notifications, PublicUrl
-from scalstream.config.values import STANDARD_INPUT, EncoderName, Location, SecretSetting, Strings
+from scalstream.config.sign_in import Role as Role
+from scalstream.config.sign_in import SignIn
+from scalstream.config.values import (
+    STANDARD_INPUT,
+    EncoderName,
+    Location,
+    SecretSetting,
+    Strings,
+    is_loopback,
+)
 from scalstream.refusals import RefusedError
 
 # A label request holds a document and the guidance, and must fit one Kafka message.
@@ -19,15 +27,7 @@ MOST_SIGNALS = 32
 MOST_ALERTS = 200_000
 _LARGEST_NUMBER = 10**12
 
-Role = Literal["reviewer", "viewer", "analyst", "admin"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def check_limits(watch: Watch) -> None:
@@ -185,17 +185,23 @@ class Http(Section):
     """Pages, metrics, health checks and the API."""
 
     host: str = "127.0.0.1"
-    """The address to listen on. Any but loopback needs a token."""
+    """The address to listen on. Any but loopback needs a token or `sign_in`."""
     port: int = Field(default=9746, ge=0, le=65535)
     """0 picks a free one, which `scalstream status` shows."""
     public_url: PublicUrl | None = None
     """Where people reach the pages, such as "https://example.org/scalstream". For links."""
     tokens: tuple[Token, ...] = ()
+    sign_in: SignIn | None = None
+
+    @property
+    def is_open(self) -> bool:
+        """Any local program is an admin."""
+        return not self.tokens and self.sign_in is None
 
     @model_validator(mode="after")
     def _closed_to_strangers(self) -> Self:
-        if not self.tokens and not is_loopback(self.host):
-            raise ValueError("listening beyond loopback needs at least one [[http.tokens]]")
+        if self.is_open and not is_loopback(self.host):
+            raise ValueError("listening beyond loopback needs [[http.tokens]] or [http.sign_in]")
         return self
 
 

@@ -1,5 +1,6 @@
 """Kinds of value that several settings share: paths, lists and secrets."""
 
+import ipaddress
 import os
 from pathlib import Path
 from typing import Annotated, Self
@@ -10,6 +11,13 @@ from scalstream.config.engine import Section, one_or_many
 from scalstream.config.saved import read_text
 
 STANDARD_INPUT = Path("-")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def _beside_the_config(path: Path, info: ValidationInfo) -> Path:

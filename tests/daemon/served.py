@@ -78,7 +78,7 @@ class Served:
 
 
 @contextmanager
-def served(folder, tokens=False, notifications=None, pass_on=(), **settings):
+def served(folder, tokens=False, notifications=None, pass_on=(), sign_in=None, **settings):
     batches = SimpleQueue()
 
     def supply():
@@ -89,7 +89,7 @@ def served(folder, tokens=False, notifications=None, pass_on=(), **settings):
                 yield []
 
     entries = [{"role": role, "token": token} for role, token in TOKENS.items() if tokens]
-    http = Http.model_validate({"port": 0, "tokens": entries})
+    http = Http.model_validate({"port": 0, "tokens": entries, "sign_in": sign_in})
     headers = {"Authorization": f"Bearer {TOKENS['admin']}"} if tokens else {}
     with (
         embedded(

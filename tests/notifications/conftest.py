@@ -5,7 +5,7 @@ import ssl
 import pytest
 import trustme
 
-from scalstream.config.daemon import is_loopback
+from scalstream.config.values import is_loopback
 from tests.notifications.receivers import http_receiver
 
 

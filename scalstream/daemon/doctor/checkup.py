@@ -21,6 +21,7 @@ def examine(path: Path, send_test: bool = False) -> Iterator[tuple[str, Finding]
         "state": machine.check_state,
         "disk": machine.check_disk,
         "http": machine.check_http,
+        "sign-in": machine.check_sign_in,
         "encoder": machine.check_encoder,
         "notify": lambda _: destinations.check_destinations(config, send_test),
     }

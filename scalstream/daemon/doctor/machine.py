@@ -4,8 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from scalstream.config.daemon import Config, is_loopback
-from scalstream.config.values import SecretSetting
+from scalstream.config.daemon import Config
+from scalstream.config.values import SecretSetting, is_loopback
 from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
 from scalstream.daemon.threads.http import listen
 from scalstream.encoder import documents_per_second, optional_encoder
@@ -79,6 +79,26 @@ def check_http(config: Config) -> Findings:
         yield ok(f"Port {config.http.port} is free on {config.http.host}.")
     if not is_loopback(config.http.host):
         yield warning("Tokens and documents travel unencrypted. Put a proxy with TLS in front.")
+
+
+def check_sign_in(config: Config) -> Findings:
+    if (settings := config.http.sign_in) is None:
+        return
+    from jwt import PyJWTError
+
+    from scalstream.web.identity import IssuerKeys
+
+    try:
+        keys = IssuerKeys(settings).get_signing_keys()
+    except (OSError, PyJWTError) as error:
+        yield problem(f"Nobody can sign in. {error}")
+    else:
+        yield ok(f"Signing keys at {settings.keys_url}: {len(keys)}.")
+    if not any(entry.role == "admin" for entry in config.http.tokens):
+        yield warning(
+            "Commands such as `forget` cannot sign in to the running daemon, nor can Prometheus."
+            " Give them [[http.tokens]]."
+        )
 
 
 def check_encoder(config: Config) -> Findings:

@@ -35,7 +35,7 @@ def review_app(queue: LocalQueue, token: str) -> FastAPI:
     app.include_router(access_routes([_PAGE], guard))
     app.include_router(review_routes(queue, guard))
 
-    @app.get("/api/pages/verdicts", dependencies=[Depends(guard.role)], include_in_schema=False)
+    @app.get("/api/pages/verdicts", dependencies=[Depends(guard.caller)], include_in_schema=False)
     def verdicts() -> list[Judged]:
         return queue.correctable()
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
-from scalstream.config.daemon import is_loopback
 from scalstream.config.notifications import HIGHEST_LIMIT, AppriseDestination
+from scalstream.config.values import is_loopback
 from scalstream.messages import Notification
 from scalstream.transport.notifications.escaping import for_chat, for_mail
 from scalstream.transport.notifications.ports import TIMEOUT_SECONDS, UndeliveredError, answered

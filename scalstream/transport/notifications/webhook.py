@@ -10,8 +10,8 @@ from email.utils import parsedate_to_datetime
 import httpx
 from standardwebhooks import Webhook
 
-from scalstream.config.daemon import is_loopback
 from scalstream.config.notifications import WebhookDestination
+from scalstream.config.values import is_loopback
 from scalstream.messages import Notification
 from scalstream.transport.notifications.ports import TIMEOUT_SECONDS, UndeliveredError, answered
 

@@ -3,8 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import APIRouter, Depends
 
 from scalstream.messages import Estimate, Interval, Model
 from scalstream.report.audit import file_name, of_the_alerts
@@ -12,12 +11,12 @@ from scalstream.report.breakdown import FigureTable, breakdown_tables
 from scalstream.report.words import alert_load, audit_phase, headline, percent, percent_ends
 from scalstream.status import RemovedWatch, Status, WatchStatus
 from scalstream.store.reader import past_estimates
+from scalstream.web.callers import Caller
 from scalstream.web.guard import Guard
 from scalstream.web.ports import Daemon
 
 _PLOTTED = 150
 _AUDITS = 12
-_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 class Worded(Model):
@@ -81,21 +80,16 @@ class Overview(Model):
 def dashboard_routes(daemon: Daemon, guard: Guard) -> APIRouter:
     router = APIRouter(prefix="/api/pages", include_in_schema=False)
 
-    def is_admin(given: HTTPAuthorizationCredentials | None) -> bool:
-        try:
-            guard.needs("admin")(given)
-        except HTTPException:
-            return False
-        return True
-
     @router.get("/overview", dependencies=[Depends(guard.needs("viewer", "admin"))])
-    def overview(given: _Credentials, watch: str | None = None) -> Overview:
+    def overview(
+        caller: Annotated[Caller, Depends(guard.caller)], watch: str | None = None
+    ) -> Overview:
         """With the named watch in detail, or the first if none is named."""
         snapshot = daemon.snapshot()
         status, watches = snapshot.engine, snapshot.engine.watches
         chosen = next((each for each in watches if not watch or each.name == watch), None)
         return Overview(
-            may_edit=is_admin(given),
+            may_edit="admin" in caller.roles,
             problems=snapshot.problems,
             documents_seen=status.documents_seen,
             labels_allowed=status.labels_allowed,

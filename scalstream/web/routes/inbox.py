@@ -22,6 +22,7 @@ from scalstream.store.alerts.reading import (
 )
 from scalstream.store.alerts.rows import ActionResult, AlertFilter, InboxAction
 from scalstream.web.alert_export import as_csv
+from scalstream.web.callers import Caller
 from scalstream.web.explanations import Explanation, explain_alert
 from scalstream.web.guard import Guard
 from scalstream.web.ports import Daemon, check_encodable, refusals
@@ -109,22 +110,27 @@ def inbox_routes(daemon: Daemon, guard: Guard) -> APIRouter:
             return explain_alert(daemon, found.watch, found.document_id, found.text, found.fields)
 
     @router.post("/api/v1/inbox/actions", dependencies=analyst)
-    def act(wanted: SignedAction) -> ActionResult:
+    def act(wanted: SignedAction, caller: Annotated[Caller, Depends(guard.caller)]) -> ActionResult:
         """Confirm, dismiss, close or reopen alerts, or add a note. All of it, or none."""
         with refusals():
             check_encodable(wanted)
-            return daemon.act_on_alerts(wanted)
+            analyst = caller.name_or(wanted.analyst)
+            return daemon.act_on_alerts(wanted.model_copy(update={"analyst": analyst}))
 
     @router.post("/api/v1/inbox/actions/{action}/undo", dependencies=analyst)
-    def undo(action: Annotated[int, Path(ge=0, lt=2**63)], given: Undoing) -> ActionResult:
+    def undo(
+        action: Annotated[int, Path(ge=0, lt=2**63)],
+        given: Undoing,
+        caller: Annotated[Caller, Depends(guard.caller)],
+    ) -> ActionResult:
         """Put back the alerts that nobody has changed since, and take back their verdicts."""
         with refusals():
             check_encodable(given)
-            return daemon.undo_action(action, given.analyst)
+            return daemon.undo_action(action, caller.name_or(given.analyst))
 
     @router.get("/api/pages/inbox", include_in_schema=False)
-    def choices(role: Annotated[Role, Depends(guard.role)]) -> InboxChoices:
-        fields, may_act = list(daemon.passed_on), role in _ACTING
+    def choices(caller: Annotated[Caller, Depends(guard.caller)]) -> InboxChoices:
+        fields, may_act = list(daemon.passed_on), caller.has_any(_ACTING)
         return InboxChoices(watches=known_watches(), fields=fields, may_act=may_act)
 
     return router

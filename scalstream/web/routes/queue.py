@@ -9,6 +9,7 @@ from pydantic import Field, StringConstraints
 
 from scalstream.messages import Label, LabelRequest, Model, Tab
 from scalstream.refusals import NotFoundError, RefusedError
+from scalstream.web.callers import MOST_NAME_CHARACTERS, Caller
 from scalstream.web.guard import Guard
 
 MOST_LEASED = 50
@@ -16,7 +17,10 @@ MOST_LABELS = 1000
 Reviewer = Annotated[
     str,
     StringConstraints(
-        strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$"
+        strip_whitespace=True,
+        min_length=1,
+        max_length=MOST_NAME_CHARACTERS,
+        pattern=r"^[^\x00-\x1f\x7f]+$",
     ),
 ]
 
@@ -96,24 +100,31 @@ def review_routes(queue: ReviewQueue, guard: Guard) -> APIRouter:
     router = APIRouter(prefix="/api/v1", dependencies=[Depends(guard.needs("reviewer", "admin"))])
 
     @router.post("/review/leases")
-    def lease(wanted: LeaseRequest) -> Lease:
+    def lease(wanted: LeaseRequest, caller: Annotated[Caller, Depends(guard.caller)]) -> Lease:
         """The next documents for a reviewer. Asking again renews the lease, and repeats them."""
+        reviewer = caller.name_or(wanted.reviewer)
         with _as_http_errors():
-            requests = queue.lease(wanted.reviewer, wanted.count, wanted.watch, wanted.tab)
-            return Lease(requests=requests, progress=queue.progress(wanted.reviewer, wanted.watch))
+            requests = queue.lease(reviewer, wanted.count, wanted.watch, wanted.tab)
+            return Lease(requests=requests, progress=queue.progress(reviewer, wanted.watch))
 
     @router.post("/labels")
-    def submit(given: Labels) -> Receipt:
+    def submit(given: Labels, caller: Annotated[Caller, Depends(guard.caller)]) -> Receipt:
         """Store verdicts, all or none. `retract` undoes the same reviewer's earlier one."""
+        labels = [
+            label.model_copy(update={"reviewer": caller.name_or(label.reviewer)})
+            for label in given.labels
+        ]
         with _as_http_errors():
-            queue.submit(given.labels)
+            queue.submit(labels)
         return Receipt(stored=len(given.labels))
 
     @router.get("/review/progress")
-    def progress(reviewer: Annotated[Reviewer, Query()]) -> Progress:
+    def progress(
+        reviewer: Annotated[Reviewer, Query()], caller: Annotated[Caller, Depends(guard.caller)]
+    ) -> Progress:
         """How much is done, and how much waits."""
         with _as_http_errors():
-            return queue.progress(reviewer)
+            return queue.progress(caller.name_or(reviewer))
 
     return router
 

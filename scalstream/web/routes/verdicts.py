@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, ConfigDict, Field
 from scalstream.engine.labelling.amendments import JudgedCase
 from scalstream.messages import Model
 from scalstream.store.labels import judged_at
+from scalstream.web.callers import Caller
 from scalstream.web.guard import Guard
 from scalstream.web.ports import Daemon, check_encodable, refusals
 
@@ -94,18 +95,30 @@ def verdict_routes(daemon: Daemon, guard: Guard) -> APIRouter:
         )
 
     @router.patch("/{id}", dependencies=admin, status_code=204)
-    def correct(watch: str, id: int, correction: Correction) -> None:
+    def correct(
+        watch: str,
+        id: int,
+        correction: Correction,
+        caller: Annotated[Caller, Depends(guard.caller)],
+    ) -> None:
         """Replace each verdict on the text. One that counted in estimates still does."""
         with refusals():
             check_encodable(correction)
-            daemon.amend_verdict(watch, id, correction.verdict, correction.by)
+            daemon.amend_verdict(watch, id, correction.verdict, caller.name_or(correction.by))
 
     @router.delete("/{id}", dependencies=admin, status_code=204)
-    def remove(watch: str, id: int, removal: Amendment | None = None) -> None:
+    def remove(
+        watch: str,
+        id: int,
+        caller: Annotated[Caller, Depends(guard.caller)],
+        removal: Amendment | None = None,
+    ) -> None:
         """Retract each verdict on the text. To erase the text itself, use `forget`."""
         with refusals():
             check_encodable(removal)
-            daemon.amend_verdict(watch, id, "retract", removal.by if removal else None)
+            daemon.amend_verdict(
+                watch, id, "retract", caller.name_or(removal.by if removal else None)
+            )
 
     return router
 

@@ -1,6 +1,6 @@
 // What every page shares: building elements from text, asking the user, and calling the API.
 
-import { checkServer, request } from "./connection.js";
+import { checkServer, expectSignIn, request } from "./connection.js";
 import { orient } from "./direction.js";
 
 const TOKEN = "scalstream.token";
@@ -81,6 +81,8 @@ export async function api(path, body, method = body === undefined ? "GET" : "POS
     const { status, answer } = await send(path, body, method, token);
     if (status < 400) return answer;
     const detail = describe(answer?.detail) ?? `the server answered ${status}`;
+    const { name, refusal } = [401, 403].includes(status) ? await visitor : {};
+    if (name || refusal) throw new ApiError(status, detail);
     if (status === 401) await replaceToken(token, token ? "That token was not accepted." : "");
     else if (status === 403 && token) await replaceToken(token, await refusalHint(detail));
     else throw new ApiError(status, detail);
@@ -179,4 +181,14 @@ export function keepScrollingClearOf(bar, side) {
 
 keepScrollingClearOf(part("connection"), "top");
 takeToken();
+
+/** What the server knows of sign-in through a proxy: a `name`, a `refusal`, or neither. */
+export const visitor = send("../pages/visitor", undefined, "GET", sessionStorage.getItem(TOKEN)).then(
+  ({ status, answer }) => {
+    if (answer?.name) expectSignIn(answer.sign_out_url);
+    return status === 200 ? answer : {};
+  },
+  () => ({}),
+);
+
 addEventListener("hashchange", () => takeToken() && location.reload());

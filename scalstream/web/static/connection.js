@@ -12,6 +12,10 @@ const notice = Object.assign(document.createElement("p"), { id: "connection", cl
 notice.setAttribute("role", "alert");
 document.body.prepend(notice);
 
+/** Set once a proxy is known to have signed someone in. */
+let signIn = null;
+/** Where to sign in again, while that is needed. */
+let wayBackIn = null;
 let unsaved = null;
 let answers = 0;
 let checking = false;
@@ -22,8 +26,10 @@ export async function request(address, options = {}, limit = REQUEST_LIMIT_MS) {
   const limiter = new AbortController();
   const deadline = setTimeout(() => limiter.abort(), limit);
   try {
-    const response = await fetch(address, { ...options, signal: limiter.signal });
+    const response = await fetch(address, { ...options, ...(signIn && withoutLoginPage(options)), signal: limiter.signal });
     const isOurs = response.headers.get("Content-Type")?.includes("json");
+    wayBackIn = signIn && whereToSignIn(response, isOurs);
+    if (wayBackIn) throw new Error("the sign-in has ended");
     if (GATEWAY_ERRORS.includes(response.status) && !isOurs) throw new Error("only a proxy answered");
     answers += 1;
     show(false);
@@ -34,12 +40,28 @@ export async function request(address, options = {}, limit = REQUEST_LIMIT_MS) {
   }
 }
 
+/** From now on, a request that is turned away means that the sign-in has ended. */
+export function expectSignIn(signOutAddress) {
+  signIn = { signOutAddress };
+}
+
+/** Asked for JSON, a proxy refuses outright, and so disturbs no sign-in in another tab. */
+const withoutLoginPage = ({ headers }) => ({ redirect: "manual", headers: { ...headers, Accept: "application/json" } });
+
+function whereToSignIn({ type, status, headers }, isOurs) {
+  if (type !== "opaqueredirect" && status !== 401 && (status !== 403 || isOurs)) return null;
+  // If the proxy still passes on an identity that has expired, only signing out gets a new one.
+  const isFromDaemon = headers.get("WWW-Authenticate") === "Bearer";
+  return (isFromDaemon && signIn.signOutAddress) || location.href;
+}
+
 export async function checkServer() {
   if (checking) return;
   checking = true;
   const before = answers;
   try {
-    await (await request(new URL("icon.svg", import.meta.url), { cache: "no-store" }, CHECK_LIMIT_MS)).blob();
+    const small = new URL(signIn ? "../api/pages/links" : "icon.svg", import.meta.url);
+    await (await request(small, { cache: "no-store" }, CHECK_LIMIT_MS)).blob();
   } catch {
     if (answers === before) show(true);
   }
@@ -59,11 +81,15 @@ function checkLater() {
 }
 
 function show(isSilent) {
-  const text = isSilent ? `The server does not answer. Trying again. ${consequence()}` : "";
+  const cause = wayBackIn ? "Your sign-in has ended." : "The server does not answer. Trying again.";
+  const text = isSilent ? `${cause} ${consequence()}` : "";
+  // In another tab, so that this one keeps its answers.
+  const link = isSilent && wayBackIn ? { href: wayBackIn, target: "_blank", textContent: "Sign in again" } : null;
   const isBack = !isSilent && !notice.hidden;
   notice.hidden = !isSilent;
   if (isBack) dispatchEvent(new Event("reconnect"));
-  if (notice.textContent !== text) notice.textContent = text;
+  if (notice.textContent === (link ? `${text} ${link.textContent}` : text)) return;
+  notice.replaceChildren(text, ...(link ? [" ", Object.assign(document.createElement("a"), link)] : []));
 }
 
 function consequence() {

@@ -1,6 +1,6 @@
 // The inbox: what an analyst's clicks and keys do.
 
-import { api, ask, element, isSignedIn, part, say, signOut } from "./common.js";
+import { api, ask, element, isSignedIn, part, say, signOut, visitor } from "./common.js";
 import { AlertPane } from "./inbox-alert.js";
 import { addressWith, chosen, chosenState, drawFilter, filterQuery, go } from "./inbox-filter.js";
 import { AlertList } from "./inbox-list.js";
@@ -83,6 +83,7 @@ function campaignOf(alert) {
 }
 
 async function analystName(renaming = false) {
+  if ((await visitor).name) return (await visitor).name;
   let name = sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME);
   if (!name || renaming) {
     const hint = "It is kept with what you do, for your colleagues to see.";
@@ -93,9 +94,9 @@ async function analystName(renaming = false) {
   return name;
 }
 
-function drawName() {
+async function drawName() {
   const name = sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME);
-  Object.assign(part("analyst"), { textContent: name, hidden: !name });
+  Object.assign(part("analyst"), { textContent: name, hidden: !name || Boolean((await visitor).name) });
 }
 
 function ofSelection() {

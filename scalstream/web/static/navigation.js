@@ -1,6 +1,7 @@
 // The links in every page's bar: to each page that this token may open, about the same watch.
 
 import { allowedPages, element, number } from "./common.js";
+import "./visitor.js";
 
 const links = element("nav", { id: "pages", "aria-label": "Pages", hidden: "" });
 document.querySelector(".bar .brand").after(links);

@@ -1,6 +1,6 @@
 // The review page: it draws a worklist, and turns keys and buttons into verdicts.
 
-import { ask, element, keepScrollingClearOf, number, part, say, takeFromAddress } from "./common.js";
+import { ask, element, keepScrollingClearOf, number, part, say, takeFromAddress, visitor } from "./common.js";
 import { reportUnsaved } from "./connection.js";
 import { linkToWatch } from "./navigation.js";
 import { VERDICT_WORDS, showVerdicts } from "./verdicts.js";
@@ -156,10 +156,12 @@ async function askName(value = "") {
 
 const named = takeFromAddress("reviewer");
 if (named) sessionStorage.setItem(NAME, named);
-const reviewer = sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME) ?? (await askName());
+const signedInAs = (await visitor).name;
+const isTurnedAway = Boolean((await visitor).refusal);
+const reviewer = signedInAs ?? sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME) ?? (isTurnedAway ? "" : await askName());
 const work = new Worklist(reviewer, new URLSearchParams(location.search).get("watch") || null, draw);
 
-part("reviewer").hidden = false;
+part("reviewer").hidden = Boolean(signedInAs) || isTurnedAway;
 part("reviewer").addEventListener("click", async () => {
   work.rename(await askName(work.reviewer));
   part("document").focus({ preventScroll: true });

@@ -1,6 +1,6 @@
 // The rows and pager that lists of matches, examples and verdicts share.
 
-import { ask, element, number } from "./common.js";
+import { ask, element, number, visitor } from "./common.js";
 import { passageView } from "./explanation.js";
 
 export const PAGE = 20;
@@ -58,7 +58,7 @@ export function redraw(list, rows) {
 
 /** The name that is kept with a verdict. */
 export async function ownName() {
-  const known = sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME);
+  const known = (await visitor).name ?? sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME);
   if (known) return known;
   const hint = "It is kept with each verdict that you give or change.";
   const name = await ask({ title: "Who are you?", hint, label: "Your name", maxlength: 100, pattern: ".*\\S.*", optional: true });
