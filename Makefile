@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 PROGRAMS := $(CURDIR)/.cache/programs
 PROVIDER := $(CURDIR)/.cache/provider
 
-.PHONY: test-sign-in
+.PHONY: test-sign-in test-llama
 .PHONY: demo install test test-slow test-deploy soak soak-split bench held-out test-label-studio lint broker posts reference
 
 demo: $(INSTALLED) ## Run the engine on a synthetic stream
@@ -29,6 +29,13 @@ test-sign-in: $(INSTALLED) $(PROGRAMS) $(PROVIDER)/bin/oidc-provider-mock ## Sig
 
 $(PROGRAMS):
 	micromamba create --yes --quiet --prefix $@ --channel conda-forge oauth2-proxy=7.15 litestream=0.5.10 rclone
+
+test-llama: $(INSTALLED) .cache/llama ## Test the machine judge's client on llama.cpp, with a small model
+	$(BIN)/pip install --quiet --disable-pip-version-check gguf
+	PATH="$(CURDIR)/.cache/llama/bin:$$PATH" $(BIN)/pytest tests/machine/on_llama.py $(ARGS)
+
+.cache/llama:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge 'llama.cpp=*=cpu*'
 
 $(PROVIDER)/bin/oidc-provider-mock:
 	$(PYTHON) -m venv $(PROVIDER)

@@ -35,14 +35,14 @@ class InputRecord(Model):
 
 
 class Label(Model):
-    """A person's verdict. It names a request, or else a watch and a document."""
+    """A reviewer's verdict. It names a request, or else a watch and a document."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     verdict: Verdict
     """`retract` withdraws this reviewer's earlier verdict."""
     request_id: str | None = None
-    """The `id` of the label request."""
+    """The `id` of the label request, or of the machine request."""
     watch: str | None = None
     """The watch's name, if there is no `request_id`."""
     document_id: str | None = None
@@ -96,8 +96,9 @@ class Alert(WatchMessage):
     """`low` beyond the watch's `priority_alerts_per_day`, and for a campaign's later members."""
     provisional: bool
     """The watch has too few relevant verdicts to aim at its target."""
-    trigger: Literal["score", "review"]
-    """`score` on arrival; `review` when a person finds a relevant document that had no alert."""
+    trigger: Literal["score", "review", "machine"]
+    """`score` on arrival; `review` when a person finds a relevant document that had no alert;
+    `machine` when a machine judge raises a document's low-priority alert to high."""
     text: str
     """The document's text."""
     fields: PassedOn = {}
@@ -115,6 +116,13 @@ class LabelRequest(WatchMessage):
     guidance: str
     """What counts as relevant: the watch's guidance, or else its query."""
     fields: PassedOn = {}
+
+
+class MachineRequest(LabelRequest):
+    """A document for a machine to judge. The label that names it is evidence, and never truth."""
+
+    expires_at: AwareDatetime
+    """After this an answer is ignored."""
 
 
 class Tab(Model):
@@ -237,7 +245,7 @@ class Estimate(WatchMessage):
     precision: Interval | None
     """The relevant share of the same alerts, or of what that classifier passes."""
     high: HighPriority | None = None
-    """Stream: the same two figures for the high-priority `score` alerts."""
+    """Stream: the same two figures for the high-priority `score` and `machine` alerts."""
     tradeoff: list[TradeoffPoint] | None = None
     """Stream: recall against the share of the stream that alerts, from the smallest share."""
     segments: list[Segment] | None = None

@@ -25,6 +25,40 @@ class AuditProgress(Model):
     warnings: list[str]
 
 
+class MachineStatus(Model):
+    """A machine judge's work for one watch. Its figures are of the window, by people's verdicts."""
+
+    asked: int
+    verdicts: dict[str, int]
+    """By verdict."""
+    missing: int
+    """Skipped, unreadable or expired."""
+    pending: int
+    compared: int
+    """Texts of the window that both it and people have judged."""
+    recall: Interval | None
+    """The share of relevant documents that it says yes to."""
+    false_alarms: Interval | None
+    """The share of the others that it says yes to."""
+    precision: Interval | None
+    """The share of its yeses that are relevant."""
+
+
+class EndpointStatus(Model):
+    """How the built-in machine judge fares."""
+
+    model: str
+    problem: str | None
+    """Why its latest try gave no verdict."""
+    failures: int
+    """Tries that got no reply, since this start."""
+    prompt_tokens: int
+    completion_tokens: int
+    tokens_today: int
+    """Of both kinds, in the UTC day."""
+    out_of_tokens: bool
+
+
 class WatchStatus(Model):
     name: str
     revision: int
@@ -63,6 +97,8 @@ class WatchStatus(Model):
     """By first verdict, how often a second reviewer gave the same; null before any did."""
     context_effect: Interval | None = None
     """The share of probes called relevant in poor stretches, less that in rich ones."""
+    machine: MachineStatus | None = None
+    """Null without a machine judge."""
     drift_signals: int
     drifted_at: AwareDatetime | None = None
     """When the last of those came."""

@@ -21,6 +21,7 @@ READ = {"document": messages.InputRecord, "label": messages.Label}
 PUBLISHED = {
     "alert": messages.Alert,
     "label-request": messages.LabelRequest,
+    "machine-request": messages.MachineRequest,
     "estimate": messages.Estimate,
     "event": messages.Event,
     "dead-letter": messages.DeadLetter,

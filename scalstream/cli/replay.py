@@ -65,6 +65,9 @@ def replay(
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
     dates: Dates = None,
+    machine_share: Annotated[
+        float | None, typer.Option(help="Machine verdicts per document, for each watch.")
+    ] = None,
 ) -> None:
     """Run the engine over a labelled file, in order, with a simulated reviewer."""
     from threadpoolctl import threadpool_limits
@@ -74,13 +77,14 @@ def replay(
     from scalstream.encoder import optional_encoder
     from scalstream.offline.simulation.corpus import (
         check_attributes,
+        check_machine_topics,
         check_signals,
         check_topics,
         count_topics,
         read_corpus,
         read_topics,
     )
-    from scalstream.offline.simulation.output import FILE_NAMES, MessageFiles
+    from scalstream.offline.simulation.output import FILE_NAMES, MACHINE_VERDICTS, MessageFiles
     from scalstream.offline.simulation.replay import StreamReplay, replay_settings
     from scalstream.offline.simulation.scorecard import Scorecard
     from scalstream.report.document import render_report
@@ -88,7 +92,13 @@ def replay(
     aim = {"target": parse_target(target), "confident": confident, "priority_share": priority_share}
     watches = [Watch(**dict(watch) | aim) for watch in read_topics(topics)]
     settings = replay_settings(
-        watches, label_share, window, audit_every, segments=segment or (), weight=weight
+        watches,
+        label_share,
+        window,
+        audit_every,
+        segments=segment or (),
+        weight=weight,
+        machine_share=machine_share,
     )
     if corpus.is_fifo() or str(corpus) == "-":
         raise ValueError(f"{corpus} is a pipe, and `replay` reads its corpus twice; save it first")
@@ -98,16 +108,26 @@ def replay(
     say(*check_topics(corpus, labelled, watches), err=True)
     check_signals(corpus, signal or (), reading)
     check_attributes(corpus, paths := attribute_paths(settings, watches), reading)
+    if machine_share:
+        check_machine_topics(corpus, reading)
     model = optional_encoder(encoder)
     report = out / "report.html"
-    refuse_overwriting([corpus, topics], [report, *(out / name for name in FILE_NAMES.values())])
+    written = [report, *(out / name for name in (*FILE_NAMES.values(), MACHINE_VERDICTS))]
+    refuse_overwriting([corpus, topics], written)
     # An interrupted run must not leave an earlier run's report beside its own messages.
     report.unlink(missing_ok=True)
-    card, run = Scorecard(), StreamReplay(settings, label_delay, seed, encoder=model)
+    card = Scorecard()
     documents = counting(
         read_corpus(corpus, signal or (), paths, reading), "Replaying", labelled.total()
     )
     with threadpool_limits(1), MessageFiles(out) as files:
+        run = StreamReplay(
+            settings,
+            label_delay,
+            seed,
+            encoder=model,
+            on_machine_verdict=files.write_machine_verdict,
+        )
         files.write(card.record_messages(run.run(card.record_documents(documents))))
     page = render_report(
         f"Replay of {corpus.name}",
@@ -121,6 +141,7 @@ def replay(
             "Target": target,
             "Encoder": model.name if model else "none",
             "Signals": ", ".join(signal or ["none"]),
+            **({"Machine share": machine_share} if machine_share else {}),
             "Seed": seed,
         },
         queries={watch.name: watch.query for watch in watches},

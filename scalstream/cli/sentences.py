@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from scalstream.messages import Estimate, TradeoffPoint
+from scalstream.report import machine
 from scalstream.report.breakdown import FigureTable, breakdown_tables
 from scalstream.report.words import (
     alert_load,
@@ -65,6 +66,9 @@ def _daemon(snapshot: Snapshot, running: bool, now: datetime) -> Iterator[str]:
             yield f"Kafka deleted up to {count:,} {input} before they were read."
     if snapshot.unsent_messages:
         yield f"Messages waiting to be sent: {snapshot.unsent_messages:,}."
+    if endpoint := snapshot.machine_endpoint:
+        yield machine.endpoint_use(endpoint)
+        yield from machine.endpoint_troubles(endpoint)
     for destination in snapshot.destinations:
         yield from _destination(destination, engine.time)
 
@@ -101,6 +105,8 @@ def _watch(watch: WatchStatus, now: datetime) -> Iterator[str]:
         f" {watch.labels_received:,} received, {watch.labels_pending:,} waiting for a reviewer,"
         f" {watch.labels_expired:,} expired. Relevant texts found: {watch.relevant_found:,}."
     )
+    for sentences in (machine.machine_work, machine.machine_agreement, machine.machine_doubts):
+        yield from sentences(watch)
     if watch.audit:
         yield from describe_audit(watch.audit, now)
     if watch.audit_estimate:

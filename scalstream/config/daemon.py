@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from scalstream.config.credentials import OAuth
 from scalstream.config.engine import Duration, Section, Settings, Watch, attribute_paths
+from scalstream.config.machine import MachineSettings
 from scalstream.config.notifications import Notifications, PublicUrl
 from scalstream.config.sign_in import Role as Role
 from scalstream.config.sign_in import SignIn
@@ -81,6 +82,8 @@ class Topics(Section):
     """Where alerts go."""
     label_requests: TopicName = "scalstream.label-requests"
     """Where documents for reviewers go."""
+    machine_requests: TopicName | None = None
+    """Where documents for a machine judge go, with `machine.publish`."""
     estimates: TopicName = "scalstream.estimates"
     """Where estimates go."""
     events: TopicName | None = None
@@ -157,7 +160,7 @@ class Files(Section):
     labels: Location = Field(default=Path("labels.jsonl"), validate_default=True)
     """Where reviewers' verdicts are read from. It need not exist yet."""
     output: Location = Field(default=Path("out"), validate_default=True)
-    """The folder for the five files of messages."""
+    """The folder for the files of messages."""
     encoding: str = "utf-8"
     """That of `documents`, such as "windows-1252". A byte-order mark overrules it."""
     sheet: str | None = None
@@ -238,6 +241,7 @@ class Config(Settings):
     files: Files | None = None
     http: Http = Http()
     notifications: Notifications = Notifications()
+    machine: MachineSettings | None = None
     log: Log = Log()
 
     @model_validator(mode="after")
@@ -248,6 +252,9 @@ class Config(Settings):
             raise ValueError("give at least one [[watches]] table, with a name and a query")
         for watch in self.watches:
             check_limits(watch)
+        publishes = self.machine is not None and self.machine.publish
+        if publishes and self.kafka and not self.kafka.topics.machine_requests:
+            raise ValueError("machine.publish needs kafka.topics.machine_requests")
         if self.documents.format == "text" and (paths := attribute_paths(self, self.watches)):
             raise ValueError(f'{paths[0]!r} is a path, and needs documents.format = "json"')
         return self
@@ -255,6 +262,6 @@ class Config(Settings):
     @property
     def settings(self) -> Settings:
         """The engine's part alone, so that no secret can reach its state or its jobs."""
-        return Settings.model_construct(
-            **{name: getattr(self, name) for name in Settings.model_fields}
-        )
+        values = {name: getattr(self, name) for name in Settings.model_fields}
+        values["machine"] = self.machine and self.machine.for_the_engine
+        return Settings.model_construct(**values)

@@ -242,6 +242,33 @@ class AuditSettings(Section):
     """The part of a daily or weekly budget that goes to an audit while it runs."""
 
 
+class Machine(Section):
+    """A machine judge, such as a language model. Give one of the two amounts."""
+
+    verdicts_per_day: float | None = Field(default=None, gt=0, le=1e9)
+    """For all watches. The default is 3,000."""
+    share: float | None = Field(default=None, gt=0, le=1)
+    """The same per document for each watch, whatever the clock says."""
+    reviewers: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    """Names of your own consumers that are machines. Over HTTP they get the machine's requests."""
+    publish: bool = False
+    """Write its requests to `kafka.topics.machine_requests`, or to machine-requests.jsonl."""
+    request_expiry: Duration = timedelta(hours=6)
+    """A request still unanswered after this long counts as missing."""
+    raise_alerts: bool = True
+    """Let its verdicts raise low-priority alerts to high, within each watch's allowance."""
+
+    @model_validator(mode="after")
+    def _one_amount(self) -> Self:
+        if self.verdicts_per_day and self.share:
+            raise ValueError("give only one of verdicts_per_day and share")
+        return self
+
+    @property
+    def daily_verdicts(self) -> float:
+        return self.verdicts_per_day or 3000.0
+
+
 class Settings(Section):
     """All that the engine needs to know."""
 
@@ -264,6 +291,7 @@ class Settings(Section):
     budget: Budget = Budget()
     review: ReviewSettings = ReviewSettings()
     audit: AuditSettings = AuditSettings()
+    machine: Machine | None = None
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

@@ -7,6 +7,7 @@
 | `labels`    | the same for labels                                    | pumps.py   |
 | `output`    | sends what is in the outbox                            | pumps.py   |
 | `notify-*`  | sends what waits for one destination                   | sender.py  |
+| `machine`   | asks the built-in machine judge's endpoint             | client.py  |
 | `worker`    | feeds the one process that fits curves and runs audits | worker.py  |
 | `http`      | answers from the last snapshot, or asks the main one   | view.py    |
 

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 
 from scalstream.config.daemon import Config, Documents, Files, Http
 from scalstream.config.engine import Settings
+from scalstream.config.machine import MachineSettings
 from scalstream.config.notifications import Notifications
 from scalstream.daemon.service import serve
 from scalstream.daemon.threads.events import Signalled, WorkQueue
@@ -42,6 +43,7 @@ def embedded(
     http: Http | None = None,
     pass_on: Sequence[str] = (),
     notifications: Notifications | None = None,
+    machine: MachineSettings | None = None,
 ) -> Iterator[Running]:
     """Run the daemon in the background until the block ends, by default on a free loopback port.
 
@@ -51,7 +53,7 @@ def embedded(
     module must be safe to import.
     """
     config = Config(
-        **{name: getattr(settings, name) for name in Settings.model_fields},
+        **{name: getattr(settings, name) for name in Settings.model_fields} | {"machine": machine},
         state=folder / "scalstream.db",
         documents=Documents(pass_on=tuple(pass_on)),
         files=Files(documents=folder, labels=folder / "labels.jsonl", output=folder / "out"),

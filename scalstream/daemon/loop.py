@@ -12,6 +12,7 @@ from scalstream.config.engine import Watch
 from scalstream.daemon.clock import Clock
 from scalstream.daemon.gaps import marked_status
 from scalstream.daemon.intake import RecordIntake, WrongLayoutError
+from scalstream.daemon.machine.feed import MachineFeed
 from scalstream.daemon.maintenance.forgetting import expire_text
 from scalstream.daemon.notifications.notifier import Notifier
 from scalstream.daemon.split.coordinator import absorb_reports
@@ -50,12 +51,14 @@ class Loop:
         reload: Callable[[], Sequence[Watch] | None],
         url: str,
         awaited: Sequence[str] = (),
+        machine: MachineFeed | None = None,
     ) -> None:
         """`awaited` names other parts that must work before the daemon is ready."""
         self._stored, self._config, self._store = stored, stored.config, stored.store
         self._work_queue = work_queue
         self._readers, self._sender, self._worker = readers, sender, worker
         self._notifier, self._reload, self._url = notifier, reload, url
+        self._machine = machine
         self._intake = RecordIntake(stored)
         self._clock = Clock(stored.store.time_reached())
 
@@ -107,7 +110,8 @@ class Loop:
         drained = not self._open_inputs and not self._unsent and self._notifier.is_settled
         if self._deadline is not None:
             return drained or time.monotonic() > self._deadline
-        return drained and not self._stored.engine.jobs_pending
+        judged = self._machine is None or self._machine.is_settled
+        return drained and judged and not self._stored.engine.jobs_pending
 
     def _step(self, wait: float) -> None:
         taken = []
@@ -128,6 +132,8 @@ class Loop:
         self._release_readers()
         self._do_upkeep()
         self._notifier.after_commit()  # after the upkeep, which erases what is too old to send
+        if self._machine:
+            self._machine.after_commit(now)
         while self._waiting_calls:
             call, result = self._waiting_calls.pop()
             call.answer.set_result(result)
@@ -149,6 +155,8 @@ class Loop:
                 self._note("output", None)
             case events.Notified():
                 self._notifier.note(event)
+            case events.MachineReplied() if self._machine:
+                self._machine.note(event, now)
             case events.Finished(job, result):
                 self._stored.engine.finish(job, result, now)
             case events.Trouble(part, problem):
@@ -271,6 +279,7 @@ class Loop:
             jobs_pending=stored.engine.jobs_pending,
             worker_restarts=self._worker.restarts,
             encoder=encoder,
+            machine_endpoint=self._machine.status(now) if self._machine else None,
             destinations=self._notifier.statuses(),
         )
         self._store.save_snapshot(snapshot)

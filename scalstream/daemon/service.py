@@ -16,6 +16,8 @@ from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon import logs
 from scalstream.daemon.encoding import MOST_BYTES_AT_ONCE, MOST_RECORDS_AT_ONCE
 from scalstream.daemon.loop import Loop
+from scalstream.daemon.machine.client import MachineClient
+from scalstream.daemon.machine.feed import MachineFeed
 from scalstream.daemon.notifications.notifier import Notifier
 from scalstream.daemon.notifications.sender import NotificationSender
 from scalstream.daemon.split.coordinator import Publisher
@@ -78,6 +80,8 @@ def serve(
     notifying = [
         NotificationSender(to, config, work_queue) for to in config.notifications.destinations
     ]
+    endpoint = config.machine.endpoint if config.machine else None
+    judging = [MachineClient(endpoint, work_queue)] if endpoint else []
     readers: dict[Input, InputReader] = {}
     if config.kafka:
         sources, sink = _kafka(config, Cluster(config.kafka))
@@ -102,10 +106,14 @@ def serve(
             )
         sender, worker = Sender(sink, work_queue), Worker(work_queue)
         parts: list[ServiceThread] = [*readers.values(), sender, worker, *publishers, *notifying]
+        parts += judging
         url = url_of(listener)
         awaited = [part.name for part in publishers]
         notifier = Notifier(stored, notifying)
-        loop = Loop(stored, work_queue, readers, sender, notifier, worker, reload, url, awaited)
+        machine = MachineFeed(stored.engine, *judging) if judging else None
+        loop = Loop(
+            stored, work_queue, readers, sender, notifier, worker, reload, url, awaited, machine
+        )
         view = View(loop, work_queue, parts, stored)
         parts.append(HttpServer(create_app(view, guard), listener, work_queue))
 

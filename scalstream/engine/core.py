@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 
 from scalstream.config.engine import Settings, Watch
 from scalstream.engine import erasure, inspection, intake
+from scalstream.engine.budget.machine import Tokens
 from scalstream.engine.labelling import amendments
 from scalstream.engine.labelling.imports import which_are_new
 from scalstream.engine.labelling.verdicts import VerdictEffect
+from scalstream.engine.machine.judge import MachineJudge
 from scalstream.engine.parts import Parts
 from scalstream.engine.screening.arrivals import Arrival, with_embeddings
 from scalstream.engine.screening.policy import Policy
@@ -27,7 +30,8 @@ from scalstream.engine.watches.marks import marks_between
 from scalstream.engine.watches.registry import RegisteredWatch
 from scalstream.learning.embeddings import Encoder, has_embedding
 from scalstream.learning.explanation import Explainer
-from scalstream.messages import Alert, Label, LabelRequest, Tab, Verdict
+from scalstream.messages import Alert, Label, LabelRequest, MachineRequest, Tab, Verdict
+from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.sampling.reservoir import SampledDocument
 from scalstream.status import Status
 from scalstream.text.document import Document
@@ -103,8 +107,9 @@ class Engine:
             pace, policies = parts.budget.pace(now, len(batch)), []
             for watch in () if history else parts.watches.live.values():
                 labels = intake.allowance(parts, watch, pace, period, now)
+                labels = intake.with_machine(parts, watch, labels, now, len(batch))
                 alerts = parts.quota.left(watch, now), parts.quota.left_for_campaigns(watch, now)
-                policies.append(intake.policy_for(parts, watch, pace, labels, *alerts))
+                policies.append(intake.policy_for(parts, watch, pace, labels, *alerts, now))
             policy = Policy(
                 ranker, sample.cutoff_for(period), tuple(policies), parts.campaigns.live
             )
@@ -141,18 +146,27 @@ class Engine:
 
     def label(self, label: Label, now: float) -> None:
         """A label that repeats one on record changes nothing."""
-        self._apply(self._parts.verdicts.record(label, now), now)
+        if machine := self._machine_behind(label):
+            machine.answer(label, now)
+        else:
+            self._apply(self._parts.verdicts.record(label, now), now)
 
     def label_all(self, labels: Sequence[Label], now: float) -> None:
         """Answers to leased requests: all of them are recorded, or none."""
         for label in labels:
-            self._parts.verdicts.subject_of(label)
+            (self._machine_behind(label) or self._parts.verdicts).subject_of(label)
         for label in labels:
-            self._apply(self._parts.verdicts.record(label, now, in_person=True), now)
+            if machine := self._machine_behind(label):
+                with suppress(NotFoundError):  # an earlier one has closed its question
+                    machine.answer(label, now)
+            else:
+                self._apply(self._parts.verdicts.record(label, now, in_person=True), now)
 
     def import_labels(self, labels: Sequence[Label], now: float) -> list[int | None]:
         """Volunteer all of them, or none. Returns each one's case, or None if it was on record."""
         parts, numbers = self._parts, []
+        if any(map(self._machine_behind, labels)):
+            raise RefusedError("a machine's verdicts cannot be imported", "machine_label")
         new = which_are_new(
             labels, parts.watches, parts.cases, self._context.secret.fingerprint_key
         )
@@ -172,7 +186,22 @@ class Engine:
     ) -> list[LabelRequest]:
         """Up to `count` requests that nobody else is working on, the reviewer's own first."""
         self._now = now
+        if (machine := self._parts.machine) and machine.is_named(reviewer):
+            return machine.lease(reviewer, count, watch, now)
         return self._parts.requests.lease(reviewer, count, watch, now, tab)
+
+    def machine_requests(self, count: int) -> list[MachineRequest]:
+        """The oldest open ones, for the built-in client. It changes nothing."""
+        return self._parts.machine.oldest(count) if self._parts.machine else []
+
+    @property
+    def tokens(self) -> Tokens:
+        """What the built-in client has used."""
+        return self._parts.machine.budget.tokens if self._parts.machine else Tokens()
+
+    def count_tokens(self, prompt: int, completion: int, now: float) -> None:
+        assert self._parts.machine
+        self._parts.machine.budget.count_tokens(prompt, completion, now)
 
     def still_means(self, watch: str, revision: int) -> bool:
         """Whether the watch is there, and has not been redefined since this revision."""
@@ -180,6 +209,8 @@ class Engine:
 
     def workload(self, reviewer: str, watch: str | None = None) -> tuple[int, int]:
         """The requests that this reviewer has answered, and the open ones that they can have."""
+        if (machine := self._parts.machine) and machine.is_named(reviewer):
+            return machine.workload(watch)
         return self._parts.requests.workload(reviewer, watch, self._now)
 
     def explainers(self) -> dict[str, Explainer]:
@@ -234,6 +265,9 @@ class Engine:
         self._expire(watermark, now)
         for watch in parts.watches.live.values():
             parts.requests.expire(watch, now)
+        if parts.machine:
+            parts.machine.budget.grant_for_time(now)
+            parts.machine.expire(now)
         parts.backfill.schedule()
         parts.trainer.schedule()
         parts.estimator.schedule(now)
@@ -293,9 +327,15 @@ class Engine:
         parts.quota.turn_back(now)
         parts.audits.turn_back(now)
         parts.requests.queue.turn_back(seconds)
+        parts.questions.turn_back(seconds)
         for cases in parts.cases.values():
             cases.turn_back(seconds)
         self._rebuild()
+
+    def _machine_behind(self, label: Label) -> MachineJudge | None:
+        """The machine judge, if the label is a machine's."""
+        machine = self._parts.machine
+        return machine if machine and machine.gave(label) else None
 
     def _apply(self, effect: VerdictEffect | None, now: float) -> None:
         """The one place where a verdict reaches the model, the alerts, drift and the audits."""
@@ -335,6 +375,8 @@ class Engine:
 
     def _begin_batch(self, documents: int, now: float) -> None:
         self._parts.budget.grant_for_documents(documents, now)
+        if machine := self._parts.machine:
+            machine.budget.grant(documents, self._parts.budget.pace(now, documents), now)
         for watch in self._parts.watches.active:
             self._parts.priority.grant(watch, documents, now)
             if not self._parts.cases[watch.number].pending:  # any wait for a verdict starts now
@@ -360,6 +402,8 @@ class Engine:
         cases = self._parts.cases[watch.number]
         self._parts.tallies.drop(watch.number, slices)
         cases.drop_sightings(cases.sighted.values(), slices)
+        if unanswered := self._parts.questions.drop_slices(watch.number, slices):
+            self._parts.track_record.note_missing(watch.number, unanswered)
 
     def _after_erasure(self, erased: erasure.Erased) -> erasure.Erased:
         if erased.cases or erased.sampled:

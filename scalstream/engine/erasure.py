@@ -25,6 +25,7 @@ class Erased(NamedTuple):
 def texts_named(parts: Parts, ids: Collection[str], case_numbers: Collection[int]) -> set[int]:
     """The fingerprints of the texts that are kept under these document ids, or in these cases."""
     found = {s.fingerprint for s in parts.sample.by_number.values() if s.document.id in ids}
+    found |= {each.fingerprint for each in parts.questions if each.document.id in ids}
     for case in _all_cases(parts):
         named = [case.document_id, *(request.document_id for request in case.requests)]
         if case.number in case_numbers or any(name in ids for name in named):
@@ -64,9 +65,13 @@ def _erase(parts: Parts, fingerprints: Collection[int], cases: list[Case]) -> Er
             new,
             Document("erased", f"{_BLANK} {new:016x})"),
         )
+    questions = parts.questions.erase(fingerprints)
+    for question in questions:
+        parts.track_record.note_missing(question.watch)
     erased = Erased(
         blanks={fingerprint: blank for fingerprint, (_, blank) in blanks.items()},
-        requests={request.id: case.fingerprint for case in cases for request in case.requests},
+        requests={request.id: case.fingerprint for case in cases for request in case.requests}
+        | {question.id: question.fingerprint for question in questions},
         cases={case.number for case in cases},
         labels=sum(len(case.opinions) for case in cases),
         sampled=parts.sample.erase(blanks),

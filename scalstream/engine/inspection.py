@@ -44,7 +44,8 @@ def inspect(parts: Parts, watch: RegisteredWatch, now: float) -> Inspection | No
         return None
     confirmed = parts.cases[watch.number].labelled[True][-_MOST_CONFIRMED:]
     alerts = parts.quota.left(watch, now), parts.quota.left_for_campaigns(watch, now)
-    own = policy_for(parts, watch, parts.budget.pace(now), (Inclusion.spending(0, 0), 0), *alerts)
+    no_labels = Inclusion.spending(0, 0), 0
+    own = policy_for(parts, watch, parts.budget.pace(now), no_labels, *alerts, now)
     return Inspection(
         explainer=explainer,
         examples=parts.trainer.examples(watch),

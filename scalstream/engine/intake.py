@@ -31,9 +31,32 @@ def allowance(
 ) -> Allowance:
     """Nobody is asked about arrivals that are too old for the window."""
     backlog, focus = parts.requests.queue.backlog, parts.thresholds.focus(watch)
+    pace = parts.machine.budget.left_for_people(watch, pace) if parts.machine else pace
     inclusion, labels = parts.budget.for_stream(watch, own_pace(parts, watch, pace), backlog, focus)
     stale = parts.sample.window.is_stale(period, now)
     return Inclusion.spending(0, 0) if stale else inclusion, labels
+
+
+def machine_allowance(
+    parts: Parts, watch: RegisteredWatch, arriving: int, now: float, full: bool = False
+) -> Allowance:
+    """With `full`, the most that it could be, for screeners."""
+    assert parts.machine
+    backlog = 0 if full else len(parts.questions.of(watch.number).open)
+    pace = own_pace(parts, watch, parts.machine.budget.pace(now, arriving))
+    return parts.machine.budget.for_stream(
+        watch, pace, backlog, parts.thresholds.focus(watch), full
+    )
+
+
+def with_machine(
+    parts: Parts, watch: RegisteredWatch, labels: Allowance, now: float, arriving: int | None = None
+) -> Allowance:
+    """What screening draws for people and the machine together. Screeners give no `arriving`."""
+    if not parts.machine:
+        return labels
+    inclusion, verdicts = machine_allowance(parts, watch, arriving or 0, now, arriving is None)
+    return labels[0].covering(inclusion), labels[1] + verdicts
 
 
 def policy_for(
@@ -43,12 +66,15 @@ def policy_for(
     labels: Allowance,
     alerts: int | None,
     later_members: int | None,
+    now: float,
 ) -> WatchPolicy:
     """`alerts` and `later_members` are the most alerts in all, and for those of campaigns."""
     model, high, priority = parts.trainer.model(watch), parts.priority.left(watch), -math.inf
     if high is not None:
         ranked = parts.tallies.share_ranked(watch.number)
         share = parts.priority.share(watch, ranked * parts.sample.window.documents_per_day)
+        if parts.machine:
+            share = parts.machine.high_by_score(watch, parts.thresholds.outlook(watch), share, now)
         priority = parts.thresholds.high_score(watch, model, share)
     breakdown = Breakdown.of(parts.context.settings, watch.settings)
     tallies, weight = parts.tallies.of(watch.number).values(), breakdown.weight
@@ -107,3 +133,7 @@ def absorb(parts: Parts, digest: Digest, now: float, era: str | None = None) -> 
             covered = parts.tallies.share_covered(watch.number)
             parts.trainer.add_ranks(watch, digest.watches[watch.number], covered)
             parts.draws.add(watch.number, digest, time_slice, inclusion, now)
+            if parts.machine and not parts.sample.window.is_stale(period, now):
+                wanted, verdicts = machine_allowance(parts, watch, digest.documents, now)
+                chances = wanted.thinned(digest.watches[watch.number].by_rank, verdicts)
+                parts.machine.ask(watch, digest, time_slice.number, inclusion, chances, now)

@@ -2,6 +2,7 @@
 
 from scalstream.engine.audits.scheduler import AuditScheduler, audited_documents
 from scalstream.engine.budget.labels import LabelBudget
+from scalstream.engine.budget.machine import MachineBudget
 from scalstream.engine.estimates.drift import DriftSignals
 from scalstream.engine.estimates.estimator import StreamEstimator
 from scalstream.engine.estimates.thresholds import Thresholds
@@ -12,6 +13,9 @@ from scalstream.engine.labelling.reviewer_stats import ReviewerStats
 from scalstream.engine.labelling.top_up import TopUp
 from scalstream.engine.labelling.verdicts import Verdicts
 from scalstream.engine.labelling.watch_cases import AllCases
+from scalstream.engine.machine.judge import MachineJudge
+from scalstream.engine.machine.questions import Questions
+from scalstream.engine.machine.track_record import TrackRecord
 from scalstream.engine.models.backfill import Backfill
 from scalstream.engine.models.cold_start import ColdStart
 from scalstream.engine.models.trainer import Trainer
@@ -47,7 +51,15 @@ class Parts:
         probes = self.probes = ProbeSchedule(context, watches, cases, stats)
         requests = self.requests = LabelRequests(context, watches, budget, cases, probes)
         self.verdicts = Verdicts(context, watches, sample, cases, requests, stats)
-        self.draws = StreamDraws(sample, tallies, cases, requests)
+        draws = self.draws = StreamDraws(sample, tallies, cases, requests)
+        questions = self.questions = Questions(context)
+        track_record = self.track_record = TrackRecord(context)
+        self.machine: MachineJudge | None = None
+        if context.settings.machine:
+            self.machine = MachineJudge(
+                context, watches, budget, self.priority, quota, draws, questions, track_record,
+                MachineBudget(context, watches, sample.window, rate),
+            )  # fmt: skip
         self.top_up = TopUp(watches, sample, tallies, budget, cases, requests)
         thresholds = self.thresholds = Thresholds(context, cases)
         trainer = self.trainer = Trainer(context, watches, sample, cases, thresholds.alert_share)
@@ -55,8 +67,9 @@ class Parts:
         self.cold_start = ColdStart(context, watches, sample, budget, cases, requests, trainer)
         self.drift = DriftSignals(context)
         estimator = self.estimator = StreamEstimator(
-            context, watches, sample, tallies, quota, cases, stats, trainer, thresholds, events
-        )
+            context, watches, sample, tallies, quota, cases, stats, trainer, thresholds, events,
+            questions, track_record,
+        )  # fmt: skip
         self.audits = AuditScheduler(
             context, watches, sample, rate, budget, cases, requests, trainer, estimator
         )

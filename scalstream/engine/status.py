@@ -6,6 +6,7 @@ from typing import Literal
 from scalstream.config.engine import Watch
 from scalstream.engine.audits.run import AuditRun
 from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT
+from scalstream.engine.machine.status import machine_status
 from scalstream.engine.parts import Parts
 from scalstream.engine.state.context import DAY, moment
 from scalstream.engine.watches.registry import RegisteredWatch
@@ -92,6 +93,7 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
         relevant_found=len(cases.labelled[True]),
         agreement=reliability.agreement,
         context_effect=reliability.context_effect,
+        machine=parts.machine and machine_status(parts.questions, parts.track_record, number),
         drift_signals=drift.drift_signals,
         drifted_at=None if drift.drifted_at is None else moment(drift.drifted_at),
         audits_completed=audits.audits_completed,

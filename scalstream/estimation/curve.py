@@ -1,13 +1,16 @@
 """The chance that an arrival is relevant, as a smooth function of its score, rank and slice."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
 from scipy.special import softmax
 
 from scalstream.estimation.cells import unpack
-from scalstream.estimation.evidence import Census
+from scalstream.estimation.evidence import Census, Evidence, Outcome
+from scalstream.estimation.machine_errors import ErrorTerms, JointLikelihood, Observations
 from scalstream.estimation.posterior import Floats, Likelihood, Posterior
 from scalstream.estimation.prior import Prior, Terms, mean_and_root
 from scalstream.estimation.shapes import SHAPES, Shapes
@@ -26,7 +29,7 @@ class ShapeFit:
     posterior: Posterior
 
     def coefficients(self, z: Floats) -> Floats:
-        return self.mean[:, None] + self.root @ z
+        return self.mean[:, None] + self.root @ z[: len(self.mean)]
 
 
 @dataclass(frozen=True)
@@ -38,42 +41,78 @@ class Curve:
     """For the rows of the census."""
     fits: list[ShapeFit]
     weights: Floats
+    errors: ErrorTerms | None = None
+    """A machine judge's, for the same rows. In each fit their coefficients follow the curve's."""
 
     @classmethod
     def fit(
         cls, census: Census, relevant: Floats, labelled: Floats, shapes: Shapes = SHAPES
     ) -> "Curve":
         """The counts are those of each row's sample."""
-        rank_bins, scores, _ = unpack(census.cells)
-        prior, seen = Prior.of(census), labelled > 0
-        terms = prior.terms(rank_bins, scores, census.ages)
-        # At an onset the stream changes within the slice, so that its labels say less still.
-        worth = LABEL_WORTH / (1 + _ONSET_DISCOUNT * prior.onsets[census.ages[seen]])
-        counts = worth * relevant[seen], worth * labelled[seen]
-        offset, basis = terms.offset[seen], terms.basis[seen]
-        fits: list[ShapeFit] = []
-        log_weights = []
-        for tail, speed in product(shapes.tails, shapes.speeds):
-            mean, root = mean_and_root(tail, speed, basis.shape[1])
-            start = None
-            if fits:  # the last fit's curve is nearly this one's
-                last = fits[-1].coefficients(fits[-1].posterior.mode[:, None])[:, 0]
-                start = np.asarray(np.linalg.solve(root, last - mean), np.float64)
-            posterior = Posterior.fit(
-                Likelihood(offset + basis @ mean, basis @ root, *counts), start
-            )
-            fits.append(ShapeFit(mean, root, posterior))
-            log_weights.append(np.log(tail.weight * speed.weight) + posterior.log_evidence)
-        return cls(prior, terms, fits, softmax(log_weights))
+        prior, terms, worth = _before_labels(census)
+        seen = labelled > 0
+        likelihood = partial(
+            Likelihood, relevant=(worth * relevant)[seen], labelled=(worth * labelled)[seen]
+        )
+        labelled_rows = Terms(terms.offset[seen], terms.basis[seen])
+        return cls(prior, terms, *_fits(labelled_rows, likelihood, shapes))
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Curve":
+        """With any verdicts of a machine, its errors are fitted at the same time."""
+        if evidence.machine is None:
+            return cls.fit(evidence, *evidence.labels)
+        prior, terms, worth = _before_labels(evidence)
+        declines = bool(evidence.machine.counts[Outcome.DECLINED].any())
+        errors = ErrorTerms.of(prior, unpack(evidence.cells)[0], evidence.ages, declines)
+        rows, successes, trials = Observations.of(evidence, worth)
+        likelihood = partial(
+            JointLikelihood, relevant=successes, labelled=trials, errors=errors, rows=rows
+        )
+        return cls(prior, terms, *_fits(terms, likelihood, SHAPES), errors)
 
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         """Coefficients, one draw a column."""
+        return self.draw_with_errors(count, random)[0]
+
+    def draw_with_errors(self, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        """The same, and those of the machine's errors."""
         counts = np.diff((count * np.append(0, self.weights.cumsum())).round().astype(int)).tolist()
-        drawn = zip(self.fits, counts, strict=True)
-        return np.hstack([f.coefficients(f.posterior.draw(n, random)) for f, n in drawn if n])
+        drawn = [
+            (f, f.posterior.draw(n, random)) for f, n in zip(self.fits, counts, strict=True) if n
+        ]
+        of_errors = np.hstack([z[len(fit.mean) :] for fit, z in drawn])
+        return np.hstack([fit.coefficients(z) for fit, z in drawn]), of_errors
 
     @property
     def likeliest(self) -> Floats:
         """The chance for each row of the census."""
         modes = np.hstack([fit.coefficients(fit.posterior.mode[:, None]) for fit in self.fits])
         return self.terms.chances(modes) @ self.weights
+
+
+def _before_labels(census: Census) -> tuple[Prior, Terms, Floats]:
+    """The prior, its terms for each row, and what a label counts for there."""
+    (rank_bins, scores, _), prior = unpack(census.cells), Prior.of(census)
+    # At an onset the stream changes within the slice, so that its labels say less still.
+    worth = LABEL_WORTH / (1 + _ONSET_DISCOUNT * prior.onsets[census.ages])
+    return prior, prior.terms(rank_bins, scores, census.ages), worth
+
+
+def _fits(
+    terms: Terms, likelihood: Callable[[Floats, Floats], Likelihood], shapes: Shapes
+) -> tuple[list[ShapeFit], Floats]:
+    """One for each shape, and their weights. `likelihood` takes an offset and a basis."""
+    fits: list[ShapeFit] = []
+    log_weights = []
+    for tail, speed in product(shapes.tails, shapes.speeds):
+        mean, root = mean_and_root(tail, speed, terms.basis.shape[1])
+        start = None
+        if fits:  # the last fit's curve is nearly this one's
+            start = fits[-1].posterior.mode.copy()
+            last = fits[-1].coefficients(start[:, None])[:, 0]
+            start[: len(mean)] = np.linalg.solve(root, last - mean)
+        shaped = likelihood(terms.offset + terms.basis @ mean, terms.basis @ root)
+        fits.append(ShapeFit(mean, root, Posterior.fit(shaped, start)))
+        log_weights.append(np.log(tail.weight * speed.weight) + fits[-1].posterior.log_evidence)
+    return fits, softmax(log_weights)

@@ -1,6 +1,7 @@
 """All that is known of one watch's window, arranged for the curve."""
 
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +25,30 @@ class Sightings:
     """Of `copies`. Those that came before the request are estimated from the reservoir."""
     drawn: NDArray[np.bool_]
     """One of these copies was drawn by its key, which makes the text a sample of its row."""
+
+
+class Outcome(IntEnum):
+    """Of a question to a machine judge. The numbers are stored."""
+
+    NO = 0
+    YES = 1
+    DECLINED = 2
+    """It skipped the text, or gave no usable reply. Models do that more with harmful texts."""
+
+
+@dataclass(frozen=True)
+class MachineEvidence:
+    """What a machine judge has said. It has one outcome for a text, in one arrival's row."""
+
+    counts: Floats
+    """By outcome and row."""
+    raised: Floats
+    """By row, those of its yeses that made a low alert high."""
+    outcomes: Integers
+    """For each text that people were asked about, or -1."""
+    rows: Integers
+    was_raised: NDArray[np.bool_]
+    """For each of those texts too."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +92,7 @@ class Evidence(Census):
     """For each text, the π under which it was drawn."""
     rechecks: tuple[int, int] = (0, 0)
     """Of the further opinions on relevant texts, how many overlooked it, and how many there are."""
+    machine: MachineEvidence | None = None
 
     @cached_property
     def copies(self) -> Floats:
@@ -79,13 +105,29 @@ class Evidence(Census):
         repeats = seen.copies * (1 - 1 / self.copies[seen.texts].clip(1))
         return (super().distinct - self.by_row(seen.rows, repeats)).clip(0)
 
+    @cached_property
+    def apart(self) -> NDArray[np.bool_]:
+        """The texts that are counted one by one: those with a verdict, or with copies."""
+        apart: NDArray[np.bool_] = ~np.isnan(self.verdicts) | (self.copies > 1)
+        return apart
+
+    @cached_property
+    def unlabelled(self) -> Floats:
+        """The other arrivals of each row."""
+        seen = self.sightings
+        counted = self.by_row(seen.rows, seen.copies * self.apart[seen.texts])
+        return (self.documents - counted).clip(0).round()
+
     @property
     def relevant_drawn(self) -> int:
         return int((self.verdicts[self.sightings.texts[self.sightings.drawn]] > 0.5).sum())
 
     @cached_property
     def labels(self) -> tuple[Floats, Floats]:
-        """Each row's relevant and labelled counts, scaled to Kish's effective sample size.
+        return self.labels_among(np.ones(len(self.verdicts), bool))
+
+    def labels_among(self, among: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+        """Each row's relevant and labelled texts, scaled to Kish's effective sample size.
 
         A text stands for its copies over the chance that any of them is drawn, less the copies
         themselves, which are counted exactly. So a flood weighs no more than a certain draw.
@@ -95,9 +137,8 @@ class Evidence(Census):
         Labels in campaigns are left out: they say little of other documents.
         """
         seen = self.sightings
-        observed = (
-            seen.drawn & ~np.isnan(self.verdicts[seen.texts]) & (self.campaigns[seen.rows] == 0)
-        )
+        answered = among & ~np.isnan(self.verdicts)
+        observed = seen.drawn & answered[seen.texts] & (self.campaigns[seen.rows] == 0)
         rows, texts = seen.rows[observed], seen.texts[observed]
         chances = 1 - (1 - self.chances[texts]) ** self.copies[texts]
         weights = self.copies[texts] * (1 / chances - 1) + 1

@@ -36,9 +36,8 @@ def draw_relevant(evidence: Evidence, chances: Floats, random: np.random.Generat
     seen, draws = evidence.sightings, chances.shape[1]
     unanswered = np.isnan(evidence.verdicts)
     # A text without a verdict is drawn once for all of its copies.
-    apart = ~unanswered | (evidence.copies > 1)
+    apart, unlabelled = evidence.apart, evidence.unlabelled
     counted = seen.copies * apart[seen.texts]
-    unlabelled = (evidence.documents - evidence.by_row(seen.rows, counted)).clip(0).round()
     rest = unlabelled > 0
     found = random.binomial(unlabelled[rest, None].astype(np.int64), chances[rest])
 

@@ -36,10 +36,24 @@ class Likelihood:
     relevant: Floats
     labelled: Floats
 
+    @property
+    def width(self) -> int:
+        return int(self.basis.shape[1])
+
+    def logits(self, coefficients: NDArray[np.floating]) -> NDArray[np.floating]:
+        """For each column of `coefficients`."""
+        kind = coefficients.dtype  # single precision is enough to weigh draws, and twice as fast
+        return np.asarray(
+            self.offset[:, None].astype(kind) + self.basis.astype(kind) @ coefficients
+        )
+
+    def linearised(self, coefficients: Floats) -> tuple[Floats, Floats]:
+        """The logits at one point, and their slopes on each coefficient."""
+        return self.offset + self.basis @ coefficients, self.basis
+
     def log_posterior(self, coefficients: NDArray[np.floating]) -> Floats:
         """Unnormalised, for each column of `coefficients`."""
-        kind = coefficients.dtype  # single precision is enough to weigh draws, and twice as fast
-        logits = self.offset[:, None].astype(kind) + self.basis.astype(kind) @ coefficients
+        logits = self.logits(coefficients)
         softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
         fit = self.relevant @ logits - self.labelled @ softplus
         density: Floats = fit - 0.5 * (coefficients**2).sum(axis=0)
@@ -56,11 +70,11 @@ class Posterior:
     @classmethod
     def fit(cls, likelihood: Likelihood, start: Floats | None = None) -> "Posterior":
         """Laplace's approximation, by Newton's method with step halving."""
-        basis = likelihood.basis
-        mode = np.zeros(basis.shape[1]) if start is None else start
+        mode = np.zeros(likelihood.width) if start is None else start
         height = likelihood.log_posterior(mode[:, None])[0]
         for _ in range(100):
-            chance = expit(likelihood.offset + basis @ mode)
+            logits, basis = likelihood.linearised(mode)
+            chance = expit(logits)
             gradient = basis.T @ (likelihood.relevant - likelihood.labelled * chance) - mode
             scaled = basis * np.sqrt(likelihood.labelled * chance * (1 - chance))[:, None]
             root = cholesky(scaled.T @ scaled + np.eye(len(mode)), lower=True, check_finite=False)

@@ -34,9 +34,9 @@ def _wiggles(places: Floats, length: float) -> Floats:
 
 _SCORES = np.arange(-9, 4.1, 0.25)
 _SCORE_WIGGLES = 0.7 * _wiggles(_SCORES, 1.2)
-_RANK_WIGGLES = 0.35 * _wiggles(np.log(RANK_CENTRES), 2.0)
+RANK_WIGGLES = 0.35 * _wiggles(np.log(RANK_CENTRES), 2.0)
 _AGES = np.arange(SLICES)
-_SLICE_EFFECTS = np.linalg.cholesky(0.6 ** np.abs(_AGES[:, None] - _AGES))
+SLICE_EFFECTS = np.linalg.cholesky(0.6 ** np.abs(_AGES[:, None] - _AGES))
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Prior:
         )
         # By Bayes's rule, a burst multiplies the odds at every score by its own size.
         surge = 0 * level if ages is None else self.surges[ages]
-        slices = _SLICE_EFFECTS[0 * rank_bins if ages is None else ages.clip(max=SLICES - 1)]
+        slices = SLICE_EFFECTS[0 * rank_bins if ages is None else ages.clip(max=SLICES - 1)]
         onset = 0 * level if ages is None else self.onsets[ages]
         sudden = (
             _ONSET_DOUBT
@@ -135,7 +135,7 @@ class Prior:
         )
         columns = [
             trend,
-            _RANK_WIGGLES[rank_bins],
+            RANK_WIGGLES[rank_bins],
             _SCORE_WIGGLES[np.searchsorted(_SCORES, scores)],
             *([own_curve] if self.earlier_ranker else []),
             surge[:, None] * np.column_stack([0.6 * level, 0.3 * tilts[0], 0.3 * tilts[1]]),

@@ -137,7 +137,8 @@ def alert_load(watch: WatchStatus) -> Iterator[str]:
         yield f"Lately {percent(watch.alert_share)} of all documents alert."
     if watch.high_alerts_left is None:
         return
-    yield f"High priority: {watch.high_alerts:,} sent, and {watch.high_alerts_left:,} saved up."
+    sent = watch.high_alerts + watch.alerts.get("machine", 0)
+    yield f"High priority: {sent:,} sent, and {watch.high_alerts_left:,} saved up."
 
 
 def high_priority_catch(watch: WatchStatus) -> Iterator[str]:

@@ -75,6 +75,11 @@ class Inclusion:
         chances: Floats = (self.scale / RANK_CENTRES.clip(self.head)).clip(self.floor, 1)
         return chances
 
+    def covering(self, other: "Inclusion") -> "Inclusion":
+        """Chances that are nowhere smaller than either's."""
+        scale, floor = max(self.scale, other.scale), max(self.floor, other.floor)
+        return Inclusion(scale, floor, min(self.head, other.head))
+
     def thinned(self, arrivals_by_rank: Floats, allowed: float) -> "Inclusion":
         """Lower c so that these arrivals are expected to need at most `allowed` labels.
 

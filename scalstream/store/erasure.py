@@ -68,5 +68,6 @@ def erase_dead_letters(db: sqlite3.Connection, is_meant: Callable[[Rejected], bo
 
 
 def _unsent(db: sqlite3.Connection) -> Iterator[tuple[int, dict[str, Any]]]:
-    query = "SELECT rowid, body FROM outbox WHERE output IN ('alerts', 'label_requests')"
+    with_text = "'alerts', 'label_requests', 'machine_requests'"
+    query = f"SELECT rowid, body FROM outbox WHERE output IN ({with_text})"
     return ((row, json.loads(body)) for row, body in db.execute(query))

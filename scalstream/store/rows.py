@@ -6,10 +6,12 @@ from pydantic import AwareDatetime, Field
 
 from scalstream.config.engine import Watch
 from scalstream.messages import Model, Verdict
-from scalstream.status import DestinationStatus, Status
+from scalstream.status import DestinationStatus, EndpointStatus, Status
 
 Input = Literal["documents", "labels"]
-Output = Literal["alerts", "label_requests", "estimates", "events", "dead_letters"]
+Output = Literal[
+    "alerts", "label_requests", "machine_requests", "estimates", "events", "dead_letters"
+]
 
 
 class Cursor(Model):
@@ -169,4 +171,5 @@ class Snapshot(Model):
     jobs_pending: int
     worker_restarts: int
     encoder: EncoderStatus | None = None
+    machine_endpoint: EndpointStatus | None = None
     destinations: list[DestinationStatus] = Field(default=[])

@@ -12,7 +12,15 @@ from typing import TypeVar
 
 from scalstream.config.daemon import MOST_ALERTS
 from scalstream.engine.state.records import Changes, Record
-from scalstream.messages import Alert, DeadLetter, Estimate, Event, LabelRequest, Message
+from scalstream.messages import (
+    Alert,
+    DeadLetter,
+    Estimate,
+    Event,
+    LabelRequest,
+    MachineRequest,
+    Message,
+)
 from scalstream.store import dead_letters
 from scalstream.store.alerts import table as alert_table
 from scalstream.store.alerts.actions import withdraw
@@ -67,6 +75,8 @@ def _address(message: Message) -> tuple[Output, str]:
     match message:
         case Alert():
             return "alerts", message.group_id
+        case MachineRequest():
+            return "machine_requests", message.id
         case LabelRequest():
             return "label_requests", message.id
         case Estimate():

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from scalstream.engine.budget.labels import Purpose
 from scalstream.messages import Estimate, EventKind
-from scalstream.status import DestinationStatus
+from scalstream.status import DestinationStatus, EndpointStatus
 from scalstream.store.rows import Snapshot
 
 Rows = Iterable[tuple[Any, ...]]
@@ -116,6 +116,29 @@ def _longest_wait(destination: DestinationStatus) -> float:
     return max(time.time() - since.timestamp(), 0) if since else 0
 
 
+def _machine(name: str, path: str, meaning: str) -> Family:
+    """Without a machine judge there are no series."""
+
+    def rows(snapshot: Snapshot) -> Rows:
+        return [(w.name, _at(w.machine, path)) for w in snapshot.engine.watches if w.machine]
+
+    return Family(name, ("watch",), meaning, rows)
+
+
+def _machine_verdicts(snapshot: Snapshot) -> Rows:
+    for watch in snapshot.engine.watches:
+        verdicts = watch.machine.verdicts if watch.machine else {}
+        yield from ((watch.name, *each) for each in verdicts.items())
+
+
+def _endpoint(
+    name: str, meaning: str, rows: Callable[[EndpointStatus], Rows], *labels: str
+) -> Family:
+    return Family(
+        name, labels, meaning, lambda s: rows(s.machine_endpoint) if s.machine_endpoint else ()
+    )
+
+
 def _by_first_verdict(name: str, path: str, meaning: str) -> Family:
     field, end = path.split(".")
 
@@ -211,7 +234,8 @@ FAMILIES = (
     _watch("drift_signals_total", "drift_signals", "Times that the drift detector has fired."),
 
     Family("watch_phase", ("watch", "phase"), "1 for the phase that the watch is in.", _phases),
-    _watch_by("trigger", ("score", "review"), "alerts_total", "alerts", "Alerts raised."),
+    _watch_by("trigger", ("score", "review", "machine"), "alerts_total", "alerts",
+              "Alerts raised."),
     _watch("high_alerts_total", "high_alerts", "Alerts raised on arrival with high priority."),
     _watch("high_alerts_left", "high_alerts_left", "What is saved of the allowance of those."),
     _watch("alert_share_ratio", "alert_share",
@@ -231,6 +255,27 @@ FAMILIES = (
                "Share of first verdicts that a second reviewer repeated."),
     *_interval(_watch, "context_effect", "context_effect",
                "Share of probes called relevant in poor stretches, less that in rich ones."),
+
+    _machine("machine_requests_total", "asked", "Documents put to the machine judge."),
+    Family("machine_verdicts_total", ("watch", "verdict"), "Its verdicts.", _machine_verdicts),
+    _machine("machine_missing_total", "missing", "Its requests that ended without a verdict."),
+    _machine("machine_pending", "pending", "Its requests that wait for a verdict."),
+    _machine("machine_compared_texts", "compared",
+             "Texts of the window that both it and people have judged."),
+    *_interval(_machine, "machine_recall", "recall",
+               "Share of relevant documents that it says yes to, by people's verdicts."),
+    *_interval(_machine, "machine_false_alarms", "false_alarms",
+               "Share of the other documents that it says yes to."),
+    *_interval(_machine, "machine_precision", "precision", "Share of its yeses that are relevant."),
+    _endpoint("machine_working", "0 if the built-in client's latest try gave no verdict.",
+              lambda e: [(e.problem is None,)]),
+    _endpoint("machine_failures_total", "Its tries that got no reply, since this start.",
+              lambda e: [(e.failures,)]),
+    _endpoint("machine_tokens_total", "Tokens that it has used.",
+              lambda e: [("prompt", e.prompt_tokens), ("completion", e.completion_tokens)],
+              "kind"),
+    _endpoint("machine_out_of_tokens", "1 once it has used the day's tokens.",
+              lambda e: [(e.out_of_tokens,)]),
 
     Family("audit_running", ("watch",), "1 while an audit runs.", _audits_running),
     Family("audit_progress_ratio", ("watch",), "Share of the running audit's rounds that are done.",

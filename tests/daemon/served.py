@@ -8,6 +8,7 @@ import httpx
 
 from scalstream.config.daemon import Http
 from scalstream.config.engine import Settings
+from scalstream.config.machine import MachineSettings
 from scalstream.daemon.embedded import embedded
 from scripts.daemon_process import parse_metrics
 from tests.daemon.synthetic import QUERIES
@@ -78,7 +79,9 @@ class Served:
 
 
 @contextmanager
-def served(folder, tokens=False, notifications=None, pass_on=(), sign_in=None, **settings):
+def served(
+    folder, tokens=False, notifications=None, pass_on=(), sign_in=None, machine=None, **settings
+):
     batches = SimpleQueue()
 
     def supply():
@@ -99,6 +102,7 @@ def served(folder, tokens=False, notifications=None, pass_on=(), sign_in=None, *
             http=http,
             pass_on=pass_on,
             notifications=notifications,
+            machine=machine and MachineSettings(**machine),
         ) as running,
         httpx.Client(base_url=running.url, headers=headers, trust_env=False, timeout=60) as client,
     ):

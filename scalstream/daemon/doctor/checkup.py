@@ -5,7 +5,7 @@ from pathlib import Path
 
 from scalstream.config.daemon import Config
 from scalstream.config.loading import load_config
-from scalstream.daemon.doctor import broker, destinations, machine, sample
+from scalstream.daemon.doctor import broker, destinations, endpoint, machine, sample
 from scalstream.daemon.doctor.findings import Finding, Findings, problem
 
 
@@ -24,6 +24,7 @@ def examine(path: Path, send_test: bool = False) -> Iterator[tuple[str, Finding]
         "sign-in": machine.check_sign_in,
         "encoder": machine.check_encoder,
         "notify": lambda _: destinations.check_destinations(config, send_test),
+        "machine": endpoint.check_endpoint,
     }
     if config.kafka:
         checks |= {"kafka": broker.check_cluster, "documents": broker.check_documents}

@@ -24,6 +24,8 @@ def check_config(config: Config, path: Path) -> Findings:
     yield ok(f"{path} is valid. Watches: {len(config.watches)}.")
     secrets = [config.secret, *(entry.token for entry in config.http.tokens)]
     secrets += [secret for each in config.notifications.destinations for secret in each.secrets]
+    if config.machine and config.machine.endpoint:
+        secrets.append(config.machine.endpoint.api_key)
     if kafka := config.kafka:
         secrets += [*kafka.client.values(), *kafka.consumer.values(), *kafka.producer.values()]
     written = [s for s in secrets if isinstance(s, SecretSetting) and s.value is not None]

@@ -6,6 +6,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from scalstream.engine.state.jobs import Job
+from scalstream.messages import Verdict
 from scalstream.store.rows import Input
 from scalstream.transport.ports import Batch
 
@@ -39,6 +40,15 @@ class Notified(NamedTuple):
     destination: str
     number: int
     delivered: bool
+
+
+class MachineReplied(NamedTuple):
+    """The built-in machine judge has a verdict, or has given up with a `skip`."""
+
+    request_id: str
+    verdict: Verdict
+    prompt_tokens: int
+    completion_tokens: int
 
 
 class Finished(NamedTuple):
@@ -77,7 +87,18 @@ class Signalled(NamedTuple):
     number: int
 
 
-Work = Read | Ended | Delivered | Notified | Finished | Trouble | Failed | Call | Signalled
+Work = (
+    Read
+    | Ended
+    | Delivered
+    | Notified
+    | MachineReplied
+    | Finished
+    | Trouble
+    | Failed
+    | Call
+    | Signalled
+)
 # A SimpleQueue, since only its `put` is safe in a signal handler.
 WorkQueue = SimpleQueue[Work]
 

@@ -20,6 +20,7 @@ _SITTING = 20, 100
 _FIRST_OVERDRAFT = 0.1
 """A new watch's part of the overdraft, while the stream's rate is a guess. It grows over a day."""
 _NEARLY_FULL = 0.9
+_FOLLOW_UP_OVERDRAFT = 0.25
 
 
 @dataclass(slots=True)
@@ -94,9 +95,8 @@ class LabelBudget:
         """The chances to draw by, and the most labels that one batch may take."""
         share_of_backlog = backlog / max(len(self._watches.active), 1)
         own = self._spending[watch.number]
-        trust = min(_FIRST_OVERDRAFT + own.granted / pace.horizon, 1) if self.by_the_clock else 1
         inclusion = _inclusion(watch, own.account, pace, share_of_backlog, focus)
-        return inclusion, own.account.available(pace, trust)
+        return inclusion, self._available(watch, pace)
 
     def most_for_stream(
         self, watch: RegisteredWatch, pace: Pace, focus: Focus
@@ -104,6 +104,11 @@ class LabelBudget:
         """The same with a full account and no backlog, for screeners that cannot know either."""
         full = Account(balance=pace.horizon)
         return _inclusion(watch, full, pace, 0, focus), full.available(pace)
+
+    def can_follow_up(self, watch: RegisteredWatch, now: float) -> bool:
+        """On a machine's verdict. That comes after the draw on arrival, and may borrow more."""
+        pace = self.pace(now)
+        return self._available(watch, pace) + _FOLLOW_UP_OVERDRAFT * pace.horizon >= 1
 
     def for_search(self, watch: RegisteredWatch, now: float) -> int:
         if self.by_the_clock:
@@ -160,6 +165,11 @@ class LabelBudget:
             self._account(watch).grant(labels, pace)
             self._spending[watch.number].granted += labels
             self._grants.labels_allowed += labels
+
+    def _available(self, watch: RegisteredWatch, pace: Pace) -> float:
+        own = self._spending[watch.number]
+        trust = min(_FIRST_OVERDRAFT + own.granted / pace.horizon, 1) if self.by_the_clock else 1
+        return own.account.available(pace, trust)
 
     def _account(self, watch: RegisteredWatch) -> Account:
         return self._spending[watch.number].account

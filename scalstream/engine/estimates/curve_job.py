@@ -12,6 +12,7 @@ from scalstream.estimation.curve import Curve
 from scalstream.estimation.evidence import Evidence
 from scalstream.estimation.figures import Figures, draw_relevant, figures_of
 from scalstream.estimation.forecast import budget_advice, factor_needed
+from scalstream.estimation.machine import MachineReliability, MachineStage
 from scalstream.estimation.posterior import interval_of
 from scalstream.estimation.segments import SegmentModel
 from scalstream.estimation.surge import recent_rise, verdicts_show_a_rise
@@ -35,6 +36,7 @@ class CurveResult:
     rise: Interval | None = None
     rise_is_confirmed: bool = False
     breakdown: BreakdownFigures = field(default_factory=BreakdownFigures)
+    reliability: MachineReliability | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -54,19 +56,24 @@ class CurveJob:
 
     def run(self, cache: dict[str, Any]) -> CurveResult:
         evidence, random = self.evidence, np.random.default_rng(self.seed)
-        curve = Curve.fit(evidence, *evidence.labels)
+        curve = Curve.of(evidence)
         draws = _DRAWS_FOR_FIGURES if self.with_figures else _DRAWS_FOR_THRESHOLD
-        coefficients = curve.draw(draws, random)
+        coefficients, of_errors = curve.draw_with_errors(draws, random)
         chances, scores = curve.terms.chances(coefficients), self.table.score_at(RANK_CENTRES)
         expected = None
         if evidence.relevant_drawn >= FEWEST_RELEVANT:
             expected = Expectation.of(evidence, curve, coefficients, chances, scores)
         outlook = expected.aim(self.goal, self.table.documents) if expected else None
+        machine = MachineStage.of(evidence, curve, of_errors)
+        reliability = machine.reliability(chances) if machine else None
         if not self.with_figures:
-            return CurveResult(outlook)
+            return CurveResult(outlook, reliability=reliability)
         chances = with_campaigns(evidence, chances, random)
-        relevant = draw_relevant(evidence, chances, random)
+        unlabelled = machine.of_the_unlabelled(chances) if machine else chances
+        relevant = draw_relevant(evidence, unlabelled, random)
         figures = figures_of(evidence, relevant)
+        if machine:
+            figures = machine.with_raised(figures, chances, relevant, random)
         if figures.prior_dominated:
             figures.warnings.append(self._advice(curve, cache, random))
         model = None
@@ -74,9 +81,10 @@ class CurveJob:
             model = SegmentModel(evidence, chances, relevant, random)
         breakdown = broken_down(self.segmentations, model)
         if not expected:
-            return CurveResult(None, figures, breakdown=breakdown)
+            return CurveResult(None, figures, breakdown=breakdown, reliability=reliability)
         rise = recent_rise(evidence, chances), verdicts_show_a_rise(evidence)
-        return CurveResult(outlook, figures, self._tradeoff(expected), *rise, breakdown)
+        tradeoff = self._tradeoff(expected)
+        return CurveResult(outlook, figures, tradeoff, *rise, breakdown, reliability=reliability)
 
     def _tradeoff(self, expected: Expectation) -> list[TradeoffPoint]:
         return [

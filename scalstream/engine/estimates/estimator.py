@@ -11,6 +11,8 @@ from scalstream.engine.estimates.segmenting import gather_segmentations
 from scalstream.engine.estimates.thresholds import Thresholds
 from scalstream.engine.labelling.reviewer_stats import ReviewerStats
 from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT, AllCases
+from scalstream.engine.machine.questions import Questions
+from scalstream.engine.machine.track_record import TrackRecord
 from scalstream.engine.models.trainer import Trainer
 from scalstream.engine.screening.segments import Breakdown
 from scalstream.engine.state.context import Context, moment
@@ -61,6 +63,8 @@ class StreamEstimator:
     _trainer: Trainer
     _thresholds: Thresholds
     _events: WatchEvents
+    _questions: Questions
+    _track_record: TrackRecord
 
     def __post_init__(self) -> None:
         self._latest = self._context.records.part("ledger", _Latest)
@@ -95,7 +99,8 @@ class StreamEstimator:
 
     def _stage(self, watch: RegisteredWatch) -> tuple[int, int, int]:
         slices = len(self._tallies.of(watch.number))
-        return self._sample.documents_seen, self._stats.received(watch.number), slices
+        verdicts = self._stats.received(watch.number) + self._track_record.verdicts(watch.number)
+        return self._sample.documents_seen, verdicts, slices
 
     def _has_documents(self, watch: RegisteredWatch) -> bool:
         return any(tally.cells for tally in self._tallies.of(watch.number).values())
@@ -118,7 +123,8 @@ class StreamEstimator:
         aged = [(newest - window.period_of(window.slices[n]), tallies[n]) for n in sorted(tallies)]
         cases = [case for _, case in sorted(self._cases[watch.number].sighted.items())]
         table, checking = self._trainer.model(watch).table, context.settings.budget.second_opinions
-        evidence = gather_evidence(aged, cases, checking, ranker.name)
+        machine = self._questions.of(watch.number)
+        evidence = gather_evidence(aged, cases, checking, ranker.name, machine)
         daily = window.documents_per_day * self._tallies.share_ranked(watch.number)
         breakdown = Breakdown.of(context.settings, settings) if with_figures else Breakdown()
         job = CurveJob(
@@ -171,6 +177,7 @@ class StreamEstimator:
         self._fits[watch].running -= 1
         if watch.definition.retired:
             return
+        self._track_record.set_reliability(watch.number, result.reliability)
         # The last outlook serves when labels have run dry, or refits would move the threshold.
         if outlook := result.outlook or self._thresholds.outlook(watch):
             self._thresholds.set_outlook(watch, outlook)

@@ -7,9 +7,10 @@ import numpy as np
 from scalstream.engine.labelling.cases import Case
 from scalstream.engine.labelling.checks import beliefs, oversights
 from scalstream.engine.labelling.watch_cases import WatchCases
+from scalstream.engine.machine.questions import WatchQuestions
 from scalstream.engine.stream.tallies import Tally
 from scalstream.estimation.bound import most_missed
-from scalstream.estimation.evidence import Evidence, Sightings
+from scalstream.estimation.evidence import Evidence, MachineEvidence, Outcome, Sightings
 
 
 def gather_evidence(
@@ -17,6 +18,7 @@ def gather_evidence(
     cases: Sequence[Case],
     checking: bool,
     ranker: str,
+    machine: WatchQuestions | None = None,
 ) -> Evidence:
     """`tallies` come with their ages, and `cases` are those sighted in them."""
     rows: dict[tuple[int, int], int] = {}
@@ -44,6 +46,24 @@ def gather_evidence(
         verdicts=beliefs(cases, checking),
         chances=np.array([case.chance or 1.0 for case in cases]),
         rechecks=oversights(cases),
+        machine=_machine_evidence(machine, rows, cases) if machine and machine.answers else None,
+    )
+
+
+def _machine_evidence(
+    machine: WatchQuestions, rows: dict[tuple[int, int], int], cases: Sequence[Case]
+) -> MachineEvidence:
+    counts, raised = np.zeros((len(Outcome), len(rows))), np.zeros(len(rows))
+    for (time_slice, cell, outcome, was_raised), count in machine.counts.items():
+        counts[outcome, rows[time_slice, cell]] += count
+        raised[rows[time_slice, cell]] += count * was_raised
+    answers = [machine.answers.get(case.fingerprint) for case in cases]
+    return MachineEvidence(
+        counts,
+        raised,
+        outcomes=np.array([each.outcome if each else -1 for each in answers], np.intp),
+        rows=np.array([rows[each.slice, each.cell] if each else -1 for each in answers], np.intp),
+        was_raised=np.array([bool(each and each.raised) for each in answers], bool),
     )
 
 

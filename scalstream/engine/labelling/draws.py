@@ -9,7 +9,8 @@ from scalstream.engine.screening.digest import Digest, Pick
 from scalstream.engine.stream.hourly import arrival_hours
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.stream.tallies import Tallies
-from scalstream.estimation.cells import rank_bin_of, was_alerted
+from scalstream.estimation.cells import campaign_of, rank_bin_of, was_alerted
+from scalstream.sampling.clock_hours import hour_of
 from scalstream.sampling.inclusion import Inclusion
 from scalstream.sampling.reservoir import NOT_COVERED
 from scalstream.sampling.window import Slice
@@ -43,17 +44,44 @@ class StreamDraws:
                 copies.append(pick)
             else:  # its request has expired since the policy was made, or its text was erased
                 candidates.append(pick)
-        drawn = [pick for pick in candidates if pick.key < _chance(pick, chances)]
-        for pick in drawn:
-            if not cases.tracked(pick.fingerprint):
-                thinned = pick._replace(chance=_chance(pick, chances))
-                self._ask(cases, thinned, digest, time_slice, now)
+        drawn = []
+        for pick in candidates:
+            chance = chance_within(pick, chances)
+            unalerted_member = campaign_of(pick.cell) and not was_alerted(pick.cell)
+            if unalerted_member and pick.chance <= own.floor * pick.boost:
+                chance = min(chance, floor * pick.boost)  # the policy's floor may be higher
+            if pick.key < chance:
+                drawn.append(pick)
+                if not cases.tracked(pick.fingerprint):
+                    (hour,) = arrival_hours(digest, [pick.arrival])
+                    thinned = pick._replace(chance=chance)
+                    self._ask(cases, thinned, digest.ranker, time_slice, hour, now)
         under_floor = [
             (pick.key, cases.by_fingerprint[pick.fingerprint].number)
             for pick in copies + drawn
             if pick.key < floor and not was_alerted(pick.cell)
         ]
         self._tallies.add_under_floor(watch, time_slice.number, under_floor)
+
+    def draw_again(
+        self, watch: int, pick: Pick, ranker: str, time_slice: int, before: float, now: float
+    ) -> bool:
+        """Raise an arrival's chance from what it was `before`. True if that took a label."""
+        cases = self._cases[watch]
+        case = cases.by_fingerprint.get(pick.fingerprint)
+        seen = [(s.slice, s.cell) for s in case.sightings if s.drawn] if case else []
+        if case and (time_slice, pick.cell) in seen:
+            cases.set_drawn(case, max(case.chance or 0, pick.chance))
+            return False
+        # With its key under the old chance, or another arrival drawn, the text has had its turn.
+        if seen or not before <= pick.key < pick.chance:
+            return False
+        place = self._sample.window.slices[time_slice], hour_of(pick.arrival.time)
+        return self._ask(cases, pick, ranker, *place, now)
+
+    def was_dismissed(self, watch: int, fingerprint: int) -> bool:
+        case = self._cases[watch].by_fingerprint.get(fingerprint)
+        return case is not None and case.training_label is False
 
     def _add_copies_unknown_to_the_policy(
         self, watch: int, digest: Digest, time_slice: Slice
@@ -70,21 +98,26 @@ class StreamDraws:
                 cases.add_sighting(case, time_slice.number, cells[place], weight, hour=hour)
 
     def _ask(
-        self, cases: WatchCases, pick: Pick, digest: Digest, time_slice: Slice, now: float
-    ) -> None:
-        """The drawn arrival counts as itself. Its earlier copies are counted in the reservoir."""
+        self, cases: WatchCases, pick: Pick, ranker: str, time_slice: Slice, hour: int, now: float
+    ) -> bool:
+        """The drawn arrival counts as itself. Its earlier copies are counted in the reservoir.
+
+        False if a search or an audit has asked about the text since it arrived.
+        """
         document, alerted = pick.arrival.document, was_alerted(pick.cell)
-        case = cases.open(pick.fingerprint, document, Score(pick.score, digest.ranker), alerted)
+        asked = cases.tracked(pick.fingerprint)
+        case = asked or cases.open(pick.fingerprint, document, Score(pick.score, ranker), alerted)
         cases.set_drawn(case, pick.chance, pick.campaign)
         cases.void_sightings(case, self._sample.window.slices)
-        (hour,) = arrival_hours(digest, [pick.arrival])
         cases.add_sighting(case, time_slice.number, pick.cell, drawn=True, hour=hour)
         for copy in self._sample.reservoir.copies_of(pick.fingerprint):
             if (cell := copy.cell_for(case.watch)) is not None and copy.key != pick.key:
                 weight = self._sample.weight_of(copy)
                 cases.add_sighting(case, copy.slice, cell, weight, hour=copy.hour)
-        self._requests.ask(case, "stream", now)
+        if not asked:
+            self._requests.ask(case, "stream", now)
+        return not asked
 
 
-def _chance(pick: Pick, affordable: list[float]) -> float:
+def chance_within(pick: Pick, affordable: list[float]) -> float:
     return min(pick.chance, affordable[rank_bin_of(pick.cell)] * pick.boost)

@@ -1,6 +1,6 @@
 """The coordinator's half: make a policy for screeners, and count the alerts that they send."""
 
-from scalstream.engine.intake import own_pace, policy_for
+from scalstream.engine.intake import own_pace, policy_for, with_machine
 from scalstream.engine.parts import Parts
 from scalstream.engine.screening.alerts import alerts_for
 from scalstream.engine.split.exchange import ScreenedBatch, ScreenerPolicy, ScreenerWatch
@@ -21,7 +21,8 @@ def policy_for_screeners(parts: Parts, era: str, now: float) -> ScreenerPolicy:
         )
         cap = parts.quota.for_screeners(watch, now, era)
         alerts = parts.quota.daily_limit(watch), 0 if cap else None
-        policy = policy_for(parts, watch, pace, labels, *alerts)
+        labels = with_machine(parts, watch, labels, now)
+        policy = policy_for(parts, watch, pace, labels, *alerts, now)
         watches.append(ScreenerWatch(policy, parts.thresholds.header(watch), cap))
     if isinstance(window.span, int):
         # A screener cannot know where such a slice ends, so its digests are kept small.

@@ -91,7 +91,9 @@ class Records:
 
     def table(
         self,
-        kind: Literal["slice", "watch", "tally", "case", "audit", "sample", "campaign"],
+        kind: Literal[
+            "slice", "watch", "tally", "case", "audit", "sample", "campaign", "question", "answer"
+        ],
         shape: type[Value],
     ) -> RecordTable[Value]:
         if kind not in self._tables:

@@ -53,9 +53,9 @@ class PriorityAllowance:
         own.high_saved = min(self._saved(watch) + granted, _DAYS_SAVED * daily)
         own.high_granted_at = now
 
-    def spend(self, watch: RegisteredWatch, alerts: int) -> None:
+    def spend(self, watch: RegisteredWatch, alerts: int, by_score: bool = True) -> None:
         own = self._allowances[watch.number]
-        own.high_alerts += alerts
+        own.high_alerts += alerts * by_score
         if self._daily(watch):
             own.high_saved = self._saved(watch) - alerts
 

@@ -112,9 +112,10 @@ class AlertQuota:
             if era is not None:
                 counts.screened_that_day[era] = counts.screened_that_day.get(era, 0) + alerts
 
-    def count_late(self, watch: RegisteredWatch) -> None:
+    def count_late(self, watch: RegisteredWatch, trigger: str = "review") -> None:
         """An alert that follows a verdict is outside the cap."""
-        self._counts[watch.number].alerts["review"] += 1
+        alerts = self._counts[watch.number].alerts
+        alerts[trigger] = alerts.get(trigger, 0) + 1
 
     def turn_back(self, now: float) -> None:
         for counts in self._counts.values():

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
-from scalstream.messages import Alert, Estimate, Event, LabelRequest, Message
+from scalstream.messages import Alert, Estimate, Event, Label, LabelRequest, Message
 
 _BUFFER_BYTES = 1 << 18
 FILE_NAMES: dict[type[Message], str] = {
@@ -14,6 +15,7 @@ FILE_NAMES: dict[type[Message], str] = {
     Estimate: "estimates.jsonl",
     Event: "events.jsonl",
 }
+MACHINE_VERDICTS = "machine-verdicts.jsonl"
 
 
 class MessageFiles:
@@ -24,6 +26,7 @@ class MessageFiles:
 
     def __enter__(self) -> Self:
         self._folder.mkdir(parents=True, exist_ok=True)
+        (self._folder / MACHINE_VERDICTS).unlink(missing_ok=True)
         with ExitStack() as opened:
             self._files = {
                 kind: opened.enter_context((self._folder / name).open("wb", _BUFFER_BYTES))
@@ -34,6 +37,13 @@ class MessageFiles:
 
     def __exit__(self, *_: object) -> None:
         self._opened.close()
+
+    @cached_property
+    def _machine_verdicts(self) -> BinaryIO:
+        return self._opened.enter_context((self._folder / MACHINE_VERDICTS).open("wb"))
+
+    def write_machine_verdict(self, label: Label) -> None:
+        self._machine_verdicts.write(label.model_dump_json(exclude_none=True).encode() + b"\n")
 
     def write(self, messages: Iterable[Message]) -> None:
         for message in messages:

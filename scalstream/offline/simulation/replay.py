@@ -1,11 +1,12 @@
 """The engine on a labelled stream, in order, with a simulated reviewer."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import count, islice, repeat
 
-from scalstream.config.engine import AuditSettings, Budget, ReviewSettings, Settings, Watch
+from scalstream.config.engine import AuditSettings, Budget, Machine, ReviewSettings, Settings, Watch
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
 from scalstream.engine.screening.arrivals import Arrival
@@ -18,6 +19,7 @@ from scalstream.text.document import Document, from_columns
 Judge = Callable[[bool], Verdict | None]
 """From the truth to a reviewer's verdict; None if the request is never answered."""
 
+_NEVER = timedelta(36500)
 _LARGEST_BATCH = 1000
 _SMALLEST_BATCH = 10
 _BATCHES_IN_A_WINDOW = 200
@@ -31,6 +33,7 @@ def replay_settings(
     second_opinions: bool = False,
     segments: Sequence[str] = (),
     weight: str | None = None,
+    machine_share: float | None = None,
 ) -> Settings:
     """Nothing here depends on the clock, since a corpus may leap over years."""
     return Settings(
@@ -41,11 +44,14 @@ def replay_settings(
         weight=weight,
         budget=Budget(
             label_share=label_share,
-            request_expiry=timedelta(36500),
+            request_expiry=_NEVER,
             second_opinions=second_opinions,
         ),
         review=ReviewSettings(outstanding=10**9),
         audit=AuditSettings(every=audit_every or None, on_drift=audit_every > 0),
+        machine=Machine(share=machine_share, request_expiry=_NEVER)
+        if machine_share is not None
+        else None,
     )
 
 
@@ -54,7 +60,10 @@ def faultless(relevant: bool) -> Verdict:
 
 
 class StreamReplay:
-    """Feeds an engine, and answers each request once `label_delay` more documents have arrived."""
+    """Feeds an engine, and answers each request once `label_delay` more documents have arrived.
+
+    A machine judge answers before the next batch. `on_machine_verdict` is shown each answer.
+    """
 
     def __init__(
         self,
@@ -64,6 +73,7 @@ class StreamReplay:
         judge: Judge = faultless,
         encoder: Encoder | None = None,
         keep: Callable[[Changes], None] | None = None,
+        on_machine_verdict: Callable[[Label], object] = lambda _: None,
     ) -> None:
         """`keep` is given all that a daemon would store."""
         secret, self._keep = f"replay {seed}".encode(), keep
@@ -77,6 +87,7 @@ class StreamReplay:
         batch = max(window // _BATCHES_IN_A_WINDOW, _SMALLEST_BATCH)
         self._batch = min(batch, max(label_delay // 2, _SMALLEST_BATCH), _LARGEST_BATCH)
         self._truth: dict[tuple[str, int], frozenset[str]] = {}
+        self._on_machine_verdict = on_machine_verdict
         self._waiting: deque[tuple[int, LabelRequest]] = deque()
 
     def run(self, documents: Iterable[LabelledDocument]) -> Iterator[Message]:
@@ -88,6 +99,7 @@ class StreamReplay:
         while batch := list(islice(stream, self._batch)):
             self._answer(until=self.documents_seen)
             self.engine.ingest(self._arrivals(batch), self.now)
+            self._answer_for_the_machine(batch)
             yield from self._settle()
 
     def finish(self) -> Iterator[Message]:
@@ -120,6 +132,19 @@ class StreamReplay:
         due = self.documents_seen + self._delay
         self._waiting += [(due, m) for m in messages if type(m) is LabelRequest]
         return messages
+
+    def _answer_for_the_machine(self, batch: list[LabelledDocument]) -> None:
+        if requests := self.engine.machine_requests(sys.maxsize):
+            topics = {(each.id, each.text): each.machine_topics for each in batch}
+        for request in requests:
+            label = Label(
+                request_id=request.id,
+                watch=request.watch,
+                document_id=request.document_id,
+                verdict=faultless(request.watch in topics[request.document_id, request.text]),
+            )
+            self.engine.label(label, self.now)
+            self._on_machine_verdict(label)
 
     def _answer(self, until: int) -> None:
         while self._waiting and self._waiting[0][0] <= until:

@@ -51,6 +51,21 @@ def add(db: sqlite3.Connection, alerts: Sequence[tuple[Alert, bytes]]) -> None:
         "INSERT INTO alert_search (rowid, text, about) VALUES (?, ?, ?)",
         [(number, *entry(alert)) for number, alert, _ in rows],
     )
+    for _, alert, _ in rows:
+        if alert.trigger == "machine":
+            _replace_low_one(db, alert)
+
+
+def _replace_low_one(db: sqlite3.Connection, raised: Alert) -> None:
+    """The alert that it raises goes, unless someone has acted on it."""
+    low = db.execute(
+        "SELECT number FROM alerts INDEXED BY alerts_by_campaign"
+        " WHERE campaign = ? AND state = 'open' AND group_id = ? AND document_id = ? AND number < ?"
+        " AND NOT EXISTS (SELECT 1 FROM alert_changes WHERE alert = number)"
+        " ORDER BY number LIMIT 1",
+        (campaign_key(raised.watch, raised.campaign_id), raised.group_id, raised.document_id, HIGH),
+    )
+    _delete(db, [number for (number,) in low])
 
 
 def newest(db: sqlite3.Connection, watch: str | None, limit: int) -> list[int]:

@@ -1,6 +1,5 @@
 """What the daemon asks of a way to notify."""
 
-from http import HTTPStatus
 from typing import Protocol
 
 from scalstream.messages import Notification
@@ -29,13 +28,3 @@ class Receiver(Protocol):
         """Returns once it is accepted. Any failure is an UndeliveredError."""
 
     def close(self) -> None: ...
-
-
-def answered(status: int) -> str:
-    """
-    >>> answered(404), answered(599)
-    ('it answered 404 Not Found', 'it answered 599')
-    """
-    phrase = next((f" {known.phrase}" for known in HTTPStatus if known == status), "")
-    advice = ", and redirects are not followed" if 300 <= status < 400 else ""
-    return f"it answered {status}{phrase}{advice}"

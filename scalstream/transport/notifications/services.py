@@ -16,8 +16,9 @@ from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 from scalstream.config.notifications import HIGHEST_LIMIT, AppriseDestination
 from scalstream.config.values import is_loopback
 from scalstream.messages import Notification
+from scalstream.transport.http_failures import answered
 from scalstream.transport.notifications.escaping import for_chat, for_mail
-from scalstream.transport.notifications.ports import TIMEOUT_SECONDS, UndeliveredError, answered
+from scalstream.transport.notifications.ports import TIMEOUT_SECONDS, UndeliveredError
 from scalstream.transport.notifications.wording import in_words
 
 _SERVICES = {"NotifySlack": "Slack", "NotifyWorkflows": "Teams", "NotifyEmail": "mail"}

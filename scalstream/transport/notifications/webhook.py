@@ -1,11 +1,9 @@
 """JSON over HTTP, signed as Standard Webhooks lays down."""
 
 import base64
-import socket
 import ssl
 from contextlib import suppress
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 import httpx
 from standardwebhooks import Webhook
@@ -13,17 +11,10 @@ from standardwebhooks import Webhook
 from scalstream.config.notifications import WebhookDestination
 from scalstream.config.values import is_loopback
 from scalstream.messages import Notification
-from scalstream.transport.notifications.ports import TIMEOUT_SECONDS, UndeliveredError, answered
+from scalstream.transport.http_failures import answered, cause_of, seconds_to_wait
+from scalstream.transport.notifications.ports import TIMEOUT_SECONDS, UndeliveredError
 
 _KEY_BYTES = range(24, 65)
-_CAUSES = {
-    ssl.SSLCertVerificationError: "its certificate is not trusted",
-    ssl.SSLError: "TLS failed",
-    socket.gaierror: "its host's name is not known",
-    ConnectionRefusedError: "it refused the connection",
-    httpx.TimeoutException: "it did not answer in time",
-    httpx.ProxyError: "the proxy refused the connection",
-}
 
 
 class WebhookReceiver:
@@ -55,9 +46,9 @@ class WebhookReceiver:
             with self._client.stream("POST", self._url, content=body, headers=headers) as answer:
                 pass
         except Exception as error:
-            raise UndeliveredError(_cause(error)) from None
+            raise UndeliveredError(cause_of(error)) from None
         if not answer.is_success:
-            wait = _seconds(answer.headers.get("retry-after", ""), now)
+            wait = seconds_to_wait(answer.headers.get("retry-after", ""), now)
             raise UndeliveredError(answered(answer.status_code), wait)
 
     def close(self) -> None:
@@ -82,20 +73,3 @@ def _signer(setting: str, given: str) -> Webhook:
         f"{setting} should be 24 to 64 bytes in base64, as from:"
         ' echo "whsec_$(openssl rand -base64 32)"'
     )
-
-
-def _cause(error: BaseException) -> str:
-    chain = [error]
-    while (inner := chain[-1].__cause__ or chain[-1].__context__) and inner not in chain:
-        chain.append(inner)
-    known = (words for kind, words in _CAUSES.items() if any(isinstance(e, kind) for e in chain))
-    return next(known, f"the connection failed ({type(error).__name__})")
-
-
-def _seconds(retry_after: str, now: datetime) -> float:
-    """The header holds either a number of seconds or a date."""
-    with suppress(ValueError, TypeError, OverflowError):
-        if retry_after.isdecimal():
-            return float(retry_after)
-        return (parsedate_to_datetime(retry_after) - now).total_seconds()
-    return 0

@@ -52,6 +52,8 @@ def _alert(alert: Alert, escape: Escape) -> Wording:
     facts.append(f"{_moment(alert.time)}.")
     if alert.trigger == "review":
         facts.append("A reviewer judged it relevant.")
+    elif alert.trigger == "machine":
+        facts.append("The machine judge raised it to high priority.")
     elif alert.provisional:
         facts.append("The watch is still learning, so this is provisional.")
     elif alert.probability is not None:

@@ -6,10 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Depends
 
 from scalstream.messages import Estimate, Interval, Model
+from scalstream.report import machine
 from scalstream.report.audit import file_name, of_the_alerts
 from scalstream.report.breakdown import FigureTable, breakdown_tables
 from scalstream.report.words import alert_load, audit_phase, headline, percent, percent_ends
-from scalstream.status import RemovedWatch, Status, WatchStatus
+from scalstream.status import EndpointStatus, RemovedWatch, Status, WatchStatus
 from scalstream.store.reader import past_estimates
 from scalstream.web.callers import Caller
 from scalstream.web.guard import Guard
@@ -35,6 +36,14 @@ class WordedAudit(Model):
     """For its report."""
 
 
+class WordedMachine(Model):
+    """A watch's machine judge."""
+
+    figures: dict[str, Worded | None]
+    sentences: list[str]
+    warnings: list[str]
+
+
 class Summary(Model):
     """A watch's line in the list."""
 
@@ -54,6 +63,7 @@ class Detail(Model):
     high_figures: dict[str, Worded | None] | None
     """Of the high-priority alerts alone, if the watch has an allowance of them."""
     breakdown: list[FigureTable]
+    machine: WordedMachine | None
     history: list[Estimate]
     """Oldest first, and without segments, which are large."""
     audit_phase: str | None
@@ -134,6 +144,7 @@ def _detail(daemon: Daemon, watch: WatchStatus, status: Status) -> Detail:
             each.model_copy(update={"segments": None})
             for each in past("stream", _PLOTTED, spread=True)[::-1]
         ],
+        machine=_machine(watch, daemon.snapshot().machine_endpoint) if watch.machine else None,
         audit_phase=audit_phase(watch.audit) if watch.audit else None,
         audits=[
             WordedAudit(
@@ -142,6 +153,16 @@ def _detail(daemon: Daemon, watch: WatchStatus, status: Status) -> Detail:
             for each in past("audit", _AUDITS)
         ],
     )
+
+
+def _machine(watch: WatchStatus, endpoint: EndpointStatus | None) -> WordedMachine:
+    sentences, warnings = list(machine.machine_work(watch)), list(machine.machine_doubts(watch))
+    if endpoint:
+        sentences.append(machine.endpoint_use(endpoint))
+        warnings += machine.endpoint_troubles(endpoint)
+    names = "recall", "false_alarms", "precision"
+    figures = {name: _worded(getattr(watch.machine, name)) for name in names}
+    return WordedMachine(figures=figures, sentences=sentences, warnings=warnings)
 
 
 def _headline(watch: WatchStatus, status: Status) -> str:

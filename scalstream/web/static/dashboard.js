@@ -4,6 +4,7 @@ import { figureTable } from "./breakdown.js";
 import { api, element, isSignedIn, number, part, say, signOut } from "./common.js";
 import { countFor, linkToWatch } from "./navigation.js";
 import { openEditor } from "./editor.js";
+import { machinePanel } from "./machine.js";
 import { previewMatches } from "./matches.js";
 import { alertRow, auditRow, badge, budget, caption, driftSentence, runningAudit } from "./panels.js";
 import { showPeriods } from "./periods.js";
@@ -145,6 +146,8 @@ function drawDetail(selected, overview) {
   }
   fill("tradeoff-plot", traded(status), tradeoffPlot);
   showPeriods(status);
+  part("machine").hidden = !selected.machine;
+  if (selected.machine) fill("machine-panel", [status.machine.compared, selected.machine], machinePanel);
   part("start-audit").hidden = Boolean(status.audit);
   fill("running-audit", [status.audit, selected.audit_phase, audits.length], ([audit, phase, finished]) =>
     runningAudit(audit, phase, finished, onPress(() => cancelAudit(status))),
@@ -154,7 +157,7 @@ function drawDetail(selected, overview) {
   const { labels_allowed, labels_requested, labels_per_week } = overview;
   const team = { allowed: Math.round(labels_allowed), spent: labels_requested, weekly: labels_per_week };
   fill("budget", [status, team], () => budget(status, team));
-  say("alert-count", `${number(Object.values(status.alerts).reduce((a, b) => a + b, 0))} in all.`);
+  say("alert-count", `${number(status.alerts.score + status.alerts.review)} in all.`);
   part("inbox-link").href = `inbox${query({ watch: status.name })}`;
 }
 

@@ -32,5 +32,5 @@ function likelihood({ trigger, provisional, probability }) {
   if (trigger === "review") return "found by a reviewer";
   if (provisional || probability === null) return "provisional";
   const percent = Math.round(100 * probability);
-  return `${percent < 1 ? "under 1" : percent > 99 ? "over 99" : percent}% likely`;
+  return `${percent < 1 ? "under 1" : percent > 99 ? "over 99" : percent}% likely${trigger === "machine" ? ", raised by the machine" : ""}`;
 }

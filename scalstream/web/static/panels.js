@@ -96,6 +96,7 @@ export function alertRow({ id, watch, time, document_id, group_id, campaign_id, 
     campaign_id !== group_id && "campaign",
     provisional && "provisional",
     trigger === "review" && "found by a reviewer",
+    trigger === "machine" && "raised by the machine",
   ];
   const chance = probability < 0.01 ? "under 1" : Math.round(100 * probability);
   const facts = element(

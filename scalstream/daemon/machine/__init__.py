@@ -1,0 +1,1 @@
+"""The built-in machine judge in the daemon: its thread, and the main thread's side of it."""

@@ -1,0 +1,1 @@
+"""A machine judge: what it is asked, what it has said, and what follows from that."""

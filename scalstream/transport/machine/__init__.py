@@ -1,0 +1,1 @@
+"""The built-in machine judge: what it asks of a language model, and how."""
