@@ -92,6 +92,8 @@ def import_labels(
     typer.echo(f"Imported {imported:,} labels; {len(rows) - imported:,} were on record already.")
     if found.unjudged:
         typer.echo(f"Rows without a verdict, passed over: {found.unjudged:,}.")
+    if found.without_text:
+        typer.echo(f"Rows without a text, passed over: {found.without_text:,}.")
     if found.disputed:
         typer.echo(
             f"Rows whose verdicts disagree, passed over: {len(found.disputed):,}."

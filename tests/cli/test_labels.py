@@ -111,7 +111,7 @@ def test_imported_labels_train_the_model_and_stay_out_of_estimates(tmp_path):
     ("content", "options", "problem"),
     [
         ("text,verdict\na,yes\nb,maybe\n", ["--watch=cards"], "line 3: verdict: should be"),
-        ("text,verdict\na,yes\n ,no\n", ["--watch=cards"], "line 3: the text is empty"),
+        ("text,verdict\n,yes\n ,no\n", ["--watch=cards"], "has no text in 'text'"),
         ("text,verdict,judged_at\na,yes,soon\n", ["--watch=cards"], "line 2: judged_at should"),
         ("text,verdict\na,\nb, \n", ["--watch=cards"], "the verdict column is empty"),
         ("text,opinion\na,yes\n", [], "no column 'verdict'"),
@@ -131,10 +131,11 @@ def test_a_bad_file_is_explained_and_nothing_of_it_is_stored(tmp_path, content, 
     assert [row["text"] for row in exported(tmp_path)] == ["kept"]
 
 
-def test_rows_without_a_verdict_are_counted_and_passed_over(tmp_path):
-    (tmp_path / "old.csv").write_text("text,verdict\na,\nb,yes\nc,\n")
+def test_rows_without_a_verdict_or_a_text_are_counted_and_passed_over(tmp_path):
+    (tmp_path / "old.csv").write_text("text,verdict\na,\nb,yes\nc,\n,no\n")
     said = labels(config(tmp_path), "import", tmp_path / "old.csv", "--watch=cards")
-    assert "passed over: 2" in said
+    assert "verdict, passed over: 2" in said
+    assert "text, passed over: 1" in said
     assert [row["text"] for row in exported(tmp_path)] == ["b"]
 
 

@@ -89,8 +89,6 @@ def test_each_file_gives_its_texts(name, read):
 def test_labels_are_imported_by_the_same_paths(name):
     paths, texts = CASES[name]
     first = "0" * 24 if name == "object-id.jsonl" else "0"
-    if name == "empty-texts.jsonl":
-        texts = [*texts, "", ""]  # a label with an id may have had its text erased
     rows = read_labels(FILES / name, "w", Reading(Documents(**paths)), "id", [first]).rows
     assert [row.text for row in rows] == texts
     assert [row.verdict for row in rows[:2]] == ["relevant", "not_relevant"]

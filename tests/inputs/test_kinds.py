@@ -91,6 +91,15 @@ SHAPES = {
         {},
         ["cards\ncvv"],
     ),
+    "wrapped-words.json": (
+        [
+            {"text": [{"type": kind, "text": {"content": words}} for words in ("ca", "rds")]}
+            for kind in ("text", "section")
+        ],
+        {},
+        ["cards", "ca\nrds"],
+    ),
+    "one-column.tsv": ('text\n"open, b\nc\n', {}, ['"open, b', "c"]),
     "pieces.json": (
         [{"text": {"ops": [{"insert": "a"}, {"insert": {"image": "x"}}, {"insert": "b"}]}}],
         {},

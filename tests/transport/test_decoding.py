@@ -105,6 +105,11 @@ def test_the_largest_document_fits_kafka_with_the_longest_guidance():
     assert 1_000_000 < len(request.model_dump_json().encode()) < 2**20 - 1000
 
 
+def test_a_labels_time_is_read_as_in_a_file():
+    label = b'{"request_id": "r", "verdict": "skip", "judged_at": 20231114}'
+    assert decoding.decode_label(record(label)).judged_at == datetime(2023, 11, 14, tzinfo=UTC)
+
+
 def test_a_wrong_label_names_its_field():
     with pytest.raises(UnusableRecordError, match="verdict: should be 'relevant'"):
         decoding.decode_label(record(b'{"request_id": "r", "verdict": "maybe"}'))

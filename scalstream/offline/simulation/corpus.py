@@ -105,10 +105,9 @@ def read_corpus(
                 time = None if stamp is None or stamp == "" else read_time(stamp).timestamp()
             except ValueError as error:
                 raise file.fault(entry, f"timestamp {error}") from None
-            name = found.id or entry.name
-            yield LabelledDocument(
-                name, found.text, time, topics, found.signals, found.attributes, guessed
-            )
+            name = found[0] or entry.name
+            row = name, found[1], time, topics, found.signals, found.attributes, guessed
+            yield tuple.__new__(LabelledDocument, row)
         file.require_documents()
         for warning in file.warnings():
             warn(warning)

@@ -36,9 +36,14 @@ def parse_text(record: Received) -> str:
 
 
 def parse_json(record: Received) -> Any:
-    return parse_bytes(
-        record[0] if record[0] and record[1] <= MOST_RECORD_BYTES else _value_of(record)
-    )
+    value = record[0]
+    if value and record[1] <= MOST_RECORD_BYTES:
+        # As `parse_bytes` does, since a further call would slow every record.
+        try:
+            return from_json(value)
+        except ValueError:
+            pass
+    return json_value(parse_text(record))
 
 
 def _value_of(record: Received) -> bytes:

@@ -31,6 +31,7 @@ from scalstream.transport.decoding.parsing import (
     unquoted,
 )
 from scalstream.transport.decoding.paths import portable
+from scalstream.transport.decoding.times import TimeReader
 from scalstream.transport.ports import Received
 
 MOST_DEAD_LETTER_BYTES = 700_000
@@ -144,6 +145,12 @@ def decode_label(record: Received) -> Label:
     known = {name: portable(body[name]) for name in Label.model_fields if name in body}
     if len(to_json(known)) > MOST_DOCUMENT_BYTES:
         raise UnusableRecordError("too_large", f"a label may take {MOST_DOCUMENT_BYTES:,} bytes")
+    if known.get("judged_at") is not None:
+        try:
+            known["judged_at"] = TimeReader(relative=True)(known["judged_at"])
+        except ValueError:
+            detail = "judged_at: should be a time such as 2026-01-31T09:00:00Z"
+            raise UnusableRecordError("invalid_label", detail) from None
     try:
         return Label.model_validate(known)
     except ValidationError as error:

@@ -24,8 +24,9 @@ _PIECE_NAMES = (
         "value",
     ),
     *_LINE_NAMES,
-    *("url", "href"),
+    *("url", "href", "attrs"),
 )
+_BLOCK_TYPE = re.compile(r"paragraph|section|head|unstyled|^(p|block)$")
 _UNSEEN_TAGS = ["script", "style", "template"]
 _BLOCK_TAGS = (
     "address,article,aside,blockquote,br,caption,dd,details,div,dl,dt,figcaption,figure,footer,"
@@ -75,7 +76,8 @@ def plain_text(value: Any, depth: int = 0) -> str | None:
     if not isinstance(value, list):
         return None
     pieces = [piece for piece in value if piece is not None]
-    if any(isinstance(piece, dict) for piece in pieces) and any(map(_holds_words, pieces)):
+    kinds = [str(piece.get("type")) for piece in pieces if isinstance(piece, dict)]
+    if kinds and any(map(_holds_words, pieces)) and not any(map(_BLOCK_TYPE.search, kinds)):
         return _run_together(pieces, depth)
     return _lines(pieces, depth)
 
@@ -86,7 +88,9 @@ def _piece_name(piece: dict[str, Any]) -> str:
 
 
 def _holds_words(piece: Any) -> bool:
-    return isinstance(piece.get(_piece_name(piece)) if isinstance(piece, dict) else piece, str)
+    while isinstance(piece, dict):
+        piece = piece.get(name) if (name := _piece_name(piece)) != "attrs" else None
+    return isinstance(piece, str)
 
 
 def _lines(pieces: list[Any], depth: int) -> str | None:

@@ -52,6 +52,12 @@ class TimeReader:
 
     def __call__(self, value: Any) -> datetime:
         """Raises ValueError with the end of a sentence that begins with the field's name."""
+        if type(value) is str and value[4:5] == "-":
+            try:
+                if (time := datetime.fromisoformat(value)).tzinfo is UTC:
+                    return time
+            except ValueError:
+                pass
         while isinstance(value, dict | list) and len(value) == 1:
             [value] = value.values() if isinstance(value, dict) else value
         text = str(value).strip()

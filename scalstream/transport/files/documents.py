@@ -98,9 +98,10 @@ class DocumentFile:
         self.source, self._given = str(path), reading.layout
         self.documents, self.without_text = 0, 0
         self._first_without_text: FileEntry | None = None
-        self._file = self._records(Path(path), reading.options(columns))
+        self._file = self._record_groups(Path(path), reading.options(columns))
+        self._rest = chain.from_iterable(self._file)
         try:
-            self._first = list(islice(self._file, _SAMPLE_RECORDS))
+            self._first = list(islice(self._rest, _SAMPLE_RECORDS))
             values = []
             for raw, _, _ in self._first if reading.layout.format == "json" else ():
                 with suppress(UnusableRecordError):
@@ -149,7 +150,7 @@ class DocumentFile:
         each, read = self.layout.each, document_reader(self.layout, attribute_paths, limited)
         is_text = self.layout.format == "text"
         parse = bytes_to_text if is_text else parse_bytes
-        for raw, size, number in chain(self._first, self._file):
+        for raw, size, number in chain(self._first, self._rest):
             value: Any = None
             try:
                 if size > MOST_FILE_BYTES:
@@ -232,17 +233,17 @@ class DocumentFile:
             )
         return found
 
-    def _records(self, path: Path, options: FileOptions) -> Generator[RawRecord, None, None]:
+    def _record_groups(self, path: Path, options: FileOptions) -> Generator[list[RawRecord], None, None]:
         opened = os.fdopen(os.dup(0), "rb") if path == STANDARD_INPUT else path.open("rb")
         with opened, unpacked(opened, self.source) as contents:
             options = options._replace(most_bytes=MOST_FILE_BYTES)
             self._splitter = splitter = Splitter(self.source, options, contents.inner_name)
             while chunk := contents.read(_CHUNK_BYTES):
-                yield from splitter.feed(chunk)
+                yield splitter.feed(chunk)
             last = splitter.finish()
             if isinstance(splitter.cutter, Items) and splitter.cutter.is_open:
                 raise ValueError(f"{self.source} is cut short: its JSON array does not end")
-            yield from last
+            yield last
 
 
 def reading_of(files: Files, layout: Documents) -> Reading:

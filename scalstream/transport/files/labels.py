@@ -22,6 +22,7 @@ from scalstream.transport.tables.writing import replacing, unguarded, write_csv
 
 COLUMNS = tuple(LabelRow.model_fields)
 MOST_ROW_BYTES = 1_000_000
+_OF_AN_EXPORT = {"id", "document_id", "watch"}
 
 
 @dataclass
@@ -30,6 +31,7 @@ class LabelFile:
 
     rows: list[LabelRow] = field(default_factory=list)
     unjudged: int = 0
+    without_text: int = 0
     disputed: list[str] = field(default_factory=list)
     """The places of rows that hold verdicts which disagree."""
     warnings: list[str] = field(default_factory=list)
@@ -82,6 +84,10 @@ def read_labels(
                     found.disputed += [file.place(entry)] if verdicts else []
                     continue
                 given = _cells(file, entry, paths, read_time) | {"verdict": verdicts.pop()}
+                # An export may hold a verdict on a blank text, which must read back.
+                if not given.setdefault("text", "").strip() and not given.keys() >= _OF_AN_EXPORT:
+                    found.without_text += 1
+                    continue
                 if watch is not None:
                     given["watch"] = watch
                     given.pop("definition", None)
@@ -90,6 +96,8 @@ def read_labels(
                 problem = describe(error) if isinstance(error, ValidationError) else error
                 raise file.fault(entry, problem) from None
         found.warnings = file.table_warnings()
+    if found.without_text and not found.rows:
+        file.require_documents()
     if not classes:
         raise ValueError(f"{path}: the verdict column is empty")
     if unseen := sorted(wanted - set(map(class_key, classes))):
@@ -133,8 +141,6 @@ def _cells(
 def _row(given: dict[str, str], repeats: Counter[bytes]) -> LabelRow:
     if "watch" not in given:
         raise ValueError("no watch is named; add a watch column, or give --watch")
-    if not given.setdefault("text", "").strip() and "id" not in given:
-        raise ValueError("the text is empty")
     # Made from the row, so that importing a file twice adds nothing.
     identity = to_json([given.get(name) for name in ("text", "verdict", "reviewer", "judged_at")])
     repeats[own := given["watch"].encode() + identity] += 1

@@ -33,7 +33,8 @@ def read_delimited(source: str, text: str, expected: Collection[str]) -> Table:
     # Rotating a log leaves NULs, and joining files leaves byte-order marks.
     text = text.lstrip("\0").replace("\n\ufeff", "\n")
     fits = {each: _fit(text[:_SAMPLE_CHARACTERS], each, expected) for each in _SEPARATORS}
-    separator = max(fits, key=fits.__getitem__)
+    # With one column they all fit, and the file's name decides.
+    separator = max(fits, key=lambda each: (fits[each], each == "\t" and ".tsv" in source.lower()))
     rows = _RowReader(source, list(io.StringIO(text, newline="")), separator, fits[separator][-1])
     grid = list(rows)
     if rows.has_strays:
