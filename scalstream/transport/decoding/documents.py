@@ -24,6 +24,7 @@ EMPTY_TEXT = "empty_text"
 """The reason for a post without words, such as a picture. That is no fault."""
 
 _SURELY_SMALL = MOST_DOCUMENT_BYTES // len(r"\u0000")
+_new_tuple = tuple.__new__
 _ITEMS_IN_A_PART = 100
 UNUSED = "$unused"
 """Where a dead letter lists those of a record's items that are still to be used."""
@@ -123,7 +124,7 @@ def document_reader(
         attributes = attributes_in(body, attribute_paths) if attribute_paths else None
         if (fields or len(text) + len(name) > _SURELY_SMALL) and limited:
             _check_size(name, text, fields)
-        return tuple.__new__(Document, (name, text, fields, signals, None, attributes))
+        return _new_tuple(Document, (name, text, fields, signals, None, attributes))
 
     return read
 

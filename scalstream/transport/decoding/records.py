@@ -36,6 +36,7 @@ from scalstream.transport.ports import Received
 
 MOST_DEAD_LETTER_BYTES = 700_000
 MOST_ITEMS = 500_000
+_new_tuple = tuple.__new__
 _OFFSET_BITS = 44
 _UNUSED_PART = b'{"%s":' % UNUSED.encode()
 
@@ -95,8 +96,8 @@ def document_decoder(
                 continue
             if not document[0]:
                 name = f"{cursor.source}:{partition}:{offset}"
-                document = tuple.__new__(Document, (name, *document[1:]))
-            arrivals.append(tuple.__new__(Arrival, (document, time, offset, partition, source)))
+                document = _new_tuple(Document, (name, *document[1:]))
+            arrivals.append(_new_tuple(Arrival, (document, time, offset, partition, source)))
         return Decoded(arrivals, refusals)
 
     def decode_items(record: Received, value: Any, name: str, decoded: Decoded) -> None:
