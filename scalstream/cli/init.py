@@ -12,7 +12,6 @@ from scalstream.cli.options import DEFAULT_CONFIG, ConfigFile
 
 _SAMPLE_QUERY = "stolen card data for sale"
 _USUAL_LABELS = 300
-_TABLES = {".csv", ".tsv", ".xlsx"}
 _TEMPLATE = """\
 # Every setting is in docs/configuration.md. Paths are relative to this file.
 
@@ -83,7 +82,7 @@ def init(
     topic: Annotated[str, typer.Option(help="The Kafka topic of documents.")] = "documents",
     bootstrap_servers: Annotated[str, typer.Option(help="Kafka's host:port.")] = "localhost:9092",
     file: Annotated[
-        Path | None, typer.Option(help="Read this JSON Lines file, or - for stdin, not Kafka.")
+        Path | None, typer.Option(help="Read this file, or - for stdin, not Kafka.")
     ] = None,
 ) -> None:
     """Write a short config to start from. On a terminal it asks for what the flags leave open."""
@@ -92,10 +91,6 @@ def init(
     taken = ValueError(f"{config} exists and is unchanged; --config names another")
     if config.exists():
         raise taken
-    if file and _TABLES & {suffix.lower() for suffix in file.suffixes}:
-        raise ValueError(
-            f"the daemon reads JSON Lines, and {file} is a table; `scalstream review` takes those"
-        )
     from scalstream.text.unicode import has_token
 
     watch: dict[str, Any] = {"name": name, "target": 0.9}

@@ -70,7 +70,6 @@ def test_only_the_verdicts_that_stand_are_handed_over_and_as_text(tmp_path):
     ("flag", "cause"),
     [
         ("--from=.", "there is no review.db"),
-        ("--file=posts.CSV", "is a table"),
         ("--query=?!?", "needs a word"),
     ],
 )

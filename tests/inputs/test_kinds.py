@@ -3,6 +3,7 @@
 import bz2
 import csv
 import gzip
+import hashlib
 import io
 import json
 import lzma
@@ -14,9 +15,11 @@ import pytest
 from xopen import xopen
 
 from scalstream.config.daemon import Documents
+from scalstream.offline.file_review.plan import STATE_NAME, Plan, prepare
+from scalstream.offline.local_review.store import ReviewStore
 from scalstream.transport.decoding.times import TimeReader
 from scalstream.transport.files.documents import DocumentFile, Reading
-from scalstream.transport.files.labels import read_labels
+from scalstream.transport.files.labels import read_labels, write_labels
 from scalstream.transport.files.streams import FileSource
 from tests.inputs.test_every_command import READERS, in_run
 from tests.tables.test_tables import workbook
@@ -272,3 +275,16 @@ def test_own_classes_are_named_and_disagreement_is_not_settled(tmp_path):
     assert [row.verdict for row in rows] == ["relevant", "not_relevant"]
     path = save(tmp_path, "b.json", [{"text": "a", "label": own} for own in ([1, 1], [1, 0])])
     assert read_labels(path, "w").disputed == ["record 2"]
+
+
+def test_an_export_of_no_labels_reads_back(tmp_path):
+    write_labels(tmp_path / "a.csv", [])
+    assert read_labels(tmp_path / "a.csv", None).rows == []
+
+
+def test_a_review_begun_on_a_list_as_json_resumes_on_it(tmp_path):
+    path = save(tmp_path, "a.json", [{"text": ["a", "b"]}])
+    digest = hashlib.sha256(b'["a", "b"]\n').hexdigest()
+    with ReviewStore(tmp_path / STATE_NAME) as store:
+        store.set_entry("plan", Plan(query="q", digest=digest).model_dump_json())
+    assert prepare(path, tmp_path, {})[1].texts == ['["a", "b"]']

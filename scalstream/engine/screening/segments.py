@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scalstream.config.engine import MOST_RULES, MOST_WATCHES, Rule, Settings, Watch
 from scalstream.estimation.cells import Integers, band_of
 from scalstream.text.document import Document
+from scalstream.text.numbers import as_number
 from scalstream.text.word_list import WordList
 
 MISSING, BAD, OTHER, HIT, MISS = "missing", "bad", "other", "hit", "miss"
@@ -201,6 +202,6 @@ def _folded(values: tuple[str, ...]) -> frozenset[str]:
 
 def _number(value: str) -> float:
     try:
-        return float(value)
+        return as_number(value)
     except ValueError:
         return math.nan

@@ -1,20 +1,17 @@
 """Paths into a record, and the values that they lead to."""
 
 import math
-import re
-import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from scalstream.config.engine import as_attribute
+from scalstream.text.numbers import as_number
 from scalstream.transport.decoding.parsing import UnusableRecordError, unquoted
 
 MOST_NESTING = 32
 WHOLE_RECORD = "$"
 """In a path, the record around a list of documents."""
-_THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_GROUPED = re.compile(r"[+-]?\d{1,3}(,\d{3})+(\.\d*)?")
 
 
 def find(value: Any, path: str) -> Any:
@@ -85,24 +82,9 @@ def signals_in(body: Any, paths: Sequence[str]) -> dict[str, float]:
     signals = {}
     for path in paths:
         with suppress(TypeError, ValueError, OverflowError):
-            if math.isfinite(value := _number(find(body, path))):
+            if math.isfinite(value := as_number(find(body, path))):
                 signals[path] = value
     return signals
-
-
-def _number(value: Any) -> float:
-    """
-    >>> [_number(text) for text in ("1,000.5", "1.000,5", "0,250", "1 000", "２．５")]
-    [1000.5, 1000.5, 0.25, 1000.0, 2.5]
-    """
-    if type(value) is not str:
-        return float(value)
-    text = "".join(unicodedata.normalize("NFKC", value).split())
-    if _THOUSANDS_OR_DECIMALS.fullmatch(text):
-        raise ValueError("it could be either")
-    if text.count(",") == 1 and text.rfind(",") > text.rfind("."):
-        return float(text.replace(".", "").replace(",", "."))
-    return float(text.replace(",", "") if _GROUPED.fullmatch(text) else text)
 
 
 def attributes_in(body: Any, paths: Sequence[str]) -> dict[str, str]:

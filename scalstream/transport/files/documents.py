@@ -233,7 +233,9 @@ class DocumentFile:
             )
         return found
 
-    def _record_groups(self, path: Path, options: FileOptions) -> Generator[list[RawRecord], None, None]:
+    def _record_groups(
+        self, path: Path, options: FileOptions
+    ) -> Generator[list[RawRecord], None, None]:
         opened = os.fdopen(os.dup(0), "rb") if path == STANDARD_INPUT else path.open("rb")
         with opened, unpacked(opened, self.source) as contents:
             options = options._replace(most_bytes=MOST_FILE_BYTES)

@@ -67,6 +67,8 @@ def read_labels(
     read_time, wanted = TimeReader(reading.dates), {class_key(name) for name in relevant}
     with DocumentFile(path, reading, [verdict or "verdict"]) as file:
         entries = list(file.read())
+        if not entries and file.is_table:
+            return found  # as an export of no labels is
         if not file.documents and not file.sample.has(file.layout.text[0]):
             file.require_documents()
         verdict_path, paths = _verdict_path(file, verdict), _other_paths(file)
