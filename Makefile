@@ -8,7 +8,7 @@ PROGRAMS := $(CURDIR)/.cache/programs
 PROVIDER := $(CURDIR)/.cache/provider
 
 .PHONY: test-sign-in test-llama
-.PHONY: demo install test test-slow test-deploy soak soak-split bench held-out test-label-studio lint broker posts reference
+.PHONY: demo install test test-slow test-deploy test-topics soak soak-split bench held-out test-label-studio lint broker posts reference
 
 demo: $(INSTALLED) ## Run the engine on a synthetic stream
 	$(BIN)/scalstream demo
@@ -40,6 +40,9 @@ test-llama: $(INSTALLED) .cache/llama ## Test the machine judge's client on llam
 $(PROVIDER)/bin/oidc-provider-mock:
 	$(PYTHON) -m venv $(PROVIDER)
 	$(PROVIDER)/bin/pip install --quiet --disable-pip-version-check 'oidc-provider-mock==0.3.4' 'authlib<1.7'
+
+test-topics: $(INSTALLED) ## Test on a real schema registry, and on Debezium with PostgreSQL
+	$(BIN)/pytest tests/topics/on_real_services.py $(ARGS)
 
 soak: $(INSTALLED) ## Kill the daemon 200 times under load, on a real broker
 	$(BIN)/python -m scripts.soak $(ARGS)

@@ -57,14 +57,14 @@ def missing_tools() -> str | None:
     return None
 
 
-def fetch_jars() -> Path:
-    jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+def fetch_jars(pom: Path = POM, name: str = "kafka") -> Path:
+    jars = CACHE / f"{name}-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
     CACHE.mkdir(exist_ok=True)
     with FileLock(CACHE / "kafka.lock"):
         if not jars.exists():
             partial = jars.with_suffix(".partial")
             goal = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
-            subprocess.run(["mvn", "--batch-mode", "--quiet", "-f", POM, *goal], check=True)
+            subprocess.run(["mvn", "--batch-mode", "--quiet", "-f", pom, *goal], check=True)
             partial.rename(jars)
     return jars
 

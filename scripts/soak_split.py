@@ -88,7 +88,8 @@ class Faults:
         """Stop the process, and let it go on unless it has left a digest uncommitted."""
 
         def end(level: str) -> int:
-            return end_offsets(self._admin, f"{self._prefix}.digests", frozenset([0]), level)[0]
+            digests = f"{self._prefix}.digests", 0
+            return end_offsets(self._admin, [digests], level)[digests]
 
         victim.freeze()
         time.sleep(0.05)

@@ -1,7 +1,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +15,7 @@ from scalstream.cli.terminal import warn
 if TYPE_CHECKING:
     from scalstream.config.daemon import Config
     from scalstream.text.document import Document
+    from scalstream.transport.decoding.topics import DecodedTopics
     from scalstream.transport.files.documents import Reading
 
 _MOST_FAULTS_SHOWN = 5
@@ -49,11 +50,13 @@ def preview(
         encoding, sheet = encoding or settings.files.encoding, sheet or settings.files.sheet
     base = settings.documents if settings else None
     reading = reading_from(text, id, each, html, encoding or "utf-8", sheet, base=base)
-    if file:
+    if file and reading.layout.changes:
+        documents = _of_changes(file, reading)
+    elif file:
         documents = _of_file(file, reading, live=settings is not None)
     else:
         assert settings
-        documents = _of_topic(settings.model_copy(update={"documents": reading.layout}))
+        documents = _of_topics(settings.model_copy(update={"documents": reading.layout}))
     for document in islice(documents, limit):
         extras = {"fields": document.fields, "signals": document.signals}
         line = {"id": document.id, "text": document.text} | {k: v for k, v in extras.items() if v}
@@ -86,23 +89,49 @@ def _of_file(path: Path, reading: "Reading", live: bool) -> Iterator["Document"]
         raise ValueError(f"{faults[-1]}. Unusable records in all: {broken:,}")
 
 
-def _of_topic(config: "Config") -> Iterator["Document"]:
-    """The newest records. No offset is committed, so a running daemon is not disturbed."""
-    from scalstream.daemon.doctor.broker import newest_records
+def _of_changes(path: Path, reading: "Reading") -> Iterator["Document"]:
+    from scalstream.config.values import STANDARD_INPUT
     from scalstream.store.rows import Cursor
-    from scalstream.transport.decoding.records import document_decoder
+    from scalstream.transport.decoding.topics import decode_topics
+    from scalstream.transport.files.streams import FileSource, StreamSource
+
+    options, last = reading.options(), dict[int, int | None]()
+    is_pipe = path == STANDARD_INPUT or path.is_fifo()
+    source = (
+        StreamSource(path, options)
+        if is_pipe
+        else FileSource(path, options, follow=lambda: False, required=True)
+    )
+
+    def recall(rows: Collection[int]) -> dict[int, int | None]:
+        return {row: last.get(row) for row in rows}
+
+    for batch in source.read(None):
+        cursor = Cursor(source=source.name)
+        decoded = decode_topics(batch.records, cursor, reading.layout, (), recall)
+        last.update(decoded.rows.texts)
+        _warn_of(source.name, len(batch.records), decoded)
+        yield from (arrival.document for arrival in decoded.arrivals)
+
+
+def _of_topics(config: "Config") -> Iterator["Document"]:
+    """The newest records of each."""
+    from scalstream.daemon.doctor.topics import newest_documents
 
     assert config.kafka
-    topic = config.kafka.topics.documents
-    if (records := newest_records(config)) is None:
-        raise ValueError(f"{topic} cannot be read; `scalstream doctor` says why")
-    arrivals, refusals = document_decoder(Cursor(source=topic), config.documents)(records)
-    for detail, count in Counter(str(error) for _, error in refusals).most_common(
-        _MOST_FAULTS_SHOWN
-    ):
-        warn(f"{count:,} of {len(records):,} records cannot be used: {detail}.")
-    if not arrivals:
-        raise ValueError(
-            f"{topic} has no usable document among its newest {len(records):,} records"
-        )
-    return (arrival.document for arrival in arrivals)
+    sampled = shown = 0
+    for topic, records, decoded in newest_documents(config):
+        if decoded is None:
+            raise ValueError(f"{topic} cannot be read; `scalstream doctor` says why")
+        _warn_of(topic, records, decoded)
+        sampled, shown = sampled + records, shown + len(decoded.arrivals)
+        yield from (arrival.document for arrival in decoded.arrivals)
+    if not shown:
+        topics = " or ".join(config.kafka.topics.wanted)
+        raise ValueError(f"{topics} has no usable document among its newest {sampled:,} records")
+
+
+def _warn_of(source: str, records: int, decoded: "DecodedTopics") -> None:
+    details = Counter(str(error) for _, error in decoded.refusals)
+    for detail, count in details.most_common(_MOST_FAULTS_SHOWN):
+        warn(f"{source}: {count:,} of {records:,} records cannot be used: {detail}.")

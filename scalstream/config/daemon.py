@@ -2,16 +2,26 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from scalstream.config.credentials import OAuth
+from scalstream.config.credentials import OAuth, Registry
 from scalstream.config.engine import Duration, Section, Settings, Watch, attribute_paths
 from scalstream.config.machine import MachineSettings
 from scalstream.config.notifications import Notifications, PublicUrl
+from scalstream.config.problems import describe
 from scalstream.config.sign_in import Role as Role
 from scalstream.config.sign_in import SignIn
+from scalstream.config.topic_names import (
+    SEVERAL,
+    TOPIC_FIELD,
+    TopicName,
+    TopicPattern,
+    TopicPatterns,
+    matches,
+    source_name,
+)
 from scalstream.config.values import (
     STANDARD_INPUT,
     EncoderName,
@@ -28,7 +38,8 @@ MOST_SIGNALS = 32
 MOST_ALERTS = 200_000
 _LARGEST_NUMBER = 10**12
 
-TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+_PATHS = {"text", "each", "id", "signals"}
+_FOR_ALL_TOPICS = {"by_topic", "remember_rows"}
 
 
 def check_limits(watch: Watch) -> None:
@@ -61,12 +72,63 @@ class Documents(Section):
     """Paths to numbers for the ranker, such as another classifier's score. They may be missing."""
     stop_after_rejects: int = Field(default=1000, ge=0)
     """Stop reading after so many dead letters, less nine for each usable document. 0 is never."""
+    changes: bool = False
+    """The records are changes to rows, as from Debezium. Only a new text is a new document."""
+    erase_deleted: bool = False
+    """With `changes`: a delete or a tombstone erases the row's documents, as `forget` does."""
+    remember_rows: int = Field(default=1_000_000, ge=1, le=100_000_000)
+    """With `changes`: for how many rows a hash of the last text is kept."""
+    by_topic: dict[TopicPattern, dict[str, Any]] = Field(default={})
+    """Any of the above for one topic or pattern, as in `[documents.by_topic."chat.*"]`."""
+
+    def of_topic(self, topic: str) -> "Documents":
+        """By the table of its own name, or else the first whose pattern it matches."""
+        fitting = [pattern for pattern in self.by_topic if matches(topic, pattern)]
+        return self._with(topic if topic in fitting else fitting[0]) if fitting else self
+
+    @property
+    def variants(self) -> list["Documents"]:
+        """These settings, and those of each table in `by_topic`."""
+        return [self, *map(self._with, self.by_topic)]
+
+    def _with(self, pattern: str) -> "Documents":
+        own, left_out = self.by_topic[pattern], {"by_topic"}
+        if own.get("format") == "text":
+            left_out |= _PATHS | {"pass_on", "changes", "erase_deleted"}
+            own = {"pass_on": [path for path in self.pass_on if path == TOPIC_FIELD]} | own
+        if own.get("changes") is False:
+            left_out.add("erase_deleted")
+        return Documents.model_validate(self.model_dump(exclude_unset=True, exclude=left_out) | own)
+
+    @model_validator(mode="after")
+    def _topics_are_valid(self) -> Self:
+        for pattern, own in self.by_topic.items():
+            table = f'by_topic."{pattern}"'
+            if shared := own.keys() & _FOR_ALL_TOPICS:
+                raise ValueError(f"{table}: {min(shared)} holds for all topics")
+            if any(isinstance(value, dict) for value in own.values()):
+                raise ValueError('put a name with dots in quotes: [documents.by_topic."a.b"]')
+            try:
+                self._with(pattern)
+            except ValidationError as error:
+                known = list(Documents.model_fields)
+                raise ValueError(f"{table}: {describe(error, known)}") from None
+        return self
+
+    @model_validator(mode="after")
+    def _changes_are_rows(self) -> Self:
+        if self.changes and (self.each or self.format == "text"):
+            raise ValueError('changes are one row each, so they rule out each and format = "text"')
+        if self.erase_deleted and not self.changes:
+            raise ValueError("erase_deleted needs changes = true")
+        return self
 
     @model_validator(mode="after")
     def _paths_need_json(self) -> Self:
         if self.format == "text" and self.each:
             raise ValueError('each is a path, and needs format = "json"')
-        if self.format == "text" and self.model_fields_set & {"text", "id", "pass_on", "signals"}:
+        paths = self.model_fields_set & _PATHS - {"each"} or set(self.pass_on) - {TOPIC_FIELD}
+        if self.format == "text" and paths:
             raise ValueError('text, id, pass_on and signals are paths, and need format = "json"')
         return self
 
@@ -74,8 +136,8 @@ class Documents(Section):
 class Topics(Section):
     """The topics that are read and written."""
 
-    documents: TopicName
-    """Your stream. It is only read, and never created."""
+    documents: TopicPatterns
+    """Your stream: a topic, a pattern with `*` or `?`, or a list of those. It is never created."""
     labels: TopicName = "scalstream.labels"
     """Where reviewers' verdicts are read from."""
     alerts: TopicName = "scalstream.alerts"
@@ -95,16 +157,25 @@ class Topics(Section):
     digests: TopicName = "scalstream.digests"
     """From `screen` to `coordinate`, likewise."""
 
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """The names and patterns of the documents' topics."""
+        return (self.documents,) if isinstance(self.documents, str) else self.documents
+
+    @property
+    def source(self) -> str:
+        """The name under which the place in the documents is kept."""
+        return source_name(self.wanted)
+
     def by_purpose(self, split: bool = False) -> dict[str, str]:
-        """Those of `run` or, with `split`, of `coordinate`."""
-        return self.model_dump(
-            exclude=None if split else {"policies", "digests"}, exclude_none=True
-        )
+        """Our own topics: those of `run` or, with `split`, of `coordinate`."""
+        unused = {"documents"} if split else {"documents", "policies", "digests"}
+        return self.model_dump(exclude=unused, exclude_none=True)
 
     @model_validator(mode="after")
     def _no_loop(self) -> Self:
-        names = list(self.by_purpose(split=True).values())
-        for name in (self.documents, self.labels, self.policies, self.digests):
+        names = [*self.wanted, *self.by_purpose(split=True).values()]
+        for name in (*self.wanted, self.labels, self.policies, self.digests):
             if names.count(name) > 1:
                 raise ValueError(f"{name} is read, so it cannot serve a second purpose")
         return self
@@ -129,6 +200,7 @@ class Kafka(Section):
     producer: dict[str, Any] = Field(default={}, repr=False)
     """kafka-python settings for `KafkaProducer` alone."""
     oauth: OAuth | None = None
+    registry: Registry | None = None
 
     @field_validator("bootstrap_servers")
     @classmethod
@@ -255,9 +327,16 @@ class Config(Settings):
         publishes = self.machine is not None and self.machine.publish
         if publishes and self.kafka and not self.kafka.topics.machine_requests:
             raise ValueError("machine.publish needs kafka.topics.machine_requests")
-        if self.documents.format == "text" and (paths := attribute_paths(self, self.watches)):
+        paths = [path for path in attribute_paths(self, self.watches) if path != TOPIC_FIELD]
+        if self.files and self.documents.by_topic:
+            raise ValueError("documents.by_topic needs a [kafka] table")
+        if paths and all(each.format == "text" for each in self.documents.variants):
             raise ValueError(f'{paths[0]!r} is a path, and needs documents.format = "json"')
         return self
+
+    @property
+    def reads_several_topics(self) -> bool:
+        return self.kafka is not None and self.kafka.topics.source == SEVERAL
 
     @property
     def settings(self) -> Settings:

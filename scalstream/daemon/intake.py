@@ -2,23 +2,32 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
+from itertools import filterfalse
+from typing import NamedTuple
 
 from scalstream.config.daemon import Documents
+from scalstream.config.topic_names import SEVERAL
 from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.refusals import RefusedError
-from scalstream.store.rows import Count, Cursor, Gap, Input, Rejected, Replayed
+from scalstream.sampling.keys import Secret
+from scalstream.store import changed_rows
+from scalstream.store.rows import Count, Cursor, Gap, Input, Rejected, Replayed, RowChanges
 from scalstream.transport.decoding.documents import EMPTY_TEXT
 from scalstream.transport.decoding.parsing import UnusableRecordError
 from scalstream.transport.decoding.records import (
+    Refusal,
     dead_letter,
     decode_label,
-    document_decoder,
+    is_unused_part,
     record_offset,
 )
-from scalstream.transport.ports import MOST_RECORD_BYTES, Batch, Received
+from scalstream.transport.decoding.topics import decode_topics
+from scalstream.transport.decoding.versions import Recall
+from scalstream.transport.kafka.receiving import RecordReceiver
+from scalstream.transport.ports import MOST_RECORD_BYTES, Batch, Received, UnavailableError
 
 log = logging.getLogger(__name__)
 
@@ -32,55 +41,91 @@ class WrongLayoutError(ValueError):
     """So many documents are unusable that the settings must be wrong."""
 
 
+class SortedRecords(NamedTuple):
+    """What a batch holds."""
+
+    history: list[Arrival]
+    live: list[Arrival]
+    refused: list[tuple[Received, Rejection]]
+    rows: RowChanges
+
+
 class DocumentSorter:
     """Decodes documents, for the daemon or for a screener."""
 
-    def __init__(self, layout: Documents) -> None:
-        self._layout = layout
-        self._rejects = 0
+    def __init__(
+        self, layout: Documents, recall: Recall, secret: Secret, may_stop: bool = True
+    ) -> None:
+        self._layout, self._recall, self._secret, self._may_stop = layout, recall, secret, may_stop
+        self._rejects = Counter[str]()
+        """By topic, so that a busy one does not hide another's wrong paths."""
         self._last_rejection = ""
         self._any_accepted = False
 
     def total_failure(self) -> str | None:
         """Says so if documents have come, and not one of them could be used."""
-        if self._rejects and not self._any_accepted:
+        if self._rejects.total() and not self._any_accepted:
             return f"no document could be used. The last: {self._last_rejection}"
         return None
 
     def sort(
         self, records: Sequence[Received], cursor: Cursor, attribute_paths: Sequence[str] = ()
-    ) -> tuple[list[Arrival], list[Arrival], list[tuple[Received, Rejection]]]:
-        """Into history, live arrivals and unusable records. Raises WrongLayoutError."""
-        history: list[Arrival] = []
-        live, refused = document_decoder(cursor, self._layout, None, attribute_paths)(records)
-        # A stream may rightly hold a long run of tombstones, or of posts without words.
-        faults = [error for _, error in refused if error.reason not in ("tombstone", EMPTY_TEXT)]
-        self._rejects = max(self._rejects + len(faults) - _REJECTS_FORGIVEN * len(live), 0)
-        self._last_rejection = str(faults[-1]) if faults else self._last_rejection
-        self._any_accepted |= bool(live)
-        if until := cursor.history_until:
-            history = [each for each in live if record_offset(each) < until.get(each.partition, 0)]
-        if history:
-            live = [each for each in live if record_offset(each) >= until.get(each.partition, 0)]
-        if 0 < self._layout.stop_after_rejects <= self._rejects:
-            raise WrongLayoutError(
-                f"stopped reading, since nearly all documents are unusable. The last:"
-                f" {self._last_rejection}. Mend [documents], with `scalstream doctor` as a guide,"
-                " and start again; or set documents.stop_after_rejects = 0 to go on"
-            )
-        return history, live, list(refused)
+    ) -> SortedRecords:
+        """Raises WrongLayoutError."""
+        live, refused, rows = decode_topics(
+            records, cursor, self._layout, attribute_paths, self._recall, self._secret
+        )
+        self._any_accepted |= bool(live or rows.counts)
+        if refused or self._rejects.total():
+            self._count_rejects(records, refused, cursor)
+        ends = {
+            (f"{name}#{own.epoch}", partition): end
+            for name, own in cursor.by_topic.items()
+            for partition, end in own.history_until.items()
+        }
+
+        def is_history(arrival: Arrival) -> bool:
+            return record_offset(arrival) < ends.get((arrival.source, arrival.partition), 0)
+
+        if history := list(filter(is_history, live)) if ends else []:
+            live = list(filterfalse(is_history, live))
+        return SortedRecords(history, live, list(refused), rows)
+
+    def _count_rejects(
+        self, records: Sequence[Received], refused: Sequence[Refusal], cursor: Cursor
+    ) -> None:
+        usable = Counter(record.topic for record in records if record.value is not None)
+        for record, error in refused:
+            # Of a record with many documents, a refusal may hold only the unusable ones.
+            usable[record.topic] -= record.value is not None and not is_unused_part(record)
+            # A stream may rightly hold a long run of tombstones, or of posts without words.
+            if error.reason not in ("tombstone", EMPTY_TEXT):
+                self._rejects[record.topic] += 1
+                self._last_rejection = str(error)
+        for topic, count in usable.items():
+            self._rejects[topic] = max(self._rejects[topic] - _REJECTS_FORGIVEN * count, 0)
+            limit = self._layout.of_topic(topic).stop_after_rejects
+            if self._may_stop and 0 < limit <= self._rejects[topic]:
+                own = [str(error) for record, error in refused if record.topic == topic]
+                where = f" in {topic}" if cursor.topics else ""
+                raise WrongLayoutError(
+                    f"stopped reading, since nearly all documents{where}"
+                    f" are unusable. The last: {own[-1] if own else self._last_rejection}."
+                    " Mend [documents], with `scalstream doctor` as a guide,"
+                    " and start again; or set documents.stop_after_rejects = 0 to go on"
+                )
 
 
 class RecordIntake:
     """Hands documents and labels to the engine, and notes the unusable ones for the next commit."""
 
-    def __init__(self, stored: StoredEngine, layout: Documents | None = None) -> None:
-        self._stored, self._sorter = stored, DocumentSorter(layout or stored.config.documents)
+    def __init__(self, stored: StoredEngine, may_stop: bool = True) -> None:
+        self._stored, self._sorter = stored, _sorter(stored, may_stop)
 
     def add(self, input: Input, batch: Batch, now: float) -> None:
         """On WrongLayoutError nothing has changed, so the batch is read again after a fix."""
         refused = (self._documents if input == "documents" else self._labels)(batch, now)
-        progress, cursor = self._stored.progress, batch.cursor
+        progress = self._stored.progress
         if batch.skipped:
             progress.counts[Count("skipped", input)] += batch.skipped
             if input == "documents":
@@ -90,6 +135,7 @@ class RecordIntake:
             progress.counts[Count("empty", input)] += empty
             refused = [each for each in refused if each[1].reason != EMPTY_TEXT]
         for record, error in refused:
+            cursor = batch.cursor.of_topic(record.topic)
             progress.counts[Count("dead_letters", input, error.reason)] += 1
             progress.dead_letters.append(
                 dead_letter(
@@ -111,10 +157,11 @@ class RecordIntake:
         return self._sorter.total_failure()
 
     def _documents(self, batch: Batch, now: float) -> list[tuple[Received, Rejection]]:
-        history, live, refused = self._sorter.sort(
+        history, live, refused, rows = self._sorter.sort(
             batch.records, batch.cursor, self._stored.engine.attribute_paths
         )
         _ingest(self._stored, history, live, now)
+        note_rows(self._stored, rows)
         return refused
 
     def _labels(self, batch: Batch, now: float) -> list[tuple[Received, Rejection]]:
@@ -133,19 +180,37 @@ def replay_dead_letters(stored: StoredEngine, after: int, now: float) -> Replaye
     history: list[Arrival] = []
     live: list[Arrival] = []
     used = unusable = 0
+    sorter, outage = _sorter(stored, may_stop=False), None
+    try:
+        receiver = RecordReceiver(stored.config.kafka, stored.config.documents)
+    except (ValueError, OSError) as error:
+        raise RefusedError(str(error)) from None
     for place, row in chunk:
         if place in outcomes:  # another caller's, and not yet committed
             continue
-        record = Received(row.value, len(row.value), row.time, row.offset, row.partition, row.key)
+        record = Received(
+            row.value, len(row.value), row.time, row.offset, row.partition, row.key, row.source
+        )
+        try:
+            # This is the main thread, so a registry that fails is not asked twice.
+            record = record if outage else receiver.unframed(record)
+        except UnavailableError as error:
+            outage = str(error)
+        if outage and row.value.startswith((b"\0", b"\1")):
+            record = record._replace(problem=(row.reason, outage))
         try:
             if row.input == "documents":
                 cursor = Cursor(source=row.source, epoch=row.epoch)
-                layout, paths = stored.config.documents, stored.engine.attribute_paths
-                arrivals, refusals = document_decoder(cursor, layout, None, paths)([record])
+                if stored.config.reads_several_topics:
+                    cursor = Cursor(source=SEVERAL, topics={row.source: cursor})
+                _, arrivals, refusals, rows = sorter.sort(
+                    [record], cursor, stored.engine.attribute_paths
+                )
+                note_rows(stored, rows)
                 (history if row.history else live).extend(arrivals)
                 for rest, refusal in refusals:
                     if refusal.reason != EMPTY_TEXT:
-                        row = row._replace(value=rest.value or b"")
+                        row = row._replace(value=rest.value or b"", key=rest.key)
                         raise refusal
             else:
                 # Dated as it came, so that it cannot overrule a later correction.
@@ -160,6 +225,27 @@ def replay_dead_letters(stored: StoredEngine, after: int, now: float) -> Replaye
             used += 1
     _ingest(stored, history, live, now)
     return Replayed(used=used, unusable=unusable, reached=chunk[-1][0] if chunk else None)
+
+
+def note_rows(stored: StoredEngine, rows: RowChanges) -> None:
+    """For the next commit."""
+    progress, layout = stored.progress, stored.config.documents
+    progress.most_rows = layout.remember_rows
+    for row, text in rows.texts:
+        progress.row_texts.pop(row, None)
+        progress.row_texts[row] = text
+    erasing = {t for t in {topic for _, topic in rows.deleted} if layout.of_topic(t).erase_deleted}
+    progress.deleted_documents += [name for name, topic in rows.deleted if topic in erasing]
+    for kind, count in rows.counts.items():
+        progress.counts[Count("changes", "documents", kind)] += count
+
+
+def _sorter(stored: StoredEngine, may_stop: bool) -> DocumentSorter:
+    def recall(rows: Collection[int]) -> dict[int, int | None]:
+        with stored.store.transaction() as db:
+            return changed_rows.last_texts(db, rows) | stored.progress.row_texts
+
+    return DocumentSorter(stored.config.documents, recall, Secret(stored.secret), may_stop)
 
 
 def _ingest(

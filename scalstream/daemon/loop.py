@@ -13,6 +13,7 @@ from scalstream.daemon.clock import Clock
 from scalstream.daemon.gaps import marked_status
 from scalstream.daemon.intake import RecordIntake, WrongLayoutError
 from scalstream.daemon.machine.feed import MachineFeed
+from scalstream.daemon.maintenance.deletions import Deletions
 from scalstream.daemon.maintenance.forgetting import expire_text
 from scalstream.daemon.notifications.notifier import Notifier
 from scalstream.daemon.split.coordinator import absorb_reports
@@ -59,7 +60,7 @@ class Loop:
         self._readers, self._sender, self._worker = readers, sender, worker
         self._notifier, self._reload, self._url = notifier, reload, url
         self._machine = machine
-        self._intake = RecordIntake(stored)
+        self._intake, self._deletions = RecordIntake(stored), Deletions(stored)
         self._clock = Clock(stored.store.time_reached())
 
         # Who waits for the next commit.
@@ -93,6 +94,8 @@ class Loop:
             for call, _ in self._waiting_calls:
                 call.answer.set_exception(TimeoutError("the commit failed"))
         self._stored.commit(whole=True)
+        if self._deadline is None:
+            self._deletions.erase_if_due(at_once=True)
         self.snapshot = self._new_snapshot()
         if self._config.files and (failure := self._refusal or self._intake.total_failure()):
             raise ValueError(failure)
@@ -239,6 +242,8 @@ class Loop:
         shown = any(call.shows_in_status for call, _ in self._waiting_calls)
         if shown or now - self._snapshot_at >= _SNAPSHOT_SECONDS:
             self.snapshot = self._new_snapshot()
+        if self._deadline is None and self._deletions.erase_if_due():
+            self.reread_unsent()
         if self._clock.is_doubted:
             return
         if now - self._text_expired_at >= _EXPIRE_TEXT_SECONDS:
@@ -255,9 +260,12 @@ class Loop:
     def _new_snapshot(self) -> Snapshot:
         dead_letters: dict[Input, dict[str, int]] = {input: {} for input in self._readers}
         skipped, empty = dict.fromkeys(self._readers, 0), dict.fromkeys(self._readers, 0)
+        changes = {}
         for count, total in self._store.counts().items():
             if count.name == "dead_letters":
                 dead_letters[count.input][count.reason] = total
+            elif count.name == "changes":
+                changes[count.reason] = total
             else:
                 (empty if count.name == "empty" else skipped)[count.input] = total
         now, stored = self._now(), self._stored
@@ -274,6 +282,7 @@ class Loop:
             dead_letters=dead_letters,
             skipped=skipped,
             empty=empty,
+            changes=changes,
             recall_targets={w.name: w.target for w in stored.watchlist.watches if w.target != "f1"},
             unsent_messages=self._unsent,
             jobs_pending=stored.engine.jobs_pending,

@@ -35,6 +35,7 @@ from scalstream.transport.files.documents import reading_of, with_paths_found
 from scalstream.transport.files.formats import FileOptions
 from scalstream.transport.files.streams import CHUNK_BYTES, FileSink, FileSource, StreamSource
 from scalstream.transport.kafka.cluster import Cluster
+from scalstream.transport.kafka.receiving import RecordReceiver
 from scalstream.transport.kafka.sink import KafkaSink
 from scalstream.transport.kafka.source import KafkaSource
 from scalstream.transport.kafka.split.digests import DigestSource
@@ -134,8 +135,9 @@ def _kafka(config: Config, cluster: Cluster) -> Transport:
     kafka = cluster.config
     if config.encoder and "max_poll_records" not in kafka.client | kafka.consumer:
         cluster.options.consumer["max_poll_records"] = MOST_RECORDS_AT_ONCE
-    documents = KafkaSource(cluster, kafka.topics.documents, kafka.start, config.window)
-    labels = KafkaSource(cluster, kafka.topics.labels, "earliest")
+    receiver = RecordReceiver(kafka, config.documents)
+    documents = KafkaSource(cluster, kafka.topics.wanted, kafka.start, config.window, receiver)
+    labels = KafkaSource(cluster, kafka.topics.labels, "earliest", receiver=RecordReceiver(kafka))
     return {"documents": documents, "labels": labels}, KafkaSink(cluster)
 
 
@@ -145,7 +147,7 @@ def _coordinator_cluster(kafka: Kafka, stored: StoredEngine) -> CoordinatorClust
 
 
 def _was_split(kafka: Kafka, stored: StoredEngine) -> bool:
-    cursor = stored.store.cursor("documents", kafka.topics.documents)
+    cursor = stored.store.cursor("documents", kafka.topics.source)
     return bool(cursor and cursor.relay)
 
 

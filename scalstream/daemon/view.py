@@ -47,8 +47,12 @@ class View:
     ) -> None:
         self._loop, self._work_queue, self._parts = loop, work_queue, parts
         self._stored, self._watchlist, self.state = stored, stored.watchlist, stored.config.state
-        self.passed_on = stored.config.documents.pass_on
         self.settings = stored.config.settings
+        self.passed_on = tuple(
+            dict.fromkeys(
+                path for each in stored.config.documents.variants for path in each.pass_on
+            )
+        )
         self.encoder = stored.encoder.untimed if stored.encoder else None
 
     def snapshot(self) -> Snapshot:

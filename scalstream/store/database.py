@@ -11,6 +11,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
 from scalstream.store.alerts.schema import ALERT_TABLES, add_functions
+from scalstream.store.changed_rows import CHANGE_TABLES
 from scalstream.store.notifications import NOTIFICATION_TABLES
 from scalstream.store.period_schema import PERIOD_TABLES
 
@@ -57,7 +58,7 @@ MIGRATIONS = (
     CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
     """,
     # From here on, records may also hold embeddings, signals, priorities and campaigns.
-    PERIOD_TABLES + NOTIFICATION_TABLES + ALERT_TABLES,
+    CHANGE_TABLES + PERIOD_TABLES + NOTIFICATION_TABLES + ALERT_TABLES,
 )
 FORMAT_VERSION = len(MIGRATIONS)
 

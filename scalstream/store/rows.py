@@ -1,10 +1,12 @@
 """What the daemon keeps beside the engine's records."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from pydantic import AwareDatetime, Field
 
 from scalstream.config.engine import Watch
+from scalstream.config.topic_names import SEVERAL
 from scalstream.messages import Model, Verdict
 from scalstream.status import DestinationStatus, EndpointStatus, Status
 
@@ -12,10 +14,12 @@ Input = Literal["documents", "labels"]
 Output = Literal[
     "alerts", "label_requests", "machine_requests", "estimates", "events", "dead_letters"
 ]
+Partition = tuple[str, int]
+"""A topic and a number. It equals kafka-python's `TopicPartition` of the same."""
 
 
 class Cursor(Model):
-    """How far a topic or a file has been read."""
+    """How far a topic, several topics or a file has been read."""
 
     source: str
     epoch: int = 0
@@ -28,6 +32,40 @@ class Cursor(Model):
     """Records before these offsets were there at the first start, and raise no alert."""
     relay: "Relay | None" = None
     """Set while screeners read the source, and the offsets are as far as their digests reach."""
+    topics: "dict[str, Cursor]" = Field(default={})
+    """If `source` is `SEVERAL`: each of them. `identity` is then the setting that chose them."""
+    former: "dict[str, Cursor]" = Field(default={}, exclude=True)
+    """Likewise, those that were read once, and go on from there if they come back."""
+
+    @property
+    def by_topic(self) -> "dict[str, Cursor]":
+        return self.topics if self.source == SEVERAL else {self.source: self}
+
+    @property
+    def by_partition(self) -> dict[Partition, int]:
+        topics = self.by_topic.items()
+        return {(name, n): offset for name, own in topics for n, offset in own.offsets.items()}
+
+    def of_topic(self, name: str) -> "Cursor":
+        if self.source != SEVERAL:
+            return self
+        return self.topics.get(name) or self.former.get(name) or Cursor(source=name)
+
+    def moved(self, offsets: Mapping[Partition, int], new_epoch: bool = False) -> "Cursor":
+        """With `new_epoch`, the topics of these partitions each begin one."""
+        updates: dict[str, dict[str, Any]] = {}
+        for (name, number), offset in offsets.items():
+            if name not in updates:
+                own = self.by_topic[name]
+                restart = {"epoch": own.epoch + 1, "history_until": {}} if new_epoch else {}
+                updates[name] = {"offsets": dict(own.offsets), **restart}
+            updates[name]["offsets"][number] = offset
+        if self.source != SEVERAL:
+            return self.model_copy(update=updates.get(self.source))
+        topics = {
+            name: own.model_copy(update=updates.get(name)) for name, own in self.topics.items()
+        }
+        return self.model_copy(update={"topics": topics})
 
 
 class Relay(Model):
@@ -37,6 +75,17 @@ class Relay(Model):
     """Where to go on reading them."""
     taken: int = 0
     """A digest that ends before this offset has been counted."""
+
+
+class RowChanges(NamedTuple):
+    """What some records of change streams have done, beside bringing documents."""
+
+    texts: Sequence[tuple[int, int | None]] = ()
+    """The hashes of a row and of its last text, or None if that is unknown. The latest is last."""
+    deleted: Sequence[tuple[str, str]] = ()
+    """Document ids, each with its topic."""
+    counts: Mapping[str, int] = {}
+    """Of the records that brought no document: "unchanged" and "deleted"."""
 
 
 class Outgoing(NamedTuple):
@@ -90,7 +139,7 @@ class Forgotten(Model):
 class Count(NamedTuple):
     """Names a running total that survives restarts."""
 
-    name: Literal["dead_letters", "skipped", "empty"]
+    name: Literal["dead_letters", "skipped", "empty", "changes"]
     input: Input
     reason: str = ""
 
@@ -165,6 +214,8 @@ class Snapshot(Model):
     empty: dict[Input, int] = Field(default={})
     """Records with a blank text."""
     """Offsets that Kafka deleted before they were read."""
+    changes: dict[str, int] = Field(default={})
+    """Records of change streams that brought no document: "unchanged" and "deleted"."""
     recall_targets: dict[str, float] = Field(default={})
     """By watch, for those that have one."""
     unsent_messages: int

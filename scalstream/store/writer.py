@@ -21,7 +21,7 @@ from scalstream.messages import (
     MachineRequest,
     Message,
 )
-from scalstream.store import dead_letters
+from scalstream.store import changed_rows, cursors, dead_letters
 from scalstream.store.alerts import table as alert_table
 from scalstream.store.alerts.actions import withdraw
 from scalstream.store.database import explained, hold_lock, open_for_writing
@@ -59,6 +59,10 @@ class DaemonChanges:
     retried: dict[int, Rejected | None] = field(default_factory=dict)
     """By place, the kept ones that were tried again: as they are now, or None if used."""
     counts: Counter[Count] = field(default_factory=Counter)
+    row_texts: dict[int, int | None] = field(default_factory=dict)
+    """As in `RowChanges`."""
+    most_rows: int = 0
+    deleted_documents: list[str] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     sent_elsewhere: list[Alert] = field(default_factory=list)
     """By screeners. They only join the inbox."""
@@ -130,10 +134,7 @@ class Store:
 
     def cursor(self, input: Input, source: str) -> Cursor | None:
         with explained(self.path):
-            row = self._db.execute(
-                "SELECT body FROM cursors WHERE input = ? AND source = ?", (input, source)
-            ).fetchone()
-            return Cursor.model_validate_json(row[0]) if row else None
+            return cursors.load(self._db, input, source)
 
     def counts(self) -> Counter[Count]:
         with explained(self.path):
@@ -182,10 +183,11 @@ class Store:
                 row = (*key, origin.model_dump_json())
                 db.execute("INSERT OR REPLACE INTO label_origins VALUES (?, ?, ?)", row)
             for input, cursor in progress.cursors.items():
-                db.execute(
-                    "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)",
-                    (input, cursor.source, cursor.model_dump_json()),
-                )
+                cursors.save(db, input, cursor)
+            if progress.row_texts:
+                changed_rows.remember(db, progress.row_texts, progress.most_rows)
+            if progress.deleted_documents:
+                changed_rows.add_deleted(db, progress.deleted_documents)
             for count, more in progress.counts.items():
                 db.execute(
                     "INSERT INTO counts VALUES (?, ?, ?, ?) ON CONFLICT (name, input, reason)"

@@ -23,6 +23,9 @@ class Received(NamedTuple):
     offset: int
     partition: int = 0
     key: bytes | None = None
+    topic: str = ""
+    problem: tuple[str, str] | None = None
+    """A dead letter's reason and detail, if the source knows that the value cannot be read."""
 
 
 @dataclass(frozen=True)

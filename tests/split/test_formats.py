@@ -44,7 +44,7 @@ def batch_of(pieces, first=0, **changes):
 
 def report(start, end, partition=0, era="era", bulk=0):
     unusable = [Received(os.urandom(bulk), bulk, 1.5, start, partition, b"\xff")] * bool(bulk)
-    return Report(era, {partition: Span(start, end)}, unusable=unusable)
+    return Report(era, {("documents", partition): Span(start, end)}, unusable=unusable)
 
 
 def pieces(*reports):
@@ -178,6 +178,6 @@ def test_a_report_whose_end_has_expired_does_not_hold_the_cursor_back():
 
 def test_offsets_that_come_again_get_new_keys():
     chain = Chain(START, ENVELOPE)
-    chain.follow(batch_of(pieces(report(0, 9), Report("era", rewound={0: 6}))))
+    chain.follow(batch_of(pieces(report(0, 9), Report("era", rewound={("documents", 0): 6}))))
     assert (chain.cursor.offsets, chain.cursor.epoch) == ({0: 6}, 1)
     assert chain.cursor.relay.era != "era"

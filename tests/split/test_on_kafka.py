@@ -121,7 +121,7 @@ def test_history_dead_letters_and_changes_to_the_topics(broker, prefix, tmp_path
             admin.delete_records({digests: -1})
         # With the screener away too, it deletes documents.
         send(broker, topic, made[900:1000], [1])
-        end = end_offsets(admin, topic, frozenset([1]), "read_committed")[1]
+        end = end_offsets(admin, [(topic, 1)], "read_committed")[topic, 1]
         admin.delete_records({TopicPartition(topic, 1): end - 40})
         with site.daemon() as view, site.screeners():
             count_to(view, 940)

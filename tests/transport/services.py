@@ -3,8 +3,9 @@
 import base64
 import json
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 SECRET = "client-secret-1"
 
@@ -69,3 +70,44 @@ class TokenEndpoint(Service):
         if form["grant_type"] != "client_credentials":
             return 400, {"error": "unsupported_grant_type"}
         return 200, {"access_token": self.issue(self.seconds, form), "expires_in": self.seconds}
+
+
+class StandInRegistry(Service):
+    """As much of Confluent's API as its serialisers and our reader use.
+
+    `authorization` is the header that it demands. It keeps schemas as they were sent.
+    """
+
+    def __init__(self, authorization=None, tls=None):
+        super().__init__(tls)
+        self.authorization, self.schemas, self.subjects = authorization, [], {}
+
+    def answer(self, path, query, headers, body):
+        if self.authorization and headers["Authorization"] != self.authorization:
+            return 401, {"error_code": 40101, "message": "Unauthorized"}
+        sent = body and {k: v for k, v in json.loads(body).items() if v}
+        match [unquote(step) for step in path.strip("/").split("/")]:
+            case ["subjects"]:
+                return 200, list(self.subjects)
+            case ["subjects", subject, "versions"] if sent:
+                self.schemas += [sent] * (sent not in self.schemas)
+                versions = self.subjects.setdefault(subject, [])
+                versions += [sent] * (sent not in versions)
+                return 200, self._described(sent, subject)
+            case ["subjects", subject] if sent in self.subjects.get(subject, ()):
+                return 200, self._described(sent, subject)
+            case ["subjects", subject, "versions", version] if subject in self.subjects:
+                return 200, self._described(self.subjects[subject][int(version) - 1], subject)
+            case ["schemas", "ids" | "guids" as kind, name]:
+                number = int(name) if kind == "ids" else uuid.UUID(name).int
+                if 0 < number <= len(self.schemas):
+                    schema = self.schemas[number - 1]
+                    if "subject" not in query or schema in self.subjects.get(query["subject"], ()):
+                        return 200, schema
+                return 404, {"error_code": 40403, "message": "Schema not found"}
+        return 404, {"error_code": 40401, "message": "Subject not found"}
+
+    def _described(self, schema, subject):
+        number, version = self.schemas.index(schema) + 1, self.subjects[subject].index(schema) + 1
+        guid = str(uuid.UUID(int=number))
+        return schema | {"id": number, "guid": guid, "subject": subject, "version": version}

@@ -1,38 +1,41 @@
 """The cluster: the connection, the topics, this user's rights, and the newest documents."""
 
-import statistics
-import time
-from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
+from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource
 
 from scalstream.config.daemon import Config, Kafka
+from scalstream.config.topic_names import is_pattern
 from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
-from scalstream.daemon.doctor.sample import SAMPLE_SIZE, check_records
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.kafka.creation import create_topic
-from scalstream.transport.kafka.source import all_received
-from scalstream.transport.ports import Received
 
 _READ = ("documents", "labels")
 _LARGEST_MESSAGE = 1 << 20
 _SHORTEST_RETENTION_HOURS = 24
-_SAMPLING_SECONDS = 15
-_FUTURE_SECONDS = 300
 
 
 def check_cluster(config: Config) -> Findings:
     assert config.kafka
-    cluster, names = Cluster(config.kafka), config.kafka.topics.by_purpose()
+    cluster, topics = Cluster(config.kafka), config.kafka.topics
     with cluster.explained(), closing(connect(KafkaAdminClient, cluster.options.admin)) as admin:
         protocol = cluster.options.admin.get("security_protocol", "PLAINTEXT")
         yield ok(f"Connected to {','.join(config.kafka.bootstrap_servers)} over {protocol}.")
-        described = {t["name"]: t for t in admin.describe_topics(sorted(set(names.values())))}
-        for purpose, name in names.items():
+        found = {
+            name: cluster.matching(admin, [name]) if is_pattern(name) else {name}
+            for name in topics.wanted
+        }
+        documents = sorted(set().union(*found.values()))
+        for pattern in (pattern for pattern, names in found.items() if not names):
+            yield (warning if documents else problem)(
+                f"No topic matches {pattern} yet, of those that this user may see."
+            )
+        uses = [*(("documents", name) for name in documents), *topics.by_purpose().items()]
+        described = {t["name"]: t for t in admin.describe_topics(sorted({n for _, n in uses}))}
+        for purpose, name in uses:
             yield from _check_topic(admin, config.kafka, purpose, described[name])
 
 
@@ -77,59 +80,3 @@ def _check_settings(admin: Any, purpose: str, name: str) -> Findings:
         )
     if purpose == "alerts" and "compact" in (settings.get("cleanup.policy") or ""):
         yield warning(f"{name} is compacted, which drops alerts. Set cleanup.policy to delete.")
-
-
-def check_documents(config: Config) -> Findings:
-    assert config.kafka
-    if (records := _newest_of(config)) is None:
-        yield warning(f"{config.kafka.topics.documents} cannot be read, so none was sampled.")
-        return
-    now = time.time()
-    yield from check_records(all_received(records, now), config.documents)
-    if records:
-        yield from _check_times([record.timestamp / 1000 for record in records], config, now)
-
-
-def newest_records(config: Config) -> Sequence[Received] | None:
-    """None if the topic cannot be read."""
-    records = _newest_of(config)
-    return None if records is None else all_received(records, time.time())
-
-
-def _newest_of(config: Config) -> list[Any] | None:
-    assert config.kafka
-    cluster = Cluster(config.kafka)
-    with cluster.explained(), closing(connect(KafkaConsumer, cluster.options.consumer)) as consumer:
-        try:
-            return _newest(consumer, config.kafka.topics.documents)
-        except (errors.TopicAuthorizationFailedError, errors.UnknownTopicOrPartitionError):
-            return None
-
-
-def _newest(consumer: Any, topic: str) -> list[Any]:
-    if not (numbers := consumer.partitions_for_topic(topic)):
-        raise errors.UnknownTopicOrPartitionError(topic)
-    partitions = [TopicPartition(topic, number) for number in numbers]
-    consumer.assign(partitions)
-    first, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
-    filled = [partition for partition in partitions if first[partition] < ends[partition]]
-    share = -(-SAMPLE_SIZE // max(len(filled), 1))
-    for partition in partitions:
-        consumer.seek(partition, max(first[partition], ends[partition] - share))
-    records: list[Any] = []
-    deadline = time.monotonic() + _SAMPLING_SECONDS
-    while time.monotonic() < deadline and any(consumer.position(p) < ends[p] for p in filled):
-        for partition, fetched in consumer.poll(timeout_ms=500).items():
-            records += [record for record in fetched if record.offset < ends[partition]]
-    return records
-
-
-def _check_times(times: Sequence[float], config: Config, now: float) -> Findings:
-    if (ahead := statistics.median(times) - now) > _FUTURE_SECONDS:
-        yield warning(f"Records are stamped {ahead / 60:,.0f} minutes ahead. Check the clocks.")
-    newest = max(time if time > 365 * 86400 else now for time in times)
-    if not isinstance(config.window, int) and now - newest > config.window.total_seconds():
-        yield warning(
-            "The newest record is stamped before the window begins, and such records are not"
-            " sampled. Lengthen `window`, or give it as a number of documents."
-        )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from scalstream.config.daemon import Config
 from scalstream.config.loading import load_config
-from scalstream.daemon.doctor import broker, destinations, endpoint, machine, sample
+from scalstream.daemon.doctor import broker, destinations, endpoint, machine, sample, topics
 from scalstream.daemon.doctor.findings import Finding, Findings, problem
 
 
@@ -27,7 +27,11 @@ def examine(path: Path, send_test: bool = False) -> Iterator[tuple[str, Finding]
         "machine": endpoint.check_endpoint,
     }
     if config.kafka:
-        checks |= {"kafka": broker.check_cluster, "documents": broker.check_documents}
+        checks |= {
+            "kafka": broker.check_cluster,
+            "registry": topics.check_registry,
+            "documents": topics.check_documents,
+        }
     else:
         checks |= {"files": machine.check_files, "documents": sample.check_file}
     for subject, check in checks.items():
@@ -35,5 +39,5 @@ def examine(path: Path, send_test: bool = False) -> Iterator[tuple[str, Finding]
             yield from ((subject, finding) for finding in check(config))
         except (ValueError, OSError) as error:
             yield subject, problem(str(error))
-            if subject == "kafka":
+            if subject in ("kafka", "registry"):
                 return

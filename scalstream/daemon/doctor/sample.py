@@ -8,13 +8,15 @@ from itertools import chain, islice
 from typing import Any
 
 from scalstream.config.daemon import Config, Documents
+from scalstream.config.topic_names import TOPIC_FIELD
 from scalstream.config.values import STANDARD_INPUT
 from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
 from scalstream.store.rows import Cursor
+from scalstream.transport.decoding.changes import is_change_event, row_in
 from scalstream.transport.decoding.documents import EMPTY_TEXT, items_of
 from scalstream.transport.decoding.parsing import UnusableRecordError, parse_json
 from scalstream.transport.decoding.paths import find, signals_in
-from scalstream.transport.decoding.records import document_decoder
+from scalstream.transport.decoding.topics import decode_topics
 from scalstream.transport.files.documents import reading_of, with_paths_found
 from scalstream.transport.files.streams import FileSource
 from scalstream.transport.ports import Received
@@ -47,14 +49,28 @@ def check_records(records: Sequence[Received], layout: Documents) -> Findings:
     bodies: list[dict[str, Any]] = []
     for record in records:
         with suppress(UnusableRecordError):
-            bodies += [b for b in items_of(parse_json(record), layout.each) if isinstance(b, dict)]
-    arrivals, refusals = document_decoder(_CURSOR, layout)(records)
+            items = (
+                [row_in(record)] if layout.changes else items_of(parse_json(record), layout.each)
+            )
+            bodies += [body for body in items if isinstance(body, dict)]
+    if not layout.changes and any(map(is_change_event, bodies)):
+        yield warning(
+            "The records are a change stream, and each update would count as a document."
+            " Set documents.changes = true."
+        )
+    arrivals, refusals, rows = decode_topics(records, _CURSOR, layout)
     names, usable = [arrival.document.id for arrival in arrivals], len(records) - len(refusals)
+    if rows.counts:
+        yield ok(f"{sum(rows.counts.values())} of {len(records)} changes bring no new text.")
+    if layout.changes and usable and not rows.texts:
+        yield warning("No key or id names the rows, so updates cannot be told. See documents.id.")
     failures = Counter(error.reason for _, error in refusals)
     details = {error.reason: str(error) for _, error in refusals}
     if names:
         yield ok(f"{usable} of {len(records)} sampled records are usable.")
-    report = problem if 2 * len(names) < len(records) else warning
+    report = (
+        problem if 2 * max(len(names), usable if layout.changes else 0) < len(records) else warning
+    )
     if empty := failures.pop(EMPTY_TEXT, 0):
         yield (ok if names else problem)(
             f"{empty} of {len(records)} have a blank text, which is no document."
@@ -66,7 +82,7 @@ def check_records(records: Sequence[Received], layout: Documents) -> Findings:
         yield warning('The records are JSON, and are read whole. Remove documents.format = "text".')
     if layout.format == "json" and names:
         yield from _check_paths(bodies, layout)
-    if 2 * len(set(names)) < len(names):
+    if 2 * len(set(names)) < len(names) and not layout.changes:
         yield warning(
             f"{len(names)} documents share {len(set(names))} ids. Each still counts, but alerts"
             " will be hard to trace. See documents.id and documents.id_from_key."
@@ -75,14 +91,14 @@ def check_records(records: Sequence[Received], layout: Documents) -> Findings:
 
 def _check_paths(bodies: Sequence[dict[str, Any]], layout: Documents) -> Findings:
     paths = {"text": layout.text, "pass_on": layout.pass_on}
-    if not layout.id_from_key:
+    if not layout.id_from_key and not layout.changes:
         paths["id"] = (layout.id,)
     for path in layout.signals:
         if not any(signals_in(body, [path]) for body in bodies):
             yield warning(f"No sampled record has a number at {path!r}. See documents.signals.")
     for setting, own in paths.items():
         for path in own:
-            if all(find(body, path) is None for body in bodies):
+            if TOPIC_FIELD not in path and all(find(body, path) is None for body in bodies):
                 yield warning(f"No sampled record has {path!r}. See documents.{setting}.")
 
 

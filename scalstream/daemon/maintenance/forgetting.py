@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 
 from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.refusals import RefusedError
@@ -11,6 +12,7 @@ from scalstream.store import erasure, notifications, periods
 from scalstream.store.period_segments import prune_segments
 from scalstream.store.rows import Forgotten, Rejected
 from scalstream.text.counts import fingerprints_of
+from scalstream.transport.decoding.changes import row_named_by
 from scalstream.transport.decoding.documents import items_of, name_of
 from scalstream.transport.decoding.parsing import UnusableRecordError, parse_json, unquoted
 from scalstream.transport.decoding.paths import find
@@ -21,15 +23,19 @@ log = logging.getLogger(__name__)
 
 def forget(stored: StoredEngine, ids: Sequence[str], texts: Sequence[str]) -> Forgotten:
     """Call `wipe` after it."""
-    key, layout = Secret(stored.secret).fingerprint_key, stored.config.documents
+    key, layout_of = Secret(stored.secret).fingerprint_key, cache(stored.config.documents.of_topic)
     names, fingerprints = set(ids), set(fingerprints_of(texts, key).tolist())
 
     def is_meant(row: Rejected) -> bool:
         own, strings = {f"{row.source}:{row.partition}:{row.offset}"}, []
-        if layout.id_from_key and row.key:
+        layout = layout_of(row.source)
+        record = Received(row.value, len(row.value), row.time, row.offset, 0, row.key, row.source)
+        if layout.changes and row.input == "documents":
+            own.add(row_named_by(record, layout, stored.config.reads_several_topics))
+        elif layout.id_from_key and row.key:
             own.add(row.key.decode(errors="backslashreplace"))
         with suppress(UnusableRecordError):
-            body = parse_json(Received(row.value, len(row.value), row.time, row.offset))
+            body = parse_json(record)
             strings = _strings(body)
             path, each = (
                 (layout.id, layout.each) if row.input == "documents" else ("document_id", None)

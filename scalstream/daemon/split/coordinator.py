@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 from functools import partial
 
-from scalstream.daemon.intake import RecordIntake
+from scalstream.daemon.intake import RecordIntake, note_rows
 from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.daemon.threads.events import Trouble, WorkQueue, call
 from scalstream.daemon.threads.pumps import ServiceThread
@@ -24,9 +24,9 @@ def absorb_reports(stored: StoredEngine, batch: Reported, now: float) -> None:
             stored.engine.preview(as_documents(report.preview))
         for screened in report.screened:
             stored.progress.sent_elsewhere += stored.engine.absorb(screened, report.era, now)
+        note_rows(stored, report.rows)
     # Only the unusable records come here. It is for screeners to judge whether they are too many.
-    layout = stored.config.documents.model_copy(update={"stop_after_rejects": 0})
-    RecordIntake(stored, layout).add("documents", batch, now)
+    RecordIntake(stored, may_stop=False).add("documents", batch, now)
 
 
 class Publisher(ServiceThread):
@@ -63,7 +63,7 @@ class Publisher(ServiceThread):
     def _notice(self, number: int, now: float) -> Notice | None:
         """On the main thread. None until the state holds an era."""
         stored = self._stored
-        cursor = stored.store.cursor("documents", self._cluster.config.topics.documents)
+        cursor = stored.store.cursor("documents", self._cluster.config.topics.source)
         if cursor is None or cursor.relay is None:
             return None
         with stored.store.transaction() as db:
@@ -71,4 +71,6 @@ class Publisher(ServiceThread):
         policy = stored.engine.screener_policy(cursor.relay.era, now)
         setting, encoder = stored.config.encoder, stored.encoder
         named = (setting, encoder.name) if setting and encoder else None
-        return Notice(cursor, stored.config.documents, policy, named)
+        return Notice(
+            cursor, stored.config.documents, policy, named, bool(self._cluster.config.registry)
+        )

@@ -13,6 +13,7 @@ from kafka import KafkaAdminClient, errors
 from scalstream.config.daemon import Documents
 from scalstream.daemon.encoding import MOST_RECORDS_AT_ONCE
 from scalstream.daemon.intake import DocumentSorter, WrongLayoutError
+from scalstream.daemon.split.recent_rows import RecentRows
 from scalstream.daemon.threads.events import WorkQueue
 from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.encoder import optional_encoder
@@ -22,6 +23,8 @@ from scalstream.learning.embeddings import Encoder
 from scalstream.sampling.keys import Secret
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
+from scalstream.transport.kafka.receiving import RecordReceiver
+from scalstream.transport.kafka.split.digests import are_still
 from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError
 from scalstream.transport.kafka.split.member import Member, Polled
 from scalstream.transport.kafka.split.notices import Notice, NoticeDecoder
@@ -53,6 +56,7 @@ class Screening(ServiceThread):
         self._secret, self._envelope = secret, Envelope(secret)
         self._identity = f"screener.{uuid.uuid4().hex}"
         self._decoder = NoticeDecoder(self._envelope)
+        self._receiver = RecordReceiver(cluster.config)
         self._decoded: object = None
         self._notice: Notice | None = None
         self._encoder: Encoder | None = None
@@ -77,6 +81,7 @@ class Screening(ServiceThread):
                 self.stopping.wait(1)
 
     def _attend(self) -> None:
+        self._receiver.check()
         with closing(connect(KafkaAdminClient, self._cluster.options.admin)) as admin:
             try:
                 self._cluster.describe(admin, self._topics.policies)
@@ -88,7 +93,9 @@ class Screening(ServiceThread):
                     try:
                         notice = self._latest(feed)
                         self._partitions_of(admin, notice)
-                        with closing(Member(self._cluster, notice, self._identity)) as member:
+                        with closing(
+                            Member(self._cluster, notice, self._identity, self._receiver)
+                        ) as member:
                             self._serve(admin, feed, member)
                     except _StandByError as reason:
                         self._note(str(reason))
@@ -115,6 +122,9 @@ class Screening(ServiceThread):
             raise _StandByError("`scalstream run` has taken over")
         if self._refusal and self._refusal[0] == self._notice.layout:
             raise _StandByError(self._refusal[1])
+        if self._notice.has_registry and not self._receiver.registry:
+            raise ValueError("the coordinator has a [kafka.registry] table; give this screener one")
+        self._receiver.layout = self._notice.layout
         self._load_encoder(self._notice)
         return self._notice
 
@@ -130,21 +140,24 @@ class Screening(ServiceThread):
 
     def _partitions_of(self, admin: Any, notice: Notice) -> int:
         """With the broker down, a poll looks like a quiet topic. This raises."""
-        topic = self._cluster.describe(admin, notice.cursor.source)
-        if notice.cursor.identity not in ("", topic.id):
+        topics = self._cluster.find(admin, notice.cursor.by_topic)
+        if not are_still(notice.cursor, topics):
             raise _StandByError("the documents' topic was made again; waiting for the coordinator")
-        return len(topic.partitions)
+        return sum(len(topic.partitions) for topic in topics.values())
 
     def _serve(self, admin: Any, feed: PolicyFeed, member: Member) -> None:
-        """Until the era or the layout changes."""
+        """Until the era, the layout or the topics change."""
         first = self._latest(feed)
-        sorter, screener, probed = DocumentSorter(first.layout), None, 0.0
+        rows, screener, probed = RecentRows(first, self._secret), None, 0.0
+        sorter = DocumentSorter(first.layout, rows.recall, self._secret)
         while not self.stopping.is_set():
             began = self.busy_since = time.monotonic()
             most = MOST_RECORDS_AT_ONCE if self._encoder else None
             polled = member.poll(most) if member.is_positioned else None
             notice = self._latest(feed)
             if notice.era != member.era or notice.layout != first.layout:
+                return
+            if sorted(notice.cursor.by_topic) != member.topics:
                 return
             if began - probed >= _PROBE_SECONDS or (polled and polled.rewound):
                 self._partitions_of(admin, notice)
@@ -155,12 +168,19 @@ class Screening(ServiceThread):
                     # Whoever had these partitions before may have known of a later policy.
                     feed.catch_up()
                     partitions = self._partitions_of(admin, notice)
-                    screener = Screener(self._secret, partitions, member.spent)
-                    log.info("joined", extra={"partitions": sorted(member.offsets)})
+                    screener = Screener(self._secret, partitions, member.spent, member.topics)
+                    for _ in rows.catch_up(self._cluster, self._receiver, member.offsets):
+                        self.busy_since = time.monotonic()
+                        if self.stopping.is_set():
+                            return
+                    log.info(
+                        "joined",
+                        extra={"partitions": [f"{t}:{n}" for t, n in sorted(member.offsets)]},
+                    )
                 self._update(partitions=len(member.offsets))
             elif polled.spans or polled.rewound:
                 assert screener
-                if awaited := self._screen(polled, notice, member, sorter, screener):
+                if awaited := self._screen(polled, notice, member, sorter, screener, rows):
                     self._hold(feed, member, awaited)
                 self.stopping.wait(began + _SHORTEST_STEP_SECONDS - time.monotonic())
 
@@ -171,13 +191,14 @@ class Screening(ServiceThread):
         member: Member,
         sorter: DocumentSorter,
         screener: Screener,
+        rows: RecentRows,
     ) -> Callable[[Notice], bool] | None:
         """If only the coordinator can help, returns a test of whether it has."""
         if polled.rewound:
             self._commit(member, Report(notice.era, rewound=polled.rewound), [])
             return lambda later: later.era != notice.era
         try:
-            history, live, refused = sorter.sort(
+            history, live, refused, changes = sorter.sort(
                 polled.records, notice.cursor, notice.policy.attribute_paths
             )
         except WrongLayoutError as error:
@@ -195,7 +216,13 @@ class Screening(ServiceThread):
         if load > 2 * _USUAL_LOAD and len(polled.records) > 1:
             member.reset_position()
             return None
-        report = Report(notice.era, polled.spans, past + present, [record for record, _ in refused])
+        report = Report(
+            notice.era,
+            polled.spans,
+            past + present,
+            [record for record, _ in refused],
+            rows=changes,
+        )
         records = [
             ProducerRecord(
                 self._topics.alerts, alert.group_id.encode(), alert.model_dump_json().encode()
@@ -203,6 +230,7 @@ class Screening(ServiceThread):
             for alert in alerts
         ]
         if self._commit(member, report, records):
+            rows.note(changes, {partition: span.end for partition, span in polled.spans.items()})
             counts = self._status.alerts + Counter(alert.watch for alert in alerts)
             names = [watch.header.name for watch in notice.policy.watches]
             self._update(

@@ -31,9 +31,16 @@ _CAMPAIGNS_REMEMBERED = 500
 class Screener:
     """It counts all that it returns as delivered. If delivery fails, start with a new one."""
 
-    def __init__(self, secret: Secret, partitions: int, spent: dict[int, PartitionAlerts]) -> None:
-        """`partitions` is how many the topic has. `spent` is by partition, and is kept current."""
+    def __init__(
+        self,
+        secret: Secret,
+        partitions: int,
+        spent: dict[int, PartitionAlerts],
+        topics: Sequence[str] = (),
+    ) -> None:
+        """`partitions` counts those of all topics. `spent` is by their number, and kept current."""
         self._secret, self._partitions, self._spent = secret, partitions, spent
+        self._topics = topics
         self._smallest_keys: dict[int, NDArray[np.float64]] = {}
         self._finder, self._high_sent, self._policy_time = CampaignFinder(), Counter[int](), 0.0
         self._alerting: dict[int, Alerting] = {}
@@ -59,7 +66,9 @@ class Screener:
                 picks, unsent = own.alerts, list[Pick]()
                 self._high_sent[header.number] += sum(was_high(pick.cell) for pick in picks)
                 if cap:
-                    picks, unsent = cap.spend(picks, self._spent, self._partitions, now)
+                    picks, unsent = cap.spend(
+                        picks, self._spent, self._partitions, now, self._topics
+                    )
                 alerts += alerts_for(picks, header, self._secret, now)
                 digest.watches[header.number] = replace(own, alerts=unsent)
                 sent[header.number] = SentAlerts(header, bool(cap), len(picks), _described(picks))

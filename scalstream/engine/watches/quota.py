@@ -5,6 +5,7 @@ An `era` names one spell of screening, and screeners count their alerts afresh i
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,6 +36,11 @@ class PartitionAlerts:
     alerts: Counter[int] = field(default_factory=Counter)
 
 
+def partition_number(topic: str, partition: int, topics: Sequence[str]) -> int:
+    """One that no other partition of these topics has."""
+    return partition * len(topics) + topics.index(topic) if len(topics) > 1 else partition
+
+
 class ScreenerCap(NamedTuple):
     """The part of a watch's daily cap that screeners may spend without the coordinator."""
 
@@ -44,7 +50,12 @@ class ScreenerCap(NamedTuple):
     later_days: int
 
     def spend(
-        self, picks: list[Pick], spent: dict[int, PartitionAlerts], partitions: int, now: float
+        self,
+        picks: list[Pick],
+        spent: dict[int, PartitionAlerts],
+        partitions: int,
+        now: float,
+        topics: Sequence[str] = (),
     ) -> tuple[list[Pick], list[Pick]]:
         """Those to send and those over the cap, best first. It updates `spent`.
 
@@ -54,7 +65,8 @@ class ScreenerCap(NamedTuple):
         each, extra = divmod(self.that_day if day == self.day else self.later_days, partitions)
         sent, unsent = [], []
         for pick in sorted(picks, key=lambda pick: -pick.score):
-            partition = pick.arrival.partition
+            topic = pick.arrival.source.rpartition("#")[0]
+            partition = partition_number(topic, pick.arrival.partition, topics)
             if partition not in spent or spent[partition].day < day:
                 spent[partition] = PartitionAlerts(day)
             if spent[partition].alerts[self.watch] < each + (partition < extra):

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from scalstream.config.daemon import Documents
+from scalstream.config.topic_names import TOPIC_FIELD
 from scalstream.text.document import Document
 from scalstream.transport.decoding.parsing import UnusableRecordError, unquoted
 from scalstream.transport.decoding.paths import (
@@ -92,7 +93,7 @@ def _without(value: Any, path: str) -> Any:
 
 
 def document_reader(
-    layout: Documents, attribute_paths: Sequence[str] = (), limited: bool = True
+    layout: Documents, attribute_paths: Sequence[str] = (), limited: bool = True, topic: str = ""
 ) -> Callable[[Any, str], Document]:
     """Makes the function from one item, and a name that overrules its own, to its document.
 
@@ -102,12 +103,15 @@ def document_reader(
     text_paths, id_path, is_html = layout.text, layout.id, layout.html
     pass_on, signal_paths, has_id = layout.pass_on, layout.signals, not layout.id_from_key
     only_path = text_paths[0] if len(text_paths) == 1 else None
+    names_topic = bool(topic) and any(TOPIC_FIELD in path for path in (*pass_on, *attribute_paths))
 
     def read(body: Any, name: str) -> Document:
         if type(body) is not dict:
             if type(body) is not str:
                 raise UnusableRecordError("not_an_object", "it is JSON, but not an object")
             body = {"text": body}
+        if names_topic:
+            body = {TOPIC_FIELD: topic} | body
         if type(text := body.get(only_path)) is not str:
             text = text_at(body, text_paths)
         if is_html:

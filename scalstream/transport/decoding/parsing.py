@@ -47,6 +47,8 @@ def parse_json(record: Received) -> Any:
 
 
 def _value_of(record: Received) -> bytes:
+    if record.problem:
+        raise UnusableRecordError(*record.problem)
     if record.value is None:
         raise UnusableRecordError("tombstone", "the record has no value")
     if not record.value:
@@ -61,7 +63,9 @@ def bytes_to_text(value: bytes) -> str:
         value = value[5:]
     elif value.startswith(_BINARY_FRAMES):
         raise UnusableRecordError(
-            "binary_framing", "the record is framed as Avro or Protobuf; send JSON or plain text"
+            "binary_framing",
+            "the record is framed as Avro or Protobuf, which needs Confluent's frame and"
+            " a [kafka.registry] table",
         )
     try:
         return value.removeprefix(codecs.BOM_UTF8).decode()

@@ -59,6 +59,10 @@ class Decoded(NamedTuple):
     refusals: list[Refusal]
 
 
+def is_unused_part(record: Received) -> bool:
+    return (record.value or b"").startswith(_UNUSED_PART)
+
+
 def record_offset(arrival: Arrival) -> int:
     """An arrival's offset holds its record's, and above that its place within the record."""
     return arrival.offset & ((1 << _OFFSET_BITS) - 1)
@@ -74,13 +78,16 @@ def document_decoder(
     source, each, by_key = f"{cursor.source}#{cursor.epoch}", layout.each, layout.id_from_key
     is_text = parse is None and layout.format == "text"
     first_step = parse or (parse_text if is_text else parse_json)
-    may_be_json, read = first_step is not parse_json, document_reader(layout, attribute_paths)
+    may_be_json, read = (
+        first_step is not parse_json,
+        document_reader(layout, attribute_paths, topic=cursor.source),
+    )
 
     def decode(records: Iterable[Received]) -> Decoded:
         arrivals: list[Arrival] = []
         refusals: list[Refusal] = []
         for record in records:
-            raw, _, time, offset, partition, key = record
+            raw, _, time, offset, partition, key, _, _ = record
             name = key.decode(errors="backslashreplace") if by_key and key else ""
             try:
                 if may_be_json and not is_text and raw and raw.startswith(_UNUSED_PART):

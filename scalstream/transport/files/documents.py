@@ -257,6 +257,8 @@ def with_paths_found(config: Config) -> Config:
     files, layout = config.files, config.documents
     if files is None or layout.format != "json" or not (path := files.documents).is_file():
         return config
+    if layout.changes:
+        return config
     # A file that grows has just one record at first, too.
     may_wrap = not files.follow or path.suffix.lower() in (".json", ".zip")
     try:

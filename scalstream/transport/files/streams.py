@@ -182,7 +182,7 @@ def _parts(record: RawRecord, each: str | None) -> list[RawRecord]:
 def _batch(lines: Sequence[RawRecord], cursor: Cursor, at_end: bool) -> Batch:
     now, first = time.time(), cursor.offsets.get(0, 0) - len(lines)
     records = [
-        tuple.__new__(Received, (raw, size, now, number, 0, None))
+        tuple.__new__(Received, (raw, size, now, number, 0, None, "", None))
         for number, (raw, size, _) in enumerate(lines, first)
     ]
     return Batch(records, cursor, watermark=now, lag=0 if at_end else None)

@@ -2,19 +2,24 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, errors
 
 from scalstream.config.daemon import Kafka
+from scalstream.config.topic_names import is_pattern, matches
 from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.kafka.creation import create_topic
 from scalstream.transport.kafka.options import client_options
 from scalstream.transport.ports import UnavailableError
 
 log = logging.getLogger(__name__)
+
+LISTING_SECONDS = 10
+"""How often patterns are matched again. A large cluster's list is slow to read."""
 
 
 class TopicMetadata(NamedTuple):
@@ -33,6 +38,8 @@ class Cluster:
         self.options = client_options(config)
         self._creating = threading.Lock()
         self._was_complete = False
+        self._listed: list[str] = []
+        self._next_listing = 0.0
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -54,15 +61,38 @@ class Cluster:
             yield admin
 
     def describe(self, admin: Any, name: str) -> TopicMetadata:
-        (topic,) = admin.describe_topics([name])
-        if topic["error_code"]:
-            raise errors.for_code(topic["error_code"])(name)
-        partitions = frozenset(part["partition_index"] for part in topic["partitions"])
-        return TopicMetadata(str(topic.get("topic_id") or ""), partitions)
+        return self.find(admin, [name])[name]
+
+    def find(self, admin: Any, wanted: Collection[str]) -> dict[str, TopicMetadata]:
+        """The topics of these names, which must be there, and those that match these patterns."""
+        names = {name for name in wanted if not is_pattern(name)}
+        matching = self.matching(admin, set(wanted) - names) - names
+        found = {}
+        for topic in admin.describe_topics(sorted(names | matching)) if names | matching else ():
+            name, error = topic["name"], errors.for_code(topic["error_code"])
+            if error is errors.NoError:
+                partitions = frozenset(part["partition_index"] for part in topic["partitions"])
+                found[name] = TopicMetadata(str(topic.get("topic_id") or ""), partitions)
+            elif name in names or error is not errors.UnknownTopicOrPartitionError:
+                raise error(name)
+        if not found:
+            raise UnavailableError(_no_match(wanted))
+        return dict(sorted(found.items()))
+
+    def matching(self, admin: Any, patterns: Collection[str]) -> set[str]:
+        """Never one of our own topics, or alerts would be screened."""
+        if patterns and time.monotonic() >= self._next_listing:
+            own = self.config.topics.by_purpose(split=True).values()
+            self._listed = [name for name in admin.list_topics() if name not in own]
+            self._next_listing = time.monotonic() + LISTING_SECONDS
+        return {name for name in self._listed if any(matches(name, each) for each in patterns)}
 
     def _provide_topics(self, admin: Any) -> None:
         topics = self.config.topics
-        described = admin.describe_topics(sorted(set(topics.by_purpose(self._split).values())))
+        named = {name for name in topics.wanted if not is_pattern(name)}
+        described = admin.describe_topics(
+            sorted({*named, *topics.by_purpose(self._split).values()})
+        )
         missing, denied = (
             sorted(topic["name"] for topic in described if topic["error_code"] == error.errno)
             for error in (errors.UnknownTopicOrPartitionError, errors.TopicAuthorizationFailedError)
@@ -72,8 +102,10 @@ class Cluster:
             problem = f"this Kafka user may not use these topics: {', '.join(denied)}"
         elif missing and not self.config.create_topics:
             problem = f"these Kafka topics are missing: {', '.join(missing)}"
-        elif topics.documents in missing:
-            problem = f"the topic {topics.documents} is missing; see kafka.topics.documents"
+        elif absent := sorted(named.intersection(missing)):
+            problem = f"the topic {absent[0]} is missing; see kafka.topics.documents"
+        elif not named and not self.matching(admin, topics.wanted):
+            problem = _no_match(topics.wanted)
         elif missing:
             problem = self._create(admin, missing)
         if problem:
@@ -91,3 +123,8 @@ class Cluster:
         admin.wait_for_topics(names)
         log.info("created topics", extra={"topics": names})
         return None
+
+
+def _no_match(patterns: Collection[str]) -> str:
+    listed = " or ".join(patterns)
+    return f"no topic that this user may see matches {listed}; see kafka.topics.documents"

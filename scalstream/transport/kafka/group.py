@@ -17,6 +17,10 @@ _QUICK_TRIES = 5
 _SLOW_RETRY_SECONDS = 60
 
 
+def _epochs(cursor: Cursor) -> dict[str, int]:
+    return {name: own.epoch for name, own in cursor.by_topic.items()}
+
+
 class OffsetMirror:
     """Copies the stored offsets to the consumer group, and backs off after a failure."""
 
@@ -29,7 +33,7 @@ class OffsetMirror:
 
     def show(self, stored: Cursor | None, current: Cursor) -> None:
         """Commit the `stored` offsets, unless they belong to an earlier epoch."""
-        if stored is None or stored == self._shown or stored.epoch != current.epoch:
+        if stored is None or stored == self._shown or _epochs(stored) != _epochs(current):
             return
         if time.monotonic() < self._next_try:
             return
@@ -55,8 +59,8 @@ class OffsetMirror:
         if self._admin is None:
             self._admin = connect(KafkaAdminClient, self._cluster.options.admin)
         offsets = {
-            TopicPartition(cursor.source, number): OffsetAndMetadata(offset)
-            for number, offset in cursor.offsets.items()
+            TopicPartition(*partition): OffsetAndMetadata(offset)
+            for partition, offset in cursor.by_partition.items()
         }
         outcomes = self._admin.alter_group_offsets(self._cluster.config.group, offsets)
         for outcome in outcomes.values():

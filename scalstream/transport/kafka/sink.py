@@ -17,7 +17,7 @@ class KafkaSink:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._topics: dict[str, str] = cluster.config.topics.model_dump(exclude_none=True)
+        self._topics = cluster.config.topics.by_purpose()
         self._producer: Any = None
         self._confirmed: set[int] = set()
         """The numbers of messages that the broker has confirmed, which a retry leaves out."""

@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-from typing import Any
 
 from scalstream.store.rows import Cursor, Relay
 from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError
@@ -60,14 +59,16 @@ class Chain:
         cursor = self.cursor
         if report.era != self._relay.era:
             return False
-        if any(span.start != cursor.offsets.get(n, 0) for n, span in report.spans.items()):
+        counted = cursor.by_partition
+        if any(
+            topic not in cursor.by_topic for topic, _ in (*report.spans, *report.rewound)
+        ) or any(
+            span.start != counted.get(partition, 0) for partition, span in report.spans.items()
+        ):
             self._go_back("a digest does not begin where the last one ended")
             return False
-        ends = {number: span.end for number, span in report.spans.items()}
-        update: dict[str, Any] = {"offsets": cursor.offsets | ends | report.rewound}
-        if report.rewound:
-            update |= {"epoch": cursor.epoch + 1, "history_until": {}}
-        self.cursor = cursor.model_copy(update=update)
+        ends = {partition: span.end for partition, span in report.spans.items()}
+        self.cursor = cursor.moved(ends).moved(report.rewound, new_epoch=True)
         if report.rewound:
             self._go_back("the broker lost records that were read")
         return True

@@ -1,14 +1,15 @@
 """The documents as the coordinator gets them: through the screeners' reports."""
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 from kafka import OffsetSpec, TopicPartition
 
-from scalstream.store.rows import Cursor
+from scalstream.store.rows import Cursor, Partition
+from scalstream.transport.kafka.cluster import TopicMetadata
 from scalstream.transport.kafka.source import KafkaSource
 from scalstream.transport.kafka.split.chain import Chain, in_a_new_era
 from scalstream.transport.kafka.split.policies import CoordinatorCluster
@@ -49,16 +50,42 @@ class DigestSource:
                 for batch in batches:
                     reports = chain.follow(batch)
                     if time.time() - counted.probed_at >= _PROBE_SECONDS:
-                        topic = cluster.describe(admin, self.name)
-                        if topic.id == chain.cursor.identity or not chain.cursor.identity:
-                            counted.probe(admin, self.name, topic.partitions)
-                        elif not batch.lag:  # the old topic's digests come first
-                            chain.cursor, counted = self._resumed(chain.cursor), _CountedSoFar()
+                        topics = cluster.find(admin, cluster.config.topics.wanted)
+                        if not are_still(chain.cursor, topics):
+                            if not batch.lag:  # the old topic's digests come first
+                                chain.cursor, counted = self._resumed(chain.cursor), _CountedSoFar()
+                        else:
+                            if topics.keys() != chain.cursor.by_topic.keys():
+                                chain.cursor = self._resumed(chain.cursor)
+                            counted.probe(admin, topics)
                     yield counted.batch(reports, chain.cursor)
 
     def _resumed(self, cursor: Cursor | None) -> Cursor:
         with closing(self._documents.read(cursor)) as batches:
-            return in_a_new_era(next(batches).cursor, cursor.relay if cursor else None)
+            resumed = next(batches).cursor
+        if cursor is None or cursor.relay is None:
+            return in_a_new_era(resumed, None)
+        topics = resumed.by_topic
+        if all(
+            name in topics and topics[name].epoch == own.epoch
+            for name, own in cursor.by_topic.items()
+        ):
+            # Topics were only added, so all that screeners have done stays good.
+            added = {name: own for name, own in topics.items() if name not in cursor.by_topic}
+            former = {name: own for name, own in cursor.former.items() if name not in added}
+            update = {
+                "topics": cursor.topics | added,
+                "former": former,
+                "identity": resumed.identity,
+            }
+            return cursor.model_copy(update=update)
+        return in_a_new_era(resumed, cursor.relay)
+
+
+def are_still(cursor: Cursor, topics: Mapping[str, TopicMetadata]) -> bool:
+    """Whether each of the cursor's topics is among these, and has not been made again."""
+    own = cursor.by_topic.items()
+    return all(name in topics and each.identity in ("", topics[name].id) for name, each in own)
 
 
 class _CountedSoFar:
@@ -66,13 +93,14 @@ class _CountedSoFar:
 
     def __init__(self) -> None:
         self.probed_at = 0.0
-        self._ends: dict[int, int] | None = None
-        self._time_reached: dict[int, float] = {}
-        self._last_heard: dict[int, float] = {}
+        self._ends: dict[Partition, int] | None = None
+        self._time_reached: dict[Partition, float] = {}
+        self._last_heard: dict[Partition, float] = {}
 
-    def probe(self, admin: Any, topic: str, partitions: frozenset[int]) -> None:
+    def probe(self, admin: Any, topics: Mapping[str, TopicMetadata]) -> None:
         asked_at = time.time()
-        self._ends = end_offsets(admin, topic, partitions, "read_committed")
+        partitions = [(name, n) for name, topic in topics.items() for n in topic.partitions]
+        self._ends = end_offsets(admin, partitions, "read_committed")
         self.probed_at = asked_at
 
     def batch(self, reports: Sequence[Report], cursor: Cursor) -> Reported:
@@ -83,7 +111,8 @@ class _CountedSoFar:
                 self._time_reached[number], self._last_heard[number] = span.time, time.monotonic()
         lag = watermark = None
         if self._ends is not None:
-            behind = {n: end - cursor.offsets.get(n, 0) for n, end in self._ends.items()}
+            counted = cursor.by_partition
+            behind = {n: end - counted.get(n, 0) for n, end in self._ends.items()}
             behind = {number: records for number, records in behind.items() if records > 0}
             quiet_since = time.monotonic() - _IDLE_SECONDS
             busy = behind.keys() | {n for n, at in self._last_heard.items() if at > quiet_since}
@@ -94,7 +123,7 @@ class _CountedSoFar:
         return Reported(unusable, cursor, watermark, lag, skipped, reports=reports)
 
 
-def end_offsets(admin: Any, topic: str, partitions: frozenset[int], level: str) -> dict[int, int]:
-    asked = {TopicPartition(topic, number): OffsetSpec.LATEST for number in partitions}
+def end_offsets(admin: Any, partitions: Iterable[Partition], level: str) -> dict[Partition, int]:
+    asked = {TopicPartition(*partition): OffsetSpec.LATEST for partition in partitions}
     found = admin.list_partition_offsets(asked, level)
-    return {partition.partition: entry.offset for partition, entry in found.items()}
+    return {partition: entry.offset for partition, entry in found.items()}

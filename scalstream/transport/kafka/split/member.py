@@ -15,12 +15,14 @@ from kafka import (
     TopicPartition,
     errors,
 )
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
-from scalstream.engine.watches.quota import PartitionAlerts
-from scalstream.store.rows import Cursor
+from scalstream.engine.watches.quota import PartitionAlerts, partition_number
+from scalstream.store.rows import Cursor, Partition
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
-from scalstream.transport.kafka.source import all_received
+from scalstream.transport.kafka.receiving import RecordReceiver
 from scalstream.transport.kafka.split.notices import Notice
 from scalstream.transport.kafka.split.reports import Span
 from scalstream.transport.kafka.split.transactions import ProducerRecord, Transactions
@@ -30,6 +32,8 @@ _DEFAULTS = {
     "session_timeout_ms": 15_000,
     "heartbeat_interval_ms": 1000,
     "metadata_max_age_ms": 10_000,
+    # By range, the first screener would get every topic of one partition.
+    "partition_assignment_strategy": (RoundRobinPartitionAssignor, RangePartitionAssignor),
 }
 _POLL_MS = 250
 _TIMEOUT_MS = 5000
@@ -43,8 +47,8 @@ class Polled(NamedTuple):
     """What one poll read, the offsets that it covers, and where truncated logs now end."""
 
     records: list[Received]
-    spans: dict[int, Span]
-    rewound: dict[int, int]
+    spans: dict[Partition, Span]
+    rewound: dict[Partition, int]
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -71,9 +75,11 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 class Member:
     """A screener's consumer and producer for one era. After a kafka-python error, make another."""
 
-    def __init__(self, cluster: Cluster, notice: Notice, name: str) -> None:
-        self.era, self._topic = notice.era, notice.cursor.source
-        self.offsets: dict[int, int] = {}
+    def __init__(
+        self, cluster: Cluster, notice: Notice, name: str, receiver: RecordReceiver
+    ) -> None:
+        self.era, self.topics, self._receiver = notice.era, sorted(notice.cursor.by_topic), receiver
+        self.offsets: dict[Partition, int] = {}
         """Where each of our partitions has been committed."""
         self.spent: dict[int, PartitionAlerts] = {}
         self._most_records = _MOST_RECORDS
@@ -85,7 +91,7 @@ class Member:
             self._consumer = connect(KafkaConsumer, _DEFAULTS | cluster.options.consumer | own)
             stack.callback(self._consumer.close, autocommit=False, timeout_ms=_TIMEOUT_MS)
             self._listener = _Listener(self._consumer)
-            self._consumer.subscribe([self._topic], listener=self._listener)
+            self._consumer.subscribe(self.topics, listener=self._listener)
             self.close = stack.pop_all().close
 
     @property
@@ -100,20 +106,20 @@ class Member:
         self._consumer.poll(timeout_ms=0 if assignment else _POLL_MS)
         if (assignment := self._listener.assignment) is None:
             return False
-        offsets, spent = {}, {}
+        offsets, spent, starts = {}, {}, counted.by_partition
         for partition in assignment[1]:
             try:
                 committed = self._consumer.committed(partition, True, _TIMEOUT_MS)
             except errors.KafkaTimeoutError:
                 return False
-            number = partition.partition
-            offsets[number] = counted.offsets.get(number, 0)
+            offsets[partition] = starts.get(partition, 0)
             if committed and committed.metadata.startswith(f"{self.era} "):
-                offsets[number], spent[number] = committed.offset, _spent_of(committed.metadata)
+                offsets[partition] = committed.offset
+                spent[self._number(partition)] = _spent_of(committed.metadata)
         if assignment is not self._listener.assignment:
             return False
         for partition in assignment[1]:
-            self._consumer.seek(partition, offsets[partition.partition])
+            self._consumer.seek(partition, offsets[partition])
         self._consumer.resume(*assignment[1])
         self._positioned, self.offsets, self.spent = assignment, offsets, spent
         return True
@@ -137,56 +143,56 @@ class Member:
                     break
                 now, wait = time.time(), 0
                 for partition, items in fetched.items():
-                    if own := all_received(items, now):
+                    if own := self._receiver.receive(items, now):
                         records += own
                         size += sum(record.size for record in own)
-                        times[partition.partition] = own[-1].time
+                        times[partition] = own[-1].time
         except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
             return self._recover(getattr(error, "divergent_offsets", {}))
         if not self.is_positioned:
             return None
         spans = {}
-        for number, start in self.offsets.items():
+        for partition, start in self.offsets.items():
             # The consumer also steps over transaction markers and aborted records.
-            end = self._consumer.position(self._partition(number), timeout_ms=0) or 0
+            end = self._consumer.position(TopicPartition(*partition), timeout_ms=0) or 0
             if end > start:
-                spans[number] = Span(start, end, times.get(number))
+                spans[partition] = Span(start, end, times.get(partition))
         return Polled(records, spans, {})
 
-    def commit(self, records: Sequence[ProducerRecord], spans: dict[int, Span]) -> bool:
+    def commit(self, records: Sequence[ProducerRecord], spans: dict[Partition, Span]) -> bool:
         """False if the partitions are no longer ours, and then nothing has been sent."""
         offsets = {
-            self._partition(number): OffsetAndMetadata(span.end, self._metadata(number))
-            for number, span in spans.items()
+            TopicPartition(*partition): OffsetAndMetadata(span.end, self._metadata(partition))
+            for partition, span in spans.items()
         }
         assert self._positioned
         if committed := self._transactions.commit(records, offsets, self._positioned[0]):
-            self.offsets |= {number: span.end for number, span in spans.items()}
+            self.offsets |= {partition: span.end for partition, span in spans.items()}
         if not committed or any(span.skipped for span in spans.values()):
             self.reset_position()
         return committed
 
     def _recover(self, divergent: dict[Any, Any]) -> Polled | None:
         """Move to offsets that exist, after retention or a truncated log has removed ours."""
-        partitions = list(map(self._partition, self.offsets))
+        partitions = list(map(TopicPartition._make, self.offsets))
         first = self._consumer.beginning_offsets(partitions, _TIMEOUT_MS)
         ends = self._consumer.end_offsets(partitions, _TIMEOUT_MS)
         spans, rewound = {}, {}
         for partition in partitions:
-            number, fork = partition.partition, divergent.get(partition)
-            if (offset := self.offsets[number]) < first[partition]:
-                spans[number] = Span(offset, first[partition], skipped=True)
+            fork = divergent.get(partition)
+            if (offset := self.offsets[partition]) < first[partition]:
+                spans[partition] = Span(offset, first[partition], skipped=True)
             elif offset > (end := fork.offset if fork else ends[partition]):
-                rewound[number] = end
+                rewound[partition] = end
         if not spans and not rewound:
             self.reset_position()
         return Polled([], spans, rewound) if self.is_positioned else None
 
-    def _partition(self, number: int) -> Any:
-        return TopicPartition(self._topic, number)
+    def _number(self, partition: Partition) -> int:
+        return partition_number(*partition, self.topics)
 
-    def _metadata(self, number: int) -> str:
-        spent = self.spent.get(number, PartitionAlerts())
+    def _metadata(self, partition: Partition) -> str:
+        spent = self.spent.get(self._number(partition), PartitionAlerts())
         packed = b"".join(_SPENT.pack(*entry) for entry in spent.alerts.items())
         return f"{self.era} {spent.day} {base64.b85encode(packed).decode()}"
 

@@ -40,6 +40,8 @@ class Notice:
     policy: ScreenerPolicy
     encoder: tuple[str, str] | None = None
     """The coordinator's setting, and the name of the model that it gave there."""
+    has_registry: bool = False
+    """Its address and credentials are each screener's own."""
 
     @property
     def era(self) -> str:
@@ -107,6 +109,7 @@ def _manifest(notice: Notice, part: Callable[..., tuple[str, str]]) -> dict[str,
     }
     return {
         "encoder": notice.encoder,
+        "has_registry": notice.has_registry,
         "cursor": notice.cursor.model_dump(),
         "layout": notice.layout.model_dump(exclude_unset=True),
         "policy": vars(policy) | large,
@@ -148,6 +151,7 @@ class NoticeDecoder:
             Documents.model_validate(manifest["layout"]),
             ScreenerPolicy(**given | large),
             manifest["encoder"] and tuple(manifest["encoder"]),
+            manifest["has_registry"],
         )
 
 

@@ -18,6 +18,7 @@ from scalstream.engine.screening.digest import Candidate, Digest, Pick, WatchDig
 from scalstream.engine.screening.segments import SegmentCounts
 from scalstream.engine.split.exchange import ScreenedBatch, SentAlerts
 from scalstream.sampling.clock_hours import hour_of
+from scalstream.store.rows import Partition, RowChanges
 from scalstream.text.document import Document
 from scalstream.text.near_copies import Campaign
 from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError, chunks_of
@@ -44,13 +45,14 @@ class Report:
     """All that one transaction of a screener tells the coordinator."""
 
     era: str
-    spans: dict[int, Span] = field(default_factory=dict)
+    spans: dict[Partition, Span] = field(default_factory=dict)
     screened: list[ScreenedBatch] = field(default_factory=list)
     unusable: list[Received] = field(default_factory=list)
     preview: list[str] = field(default_factory=list)
     """Texts that wait for a first model."""
-    rewound: dict[int, int] = field(default_factory=dict)
+    rewound: dict[Partition, int] = field(default_factory=dict)
     """Where to go on, in partitions whose log has lost records that were read."""
+    rows: RowChanges = field(default_factory=RowChanges)
 
 
 def records_of(report: Report, envelope: Envelope) -> list[tuple[bytes, bytes]]:
@@ -93,21 +95,22 @@ def _encode(report: Report) -> bytes:
     ]
     screened = list(map(_encode_screened, report.screened))
     spans, rewound = list(report.spans.items()), list(report.rewound.items())
-    return to_json([report.era, spans, screened, unusable, report.preview, rewound])
+    return to_json([report.era, spans, screened, unusable, report.preview, rewound, report.rows])
 
 
 def _decode(encoded: bytes) -> Report:
-    era, spans, screened, unusable, preview, rewound = from_json(encoded, cache_strings=False)
+    era, spans, screened, unusable, preview, rewound, rows = from_json(encoded, cache_strings=False)
     return Report(
         era,
-        {partition: Span(*span) for partition, span in spans},
+        {tuple(partition): Span(*span) for partition, span in spans},
         [_decode_screened(*each) for each in screened],
         [
             record._replace(value=_bytes_of(record.value), key=_bytes_of(record.key))
             for record in map(Received._make, unusable)
         ],
         preview,
-        dict(rewound),
+        {tuple(partition): offset for partition, offset in rewound},
+        RowChanges(tuple(map(tuple, rows[0])), tuple(map(tuple, rows[1])), rows[2]),
     )
 
 

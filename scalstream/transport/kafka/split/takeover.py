@@ -50,5 +50,5 @@ class TakeoverSource:
                 raise UnavailableError(f"the group {group}: {described['error']}")
             if described["members"]:
                 raise UnavailableError(f"waiting for the screeners to leave the group {group}")
-            digests = cluster.config.topics.digests
-            return end_offsets(admin, digests, frozenset([0]), "read_uncommitted")[0]
+            digests = cluster.config.topics.digests, 0
+            return end_offsets(admin, [digests], "read_uncommitted")[digests]

@@ -1,0 +1,1 @@
+"""Avro, Protobuf and JSON Schema, by a Confluent-compatible registry. It needs its extra."""

@@ -1,0 +1,82 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Assembles Apicurio Registry, which has a Confluent-compatible API, from its published jars. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>scalstream</groupId>
+  <artifactId>local-registry</artifactId>
+  <version>1</version>
+  <properties>
+    <quarkus.version>2.7.6.Final</quarkus.version>
+    <quarkus.index-dependency.app.group-id>io.apicurio</quarkus.index-dependency.app.group-id>
+    <quarkus.index-dependency.app.artifact-id>apicurio-registry-app</quarkus.index-dependency.app.artifact-id>
+    <maven.compiler.source>11</maven.compiler.source>
+    <maven.compiler.target>11</maven.compiler.target>
+  </properties>
+  <!-- Apicurio's parent names these two. Turned off here, so that all comes from Maven Central. -->
+  <repositories>
+    <repository>
+      <id>confluent</id>
+      <url>file:///none</url>
+      <releases><enabled>false</enabled></releases>
+      <snapshots><enabled>false</enabled></snapshots>
+    </repository>
+    <repository>
+      <id>jitpack.io</id>
+      <url>file:///none</url>
+      <releases><enabled>false</enabled></releases>
+      <snapshots><enabled>false</enabled></snapshots>
+    </repository>
+  </repositories>
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>io.apicurio</groupId>
+        <artifactId>apicurio-registry</artifactId>
+        <version>2.3.1.Final</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
+  <dependencies>
+    <dependency>
+      <groupId>io.apicurio</groupId>
+      <artifactId>apicurio-registry-app</artifactId>
+      <version>2.3.1.Final</version>
+      <exclusions>
+        <!-- Its makers publish it on Maven Central under the name below. -->
+        <exclusion>
+          <groupId>com.github.everit-org.json-schema</groupId>
+          <artifactId>org.everit.json.schema</artifactId>
+        </exclusion>
+        <!-- The half of it that a build needs is not to be had. NoDynamicSettings stands in. -->
+        <exclusion>
+          <groupId>io.apicurio</groupId>
+          <artifactId>apicurio-common-app-components-config-index</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>com.github.erosb</groupId>
+      <artifactId>everit-json-schema</artifactId>
+      <version>1.14.1</version>
+    </dependency>
+  </dependencies>
+  <build>
+    <sourceDirectory>java</sourceDirectory>
+    <plugins>
+      <plugin>
+        <groupId>io.quarkus</groupId>
+        <artifactId>quarkus-maven-plugin</artifactId>
+        <version>${quarkus.version}</version>
+        <executions>
+          <execution>
+            <goals>
+              <goal>build</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>
