@@ -42,6 +42,8 @@ class MachineEvidence:
 
     counts: Floats
     """By outcome and row."""
+    fair_counts: Floats
+    """The same, with a heavy document counted less by as much as it was likelier to be asked."""
     raised: Floats
     """By row, those of its yeses that made a low alert high."""
     outcomes: Integers

@@ -99,7 +99,7 @@ class Observations(NamedTuple):
         """`worth` is what an observation counts for, in each row."""
         machine = evidence.machine
         assert machine
-        no, yes, declined = machine.counts
+        no, yes, declined = machine.fair_counts
         kinds = [evidence.labels_among(machine.outcomes == each) for each in (-1, *Outcome)]
         kinds = [(yes, no + yes), *kinds, (declined, no + yes + declined)]
         if not declined.any():

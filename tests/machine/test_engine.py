@@ -146,6 +146,13 @@ def test_people_never_wait_for_it_and_its_requests_expire_and_survive_a_restart(
     assert (after.pending, after.missing, after.verdicts) == (0, len(before) - 1, status.verdicts)
     assert not rig.stored("question")
 
+    rig.send(STREAM[250:500])
+    assert rig.stored("question")
+    rig.settings = rig.settings.model_copy(update={"machine": None})
+    rig.restart()
+    rig.settle()
+    assert not rig.stored("question")
+
 
 def test_its_verdicts_last_through_a_restart_and_leave_with_the_window(rig):
     assert 0.4 * 2000 < len(rig.stored("answer")) < 0.7 * 2000
@@ -201,6 +208,23 @@ def test_screeners_draw_for_it_too():
     assert sum(status.labels_requested.values()) < 0.135 * 2000
     assert status.alerts["machine"] > 10
     assert holds(rig.estimate("cards").prevalence, prevalence(SUBTLE[:2000]))
+
+
+def test_segments_and_weights_hold_although_heavy_documents_are_asked_about_more():
+    def marked(number, each):
+        views = 1000 if number % 12 == 1 and not each.topics else 1
+        channel = "chat" if number % (2 if each.topics else 4) == 0 else "mail"
+        return each._replace(attributes={"views": str(views), "channel": channel})
+
+    made = [marked(*each) for each in enumerate(SUBTLE[:1500])]
+    rig = MachineRig(segments=["channel"], weight="views").run(made)
+    estimate = rig.estimate("cards")
+    assert min(answer["worth"] for answer in rig.stored("answer")) < 0.5
+    assert holds(estimate.prevalence, prevalence(made))
+    assert len(estimate.segments) == 2
+    for segment in estimate.segments:
+        own = [each for each in made if each.attributes["channel"] == segment.value]
+        assert holds(segment.prevalence, prevalence(own))
 
 
 def test_a_daily_budget_is_kept():

@@ -53,13 +53,16 @@ def gather_evidence(
 def _machine_evidence(
     machine: WatchQuestions, rows: dict[tuple[int, int], int], cases: Sequence[Case]
 ) -> MachineEvidence:
-    counts, raised = np.zeros((len(Outcome), len(rows))), np.zeros(len(rows))
-    for (time_slice, cell, outcome, was_raised), count in machine.counts.items():
+    (counts, fair_counts), raised = np.zeros((2, len(Outcome), len(rows))), np.zeros(len(rows))
+    for place, count in machine.counts.items():
+        time_slice, cell, outcome, was_raised = place
         counts[outcome, rows[time_slice, cell]] += count
+        fair_counts[outcome, rows[time_slice, cell]] += machine.worths[place]
         raised[rows[time_slice, cell]] += count * was_raised
     answers = [machine.answers.get(case.fingerprint) for case in cases]
     return MachineEvidence(
         counts,
+        fair_counts,
         raised,
         outcomes=np.array([each.outcome if each else -1 for each in answers], np.intp),
         rows=np.array([rows[each.slice, each.cell] if each else -1 for each in answers], np.intp),

@@ -92,6 +92,7 @@ class MachineJudge:
                 campaign=pick.campaign,
                 chance=chance,
                 people_chance=chance_within(pick, for_people),
+                worth=min(chances[rank_bin_of(pick.cell)] / chance, 1) if pick.boost > 1 else 1,
                 arrived=min(max(pick.arrival.time, digest.earliest), digest.latest),
                 made=now,
             )

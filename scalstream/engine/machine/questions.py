@@ -11,6 +11,9 @@ from scalstream.engine.state.context import Context
 from scalstream.estimation.evidence import Outcome
 from scalstream.text.document import Document
 
+Place = tuple[int, int, Outcome, bool]
+"""A slice, a cell, an outcome, and whether that raised an alert."""
+
 
 @dataclass(slots=True)
 class Question:
@@ -32,6 +35,8 @@ class Question:
     """That the machine was asked."""
     people_chance: float
     """That people were asked at once, whatever the machine would say."""
+    worth: float
+    """1, or less by as much as its weight raised `chance`."""
     arrived: float
     made: float
     leased_to: str | None = None
@@ -54,6 +59,11 @@ class MachineAnswer:
     fingerprint: int
     outcome: Outcome
     raised: bool
+    worth: float
+
+    @property
+    def place(self) -> Place:
+        return self.slice, self.cell, self.outcome, self.raised
 
 
 class WatchQuestions:
@@ -64,8 +74,9 @@ class WatchQuestions:
         """By fingerprint, oldest first."""
         self.answers: dict[int, MachineAnswer] = {}
         """By fingerprint."""
-        self.counts: Counter[tuple[int, int, Outcome, bool]] = Counter()
-        """Of the answers, by slice, cell, outcome and whether it raised an alert."""
+        self.counts: Counter[Place] = Counter()
+        self.worths: dict[Place, float] = defaultdict(float)
+        """The answers' number, and the sum of their `worth`."""
 
     def knows(self, fingerprint: int) -> bool:
         return fingerprint in self.open or fingerprint in self.answers
@@ -88,6 +99,9 @@ class Questions:
             self._index(question)
         for answer in self._answers.values():
             self._count(answer)
+        if context.settings.machine is None:  # it was switched off, and they hold texts
+            for question in list(self):
+                self.close(question)
 
     def of(self, watch: int) -> WatchQuestions:
         return self._by_watch[watch]
@@ -128,7 +142,7 @@ class Questions:
     def answer(self, question: Question, outcome: Outcome, raised: bool) -> None:
         self.close(question)
         place = question.number, question.watch, question.slice, question.cell
-        answer = MachineAnswer(*place, question.fingerprint, outcome, raised)
+        answer = MachineAnswer(*place, question.fingerprint, outcome, raised, question.worth)
         self._answers.save(answer.number, answer)
         self._count(answer)
 
@@ -162,15 +176,14 @@ class Questions:
     def _count(self, answer: MachineAnswer) -> None:
         own = self.of(answer.watch)
         own.answers[answer.fingerprint] = answer
-        own.counts[answer.slice, answer.cell, answer.outcome, answer.raised] += 1
+        own.counts[answer.place] += 1
+        own.worths[answer.place] += answer.worth
 
     def _remove(self, answer: MachineAnswer) -> None:
-        own, place = (
-            self.of(answer.watch),
-            (answer.slice, answer.cell, answer.outcome, answer.raised),
-        )
+        own, place = self.of(answer.watch), answer.place
         del own.answers[answer.fingerprint]
         own.counts[place] -= 1
+        own.worths[place] -= answer.worth
         if not own.counts[place]:
-            del own.counts[place]
+            del own.counts[place], own.worths[place]
         self._answers.remove(answer.number)
