@@ -58,6 +58,7 @@ def paragraph(*pieces):
 
 SHAPES = {
     "printed.json": ('{\n "text": "a b",\n "x": {\n}\n}\n{\n "text": "c"\n}\n', {}, AB),
+    "by-hand.json": (f'{{"meta": {{"n": 2}},\n"posts": [\n{ONE}\n,\n{TWO}\n]}}', {}, AB),
     "end-to-end": (ONE + TWO, {}, AB),
     "commas.jsonl": (f"{ONE},\n{TWO},\n", {}, AB),
     "raw-break.jsonl": (f'{TWO}\n{{"text": "a\n\nb"}}\n{TWO}\n', {}, ["c", "a\n\nb", "c"]),

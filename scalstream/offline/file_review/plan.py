@@ -84,8 +84,13 @@ class TableDocuments:
         )
 
     def as_cells(self) -> "TableDocuments":
-        """As the first release read them, for a review that it began: a list is left as JSON."""
-        columns = [at for at in map(self.table.find, self.paths) if at is not None]
+        """As the first release read them, for a review that it began: JSON stays as text."""
+        columns = [
+            at
+            for path in self.paths
+            for at, name in enumerate(self.table.columns)
+            if f"{path}.".startswith(f"{name}.")
+        ]
         cells = ([self.table.rows[row][at].strip() for at in columns] for row in self.rows)
         return replace(self, texts=["\n\n".join(filter(None, own)) for own in cells])
 

@@ -109,11 +109,11 @@ class Objects(Lines):
             return lines
         found = []
         for line, size, number in lines:
-            if line.startswith((b"{", b'"{')) and not begun.kept.endswith((b"[", b"},", b"],")):
+            if line.startswith((b"{", b'"{')) and not begun.kept.endswith((b"[", b",", b":")):
                 found += self._end_object()
             if begun.size:
                 begun.extend(b"\n" * (number - self._last_line))
-            elif (bare := line.strip(_AROUND_A_RECORD))[:1] != b"{" or bare.endswith((b"}", b"},")):
+            elif not _opens_an_object(line):
                 found.append((line, size, number))
                 continue
             else:
@@ -134,6 +134,12 @@ class Objects(Lines):
         if is_json(record) or not is_json(whole):
             return found
         return [(cut, len(cut), number), (whole, len(whole), number + cut.count(b"\n") + 1)]
+
+
+def _opens_an_object(line: bytes) -> bool:
+    bare = line.strip(_AROUND_A_RECORD)
+    is_whole = bare.endswith(b"}") or (bare.endswith(b"},") and is_json(bare))
+    return bare.startswith(b"{") and not is_whole
 
 
 class Items:
