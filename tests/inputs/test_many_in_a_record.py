@@ -34,7 +34,8 @@ def test_each_has_its_own_key_and_name_which_redelivery_keeps():
 def test_history_ends_between_records():
     cursor = Cursor(source="posts", history_until={0: 1})
     records = batch([page("a", "b"), page("c", "d")]).records
-    history, live, *_ = DocumentSorter(Documents(each="data")).sort(records, cursor)
+    sorter = DocumentSorter(Documents(each="data"), lambda _: {}, Secret(b""))
+    history, live, *_ = sorter.sort(records, cursor)
     assert [[each.document.text for each in own] for own in (history, live)] == [
         ["a", "b"],
         ["c", "d"],
