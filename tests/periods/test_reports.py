@@ -169,6 +169,27 @@ def test_the_example_in_the_docs_gets_the_truth_from_the_export(weeks, tmp_path,
     assert list(found["share_by_channel"]) == pytest.approx([1 / len(CHANNELS)] * 3, abs=0.15)
 
 
+def test_draws_after_a_burst_count_in_their_own_hours_with_their_raised_chances(tmp_path):
+    daily = CONFIG.replace("label_share = 0.15", "labels_per_day = 120")
+    config, now = write_weeks(tmp_path, 0, config=daily), START + 3 * DAY
+    with open_engine(load_config(config)) as stored:
+        stored.engine.ingest([arrival for arrival, _ in STREAM[:300]], now)
+        stored.commit()
+        before = {
+            row["text_number"]: float(row["draw_chance"]) for row in exported(config, tmp_path)
+        }
+        stored.engine.publish_estimates(now)
+        stored.commit()
+        cases = {str(r.key): json.loads(r.body) for r in stored.store.records() if r.kind == "case"}
+    after = {row["text_number"]: row for row in exported(config, tmp_path)}
+    assert len(after) > len(before) > 0
+    assert any(float(after[number]["draw_chance"]) > old for number, old in before.items())
+    for number, row in after.items():
+        assert float(row["draw_chance"]) == cases[number]["chance"]
+        if row["text"] != COPIED:
+            assert row["day"] == str(MONDAY + timedelta(int(row["document_id"][1:]) // 100))
+
+
 def test_a_late_change_of_mind_reaches_its_period(own_weeks, tmp_path):
     row = next(r for r in exported(own_weeks, tmp_path) if r["relevant"] == "1" != r["chance"])
     before = reported(own_weeks)[0].periods[0].relevant_found

@@ -79,5 +79,5 @@ def write_weeks(folder, days=DAYS, screeners=0, config=CONFIG):
             for request in engine.lease("simulated", 1000, now):
                 verdict = "relevant" if request.document_id in RELEVANT else "not_relevant"
                 engine.label(Label(request_id=request.id, verdict=verdict), now)
-        settle(stored, now)
+        settle(stored, START + days * DAY - 1)
     return path

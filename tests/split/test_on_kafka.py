@@ -10,6 +10,8 @@ from kafka import KafkaConsumer, TopicPartition
 
 from scalstream.engine.state.records import Record, Records
 from scalstream.messages import Label
+from scalstream.periods.calendar import LocalTime
+from scalstream.periods.reporting import PeriodReporter, ReportRequest
 from scalstream.sampling.window import Slice
 from scalstream.store.backups import back_up, restore
 from scalstream.store.database import read_only
@@ -85,6 +87,10 @@ def test_any_number_of_screeners_keep_the_sample_of_one_process(broker, prefix, 
         assert estimate.prevalence.value == pytest.approx(len(relevant) / len(made), rel=0.4)
         recall = len(relevant.intersection(alerts)) / len(relevant)
         assert estimate.recall.value == pytest.approx(recall, abs=0.2)
+        wanted = ReportRequest(LocalTime.named("UTC", time.time()), "day")
+        days = PeriodReporter(site.config().state, site.config()).report(wanted).watches[0].periods
+        assert sum(day.documents for day in days) == len(made)
+        assert any(day.prevalence for day in days)
     assert len(samples[0][1]) >= 300
     assert all(sample == samples[0] for sample in samples)
 
