@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import islice, pairwise
 from pathlib import Path
+from random import Random
 from statistics import fmean, median
 
 import numpy as np
@@ -108,16 +109,32 @@ def scenario(
     return scores
 
 
-def on_corpus(name: str, topics: int, documents: int, per_week: int, label_share: float) -> Scores:
+def on_corpus(
+    name: str,
+    topics: int,
+    documents: int,
+    per_week: int,
+    label_share: float,
+    machine_share: float | None,
+) -> Scores:
     """Its times are replaced by an even pace, so that each week has `per_week` documents."""
     folder, scores = Path(os.environ["SCALSTREAM_CORPORA"]), defaultdict(list)
     listed = read_topics(folder / f"{name}.topics.json")
     watches = listed[:: max(len(listed) // topics, 1)][:topics]
     corpus = islice(read_corpus(folder / f"{name}.jsonl.xz"), documents)
     paced = (d._replace(time=_MONDAY + n * 7 * 86400 / per_week) for n, d in enumerate(corpus))
-    for watch, truths in reported(replay_settings(watches, label_share, per_week), paced, 0, 250):
+    settings = replay_settings(watches, label_share, per_week, machine_share=machine_share)
+    judged = (_with_machine_topics(each, watches) for each in paced) if machine_share else paced
+    for watch, truths in reported(settings, judged, 0, 250):
         scored(watch, truths, scores)
     return scores
+
+
+def _with_machine_topics(document: LabelledDocument, watches: list[Watch]) -> LabelledDocument:
+    """The simulated machine finds 85%, and errs on 3% of the rest."""
+    chance = Random(document.text).random
+    said = [w.name for w in watches if chance() < (0.85 if w.name in document.topics else 0.03)]
+    return document._replace(machine_topics=frozenset(said))
 
 
 def main() -> None:
@@ -128,10 +145,11 @@ def main() -> None:
     parser.add_argument("--corpus", help="In place of the synthetic stream.")
     parser.add_argument("--topics", type=int, default=8)
     parser.add_argument("--documents", type=int, default=40_000)
+    parser.add_argument("--machine-share", type=float, help="With a corpus.")
     given = parser.parse_args()
     sizes = given.per_week, given.label_share
     if given.corpus:
-        scores = on_corpus(given.corpus, given.topics, given.documents, *sizes)
+        scores = on_corpus(given.corpus, given.topics, given.documents, *sizes, given.machine_share)
     else:
         scores = scenario(range(given.seeds), *sizes, window=2 * given.per_week)
     for figure, values in sorted(scores.items()):

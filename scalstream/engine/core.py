@@ -15,6 +15,7 @@ from scalstream.engine.labelling import amendments
 from scalstream.engine.labelling.imports import which_are_new
 from scalstream.engine.labelling.verdicts import VerdictEffect
 from scalstream.engine.machine.judge import MachineJudge
+from scalstream.engine.machine.periods import pair_answers
 from scalstream.engine.parts import Parts
 from scalstream.engine.screening.arrivals import Arrival, with_embeddings
 from scalstream.engine.screening.policy import Policy
@@ -299,6 +300,7 @@ class Engine:
         """Many documents' removal is spread over several drains, unless this one is `whole`."""
         if self._now > -math.inf:
             self._parts.requests.publish(self._now)
+        pair_answers(self._context.periods, self._parts.questions, self._parts.cases)
         return self._context.drain(whole)
 
     def status(self, now: float) -> Status:

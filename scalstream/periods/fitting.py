@@ -9,6 +9,7 @@ import numpy as np
 from scalstream.engine.estimates.gathering import gather_evidence
 from scalstream.engine.estimates.segmenting import gather_segmentations
 from scalstream.engine.labelling.cases import Case, Sighting
+from scalstream.engine.machine.questions import MachineAnswer, WatchQuestions
 from scalstream.engine.screening.segments import Breakdown
 from scalstream.engine.state.period_log import HourSegments
 from scalstream.engine.stream.tallies import Tally
@@ -16,7 +17,9 @@ from scalstream.estimation.breakdown import BreakdownFigures, broken_down
 from scalstream.estimation.campaigns import with_campaigns
 from scalstream.estimation.change import PeriodDraws
 from scalstream.estimation.curve import Curve
+from scalstream.estimation.evidence import Outcome
 from scalstream.estimation.figures import Figures, draw_relevant, figures_of
+from scalstream.estimation.machine import MachineStage
 from scalstream.estimation.segments import SegmentModel
 from scalstream.sampling.window import SLICES
 from scalstream.store.period_segments import add_up, unpacked_segments
@@ -61,16 +64,20 @@ def fit_period(
     random, (slices, tallies) = np.random.default_rng([watch, hour]), _tallies(stored)
     aged = [(len(tallies) - 1 - tally.slice, tally) for tally in tallies]
     cases = _cases(stored, slices)
-    evidence = gather_evidence(aged, cases, second_opinions, stored.counts[-1][0].ranker)
+    ranker, answers = stored.counts[-1][0].ranker, _answers(stored, slices, tallies)
+    evidence = gather_evidence(aged, cases, second_opinions, ranker, answers)
     drawn = evidence.verdicts[np.unique(evidence.sightings.texts[evidence.sightings.drawn])]
     verdicts = drawn[~np.isnan(drawn)]
 
     figures, relevant = Figures(withheld="No sampled document has a verdict."), np.zeros((3, 1))
     model, breakdown = None, BreakdownFigures()
     if len(verdicts):
-        curve = Curve.fit(evidence, *evidence.labels)
-        chances = with_campaigns(evidence, curve.terms.chances(curve.draw(_DRAWS, random)), random)
-        relevant = draw_relevant(evidence, chances, random)
+        curve = Curve.of(evidence)
+        coefficients, of_errors = curve.draw_with_errors(_DRAWS, random)
+        chances = with_campaigns(evidence, curve.terms.chances(coefficients), random)
+        machine = MachineStage.of(evidence, curve, of_errors)
+        unlabelled = machine.of_the_unlabelled(chances) if machine else chances
+        relevant = draw_relevant(evidence, unlabelled, random)
         figures = figures_of(evidence, relevant)
         if segments and figures.recall:
             model = SegmentModel(evidence, chances, relevant, random)
@@ -105,15 +112,35 @@ def _tallies(stored: StoredPeriod) -> tuple[dict[int, int], list[Tally]]:
 
 
 def _cases(stored: StoredPeriod, slices: dict[int, int]) -> list[Case]:
+    """Their numbers stand in for fingerprints."""
     cases: dict[int, Case] = {}
     for seen, outcome in stored.sample:
         if seen.hour in slices:
-            case = cases.setdefault(seen.case, Case(seen.case, seen.watch, 0, "", ""))
-            case.score, case.ranker, case.votes = outcome
+            case = cases.setdefault(seen.case, Case(seen.case, seen.watch, seen.case, "", ""))
+            case.score, case.ranker, case.votes, _ = outcome
             case.chance, drawn = seen.chance or case.chance, seen.chance is not None
             sighting = Sighting(slices[seen.hour], seen.cell, seen.copies, seen.variance, drawn)
             case.sightings.append(sighting)
     return list(cases.values())
+
+
+def _answers(stored: StoredPeriod, slices: dict[int, int], tallies: list[Tally]) -> WatchQuestions:
+    """A machine judge's, on the arrivals of this period."""
+
+    def is_counted(hour: int, cell: int) -> bool:
+        return hour in slices and cell in tallies[slices[hour]].cells
+
+    known = WatchQuestions()
+    for hour, said, worth, packed in stored.answers:
+        for cell, count in unpacked(packed).items():
+            if is_counted(hour, cell):
+                known.counts[place := (slices[hour], cell, Outcome(said), False)] += count
+                known.worths[place] += worth * count
+    for seen, (*_, answer) in stored.sample:
+        if answer and is_counted(answer.hour, answer.cell):
+            arrival = seen.watch, slices[answer.hour], answer.cell, seen.case
+            known.answers[seen.case] = MachineAnswer(0, *arrival, Outcome(answer.outcome), False, 1)
+    return known
 
 
 def _slices(documents: dict[int, int]) -> dict[int, int]:

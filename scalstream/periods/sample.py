@@ -8,6 +8,7 @@ from scalstream.engine.labelling.cases import majority
 from scalstream.engine.screening.segments import ByWeight
 from scalstream.engine.state.period_log import CaseOutcome, TimedSighting
 from scalstream.estimation.cells import was_alerted, was_high
+from scalstream.estimation.evidence import Outcome
 from scalstream.periods.calendar import LocalTime
 from scalstream.periods.dates import Days, holding
 from scalstream.periods.record import RecordedWatch, nothing_on_record, recorded_watches
@@ -26,7 +27,7 @@ from scalstream.transport.tables.writing import Cell, as_cell
 _COLUMNS = (
     *("watch", "definition", "population", "day", "hour", "text_number", "copies", "chance"),
     *("draw_chance", "score", "alerted", "priority", "relevant", "opinions"),
-    *("weight", "document_id", "text"),
+    *("machine", "weight", "document_id", "text"),
 )
 
 
@@ -91,6 +92,7 @@ class SampleExport:
             ("high" if was_high(seen.cell) else "low") if was_alerted(seen.cell) else None,
             None if verdict is None else int(verdict),
             len(outcome.votes),
+            Outcome(outcome.answer.outcome).name.lower() if outcome.answer else None,
             self._weight.weight_of(document) if self._weight and not erased else None,
             *((None, None) if erased else (document.id, document.text)),
             *(as_cell(fields.get(name)) for name in self._fields),

@@ -13,6 +13,7 @@ from scalstream.engine.state.period_log import (
     CaseOutcome,
     CountedHour,
     PeriodLog,
+    TimedAnswer,
     TimedSighting,
     WatchMark,
 )
@@ -31,16 +32,15 @@ class StoredPeriod(NamedTuple):
     counts: tuple[tuple[CountedHour, bytes], ...]
     """Oldest first, and for `unpacked`."""
     sample: tuple[tuple[TimedSighting, CaseOutcome], ...]
+    answers: tuple[tuple[int, int, float, bytes], ...]
+    """A machine judge's: the hour, the outcome, the worth and the cells."""
 
 
 def add_to_periods(db: sqlite3.Connection, log: PeriodLog, now: float) -> None:
     for counted, cells in log.counts.items():
-        query = "SELECT cells FROM period_counts WHERE (hour, watch, ranker) = (?, ?, ?)"
-        total = Counter(cells)
-        if row := db.execute(query, counted).fetchone():
-            total.update(unpacked(row[0]))
-        query = "INSERT INTO period_counts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET cells = ?4"
-        db.execute(query, (*counted, _packed(total)))
+        _add_cells(db, "period_counts", "hour, watch, ranker", counted, cells)
+    for answered, cells in log.answers.items():
+        _add_cells(db, "period_answers", "hour, watch, outcome, worth", answered, cells)
     add_segments(db, log.segments)
     statements: dict[str, list[tuple[object, ...]]] = {
         "DELETE FROM period_sightings WHERE case_number = ? AND slice = ?": [*log.void],
@@ -52,9 +52,13 @@ def add_to_periods(db: sqlite3.Connection, log: PeriodLog, now: float) -> None:
         " WHERE case_number = ?1 AND slice = ?2 AND chance IS NOT NULL": [
             (*draw, chance) for draw, chance in log.chances.items()
         ],
-        "INSERT OR REPLACE INTO period_outcomes SELECT ?1, ?2, ?3, ?4"
-        " WHERE EXISTS (SELECT 1 FROM period_sightings WHERE case_number = ?1)": [
-            (case, each.score, each.ranker, bytes(each.votes))
+        # The engine drops a machine's answer with its slice, but here it stays.
+        "INSERT INTO period_outcomes SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7"
+        " WHERE EXISTS (SELECT 1 FROM period_sightings WHERE case_number = ?1)"
+        " ON CONFLICT DO UPDATE SET score = ?2, ranker = ?3, votes = ?4,"
+        " answer_hour = coalesce(?5, answer_hour), answer_cell = coalesce(?6, answer_cell),"
+        " answer = coalesce(?7, answer)": [
+            (case, each.score, each.ranker, bytes(each.votes), *(each.answer or [None] * 3))
             for case, each in log.outcomes.items()
         ],
         "INSERT INTO period_marks VALUES (?, ?, ?)": [
@@ -66,6 +70,17 @@ def add_to_periods(db: sqlite3.Connection, log: PeriodLog, now: float) -> None:
             db.executemany(statement, rows)
 
 
+def _add_cells(
+    db: sqlite3.Connection, table: str, columns: str, key: tuple[object, ...], cells: Counter[int]
+) -> None:
+    marks, total = ", ".join("?" * len(key)), Counter(cells)
+    query = f"SELECT cells FROM {table} WHERE ({columns}) = ({marks})"
+    if row := db.execute(query, key).fetchone():
+        total.update(unpacked(row[0]))
+    query = f"INSERT INTO {table} VALUES ({marks}, ?) ON CONFLICT DO UPDATE"
+    db.execute(f"{query} SET cells = excluded.cells", (*key, _packed(total)))
+
+
 def prune_periods(db: sqlite3.Connection, before: float) -> None:
     """Counts and sample go together, so that what stays is whole."""
     for table, most in MOST_ROWS.items():
@@ -73,6 +88,7 @@ def prune_periods(db: sqlite3.Connection, before: float) -> None:
         if overflow := db.execute(query, [most]).fetchone():
             before = max(before, overflow[0])
     db.execute("DELETE FROM period_counts WHERE hour < ?", [before])
+    db.execute("DELETE FROM period_answers WHERE hour < ?", [before])
     prune_segments(db, before)
     db.execute(
         "DELETE FROM period_outcomes"
@@ -91,7 +107,8 @@ def prune_periods(db: sqlite3.Connection, before: float) -> None:
 
 def forget_verdicts(db: sqlite3.Connection, cases: Collection[int]) -> None:
     """Only for `forget`. After `keep_text` they stay, without a text, as other counts do."""
-    db.executemany("UPDATE period_outcomes SET votes = x'' WHERE case_number = ?", zip(cases))
+    query = "UPDATE period_outcomes SET votes = x'', answer = NULL WHERE case_number = ?"
+    db.executemany(query, zip(cases))
 
 
 def has_periods(db: sqlite3.Connection) -> bool:
@@ -109,15 +126,18 @@ def hours_on_record(db: sqlite3.Connection, watch: int) -> tuple[int, int] | Non
 def stored_period(db: sqlite3.Connection, watch: int, start: float, end: float) -> StoredPeriod:
     rows = db.execute(f"SELECT * FROM period_counts {_WITHIN}, rowid", (start, end, watch))
     counts = tuple((CountedHour(*row[:3]), row[3]) for row in rows)
-    return StoredPeriod(counts, tuple(stored_sample(db, watch, start, end)))
+    query = f"SELECT hour, outcome, worth, cells FROM period_answers {_WITHIN}"
+    answers = tuple(db.execute(query, (start, end, watch)))
+    return StoredPeriod(counts, tuple(stored_sample(db, watch, start, end)), answers)
 
 
 def stored_sample(
     db: sqlite3.Connection, watch: int, start: float, end: float
 ) -> Iterator[tuple[TimedSighting, CaseOutcome]]:
     query = f"SELECT * FROM period_sightings JOIN period_outcomes USING (case_number) {_WITHIN}"
-    for *columns, score, ranker, votes in db.execute(query, (start, end, watch)):
-        yield TimedSighting(*columns), CaseOutcome(score, ranker, tuple(map(bool, votes)))
+    for *seen, score, ranker, votes, hour, cell, said in db.execute(query, (start, end, watch)):
+        answer = None if said is None else TimedAnswer(hour, cell, said)
+        yield TimedSighting(*seen), CaseOutcome(score, ranker, tuple(map(bool, votes)), answer)
 
 
 def documents_between(db: sqlite3.Connection, watch: int, start: float, end: float) -> int:

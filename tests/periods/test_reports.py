@@ -37,6 +37,7 @@ from tests.periods.weeks import (
     START,
     STREAM,
     between,
+    machine_says,
     write_weeks,
 )
 
@@ -188,6 +189,24 @@ def test_draws_after_a_burst_count_in_their_own_hours_with_their_raised_chances(
         assert float(row["draw_chance"]) == cases[number]["chance"]
         if row["text"] != COPIED:
             assert row["day"] == str(MONDAY + timedelta(int(row["document_id"][1:]) // 100))
+
+
+def test_a_machines_answers_are_kept_with_each_period_and_people_correct_them(tmp_path):
+    config = CONFIG.replace(
+        "window = 1000", 'window = 300\nmachine = {share = 0.8, reviewers = ["m"]}'
+    )
+    config = write_weeks(tmp_path, 7, config=config)
+    (week,), sample = reported(config)[0].periods, exported(config, tmp_path)
+    true = len({document.id for document in own(week)} & RELEVANT) / 700
+    assert week.prevalence.value == pytest.approx(true, rel=0.3)
+    answered = [row for row in sample if row["machine"]]
+    assert len(answered) > 0.6 * len(sample)
+    assert str(MONDAY) in {row["day"] for row in answered}
+    for row in answered:
+        assert (row["machine"] == "yes") == (machine_says(row["document_id"]) == "relevant") or row[
+            "text"
+        ] == COPIED
+        assert row["relevant"] == str(int(row["document_id"] in RELEVANT))
 
 
 def test_a_late_change_of_mind_reaches_its_period(own_weeks, tmp_path):

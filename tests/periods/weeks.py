@@ -59,6 +59,11 @@ def between(start, end):
     return [arrival.document for arrival, _ in STREAM if start <= arrival.time < end]
 
 
+def machine_says(document_id):
+    """It takes one harmless text in ten for relevant."""
+    return "relevant" if document_id in RELEVANT or document_id.endswith("7") else "not_relevant"
+
+
 def write_weeks(folder, days=DAYS, screeners=0, config=CONFIG):
     """Returns the config's path."""
     (folder / "posts.jsonl").touch()
@@ -75,6 +80,10 @@ def write_weeks(folder, days=DAYS, screeners=0, config=CONFIG):
                 fleet.deliver(engine, now)
             else:
                 engine.ingest(arrivals, now)
+            for request in engine.machine_requests(1000):
+                engine.label(
+                    Label(request_id=request.id, verdict=machine_says(request.document_id)), now
+                )
             settle(stored, now)
             for request in engine.lease("simulated", 1000, now):
                 verdict = "relevant" if request.document_id in RELEVANT else "not_relevant"

@@ -13,7 +13,7 @@ from tests.faults.commands import command, running
 
 HELD = {
     1: {"documents": 400, "labels": 56, "relevant": 26},
-    2: {"documents": 400, "labels": 57, "relevant": 29},
+    2: {"documents": 400, "labels": 58, "relevant": 27},
 }
 SETTINGS = 'files.follow = true\nbudget.request_expiry = "36500d"\naudit.subsample = 5'
 

@@ -208,6 +208,7 @@ class WatchCases:
         if case.requests:  # an erased case has none: `store/periods.py` decides what stays of it
             outcome = CaseOutcome(case.score, case.ranker, case.votes)
             self._context.periods.outcomes[case.number] = outcome
+            self._context.periods.texts.add((self._watch, case.fingerprint))
 
     def _track(self, case: Case, tracked: bool) -> None:
         case.tracked = tracked

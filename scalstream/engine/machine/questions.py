@@ -9,6 +9,7 @@ from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Pick
 from scalstream.engine.state.context import Context
 from scalstream.estimation.evidence import Outcome
+from scalstream.sampling.clock_hours import hour_of
 from scalstream.text.document import Document
 
 Place = tuple[int, int, Outcome, bool]
@@ -60,6 +61,8 @@ class MachineAnswer:
     outcome: Outcome
     raised: bool
     worth: float
+    hour: int = 0
+    """In which the arrival came."""
 
     @property
     def place(self) -> Place:
@@ -90,6 +93,7 @@ class Questions:
     """Owns the open questions and the answers."""
 
     def __init__(self, context: Context) -> None:
+        self._context = context
         self._questions = context.records.table("question", Question)
         self._answers = context.records.table("answer", MachineAnswer)
         self._by_watch: dict[int, WatchQuestions] = defaultdict(WatchQuestions)
@@ -143,8 +147,12 @@ class Questions:
         self.close(question)
         place = question.number, question.watch, question.slice, question.cell
         answer = MachineAnswer(*place, question.fingerprint, outcome, raised, question.worth)
+        answer.hour, log = hour_of(question.arrived), self._context.periods
         self._answers.save(answer.number, answer)
         self._count(answer)
+        worth = float(f"{answer.worth:.1g}")  # rounded, so that an hour has few rows
+        log.answers[answer.hour, answer.watch, outcome.value, worth][answer.cell] += 1
+        log.texts.add((answer.watch, answer.fingerprint))
 
     def drop_slices(self, watch: int, slices: Collection[int]) -> int:
         """Returns how many open questions went with them."""

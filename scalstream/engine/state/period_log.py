@@ -35,12 +35,21 @@ class TimedSighting(NamedTuple):
     """π, if one of them was drawn."""
 
 
+class TimedAnswer(NamedTuple):
+    """What a machine judge said of an arrival."""
+
+    hour: int
+    cell: int
+    outcome: int
+
+
 class CaseOutcome(NamedTuple):
     """All that an estimate needs of a case. It tells nothing of the text."""
 
     score: float
     ranker: str
     votes: tuple[bool, ...]
+    answer: TimedAnswer | None = None
 
 
 class WatchMark(NamedTuple):
@@ -69,6 +78,12 @@ class PeriodLog:
     """By case and slice, a draw's π as it now stands."""
     outcomes: dict[int, CaseOutcome] = field(default_factory=dict)
     """By case."""
+    answers: dict[tuple[int, int, int, float], Counter[int]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
+    """A machine judge's: by hour, watch, outcome and worth, and then by cell."""
+    texts: set[tuple[int, int]] = field(default_factory=set)
+    """The watch and fingerprint of each that has a new outcome or answer."""
     marks: list[WatchMark] = field(default_factory=list)
 
     def drop_sightings(self, case: int, slices: Collection[int]) -> None:
