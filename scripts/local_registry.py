@@ -18,7 +18,7 @@ PROJECT = Path(__file__).parent / "registry"
 def built_jar() -> Path:
     version = hashlib.sha256((PROJECT / "pom.xml").read_bytes()).hexdigest()[:12]
     folder = CACHE / f"registry-{version}"
-    if not (jar := folder / "target" / "quarkus-app" / "quarkus-run.jar").exists():
+    if not (jar := folder / "target" / "local-registry-1-runner.jar").exists():
         shutil.copytree(PROJECT, folder, dirs_exist_ok=True)
         subprocess.run(["mvn", "--batch-mode", "--quiet", "package"], cwd=folder, check=True)
     return jar
