@@ -2,7 +2,7 @@
 FROM python:3.11-slim AS build
 COPY pyproject.toml README.md /src/
 COPY scalstream /src/scalstream
-RUN python -m venv /opt/scalstream && /opt/scalstream/bin/pip install --no-cache-dir /src
+RUN python -m venv /opt/scalstream && /opt/scalstream/bin/pip install --no-cache-dir /src[registry,msk]
 
 FROM python:3.11-slim
 COPY --from=build /opt/scalstream /opt/scalstream

@@ -19,6 +19,8 @@ def _without_credentials(address: str) -> str:
 
 
 def _split_at_commas(given: object) -> object:
+    if given in ([], ()):
+        raise ValueError("give at least one address")
     return [each.strip() for each in given.split(",")] if isinstance(given, str) else given
 
 
@@ -49,7 +51,7 @@ class OAuth(Section):
 class Registry(Section):
     """A Confluent-compatible schema registry, for Avro, Protobuf and JSON Schema."""
 
-    url: Annotated[tuple[ServiceUrl, ...], BeforeValidator(_split_at_commas)] = Field(min_length=1)
+    url: Annotated[tuple[ServiceUrl, ...], BeforeValidator(_split_at_commas)]
     """Its address, or several that are tried in turn."""
     username: str | None = None
     """For basic authentication. On Confluent Cloud, the API key."""

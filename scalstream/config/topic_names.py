@@ -48,5 +48,9 @@ def matches(topic: str, pattern: str) -> bool:
     return fnmatchcase(topic, pattern) and (pattern.startswith("_") or not topic.startswith("_"))
 
 
+def selection_of(wanted: tuple[str, ...]) -> str:
+    return " ".join(sorted(wanted))
+
+
 def source_name(wanted: tuple[str, ...]) -> str:
     return wanted[0] if len(wanted) == 1 and not is_pattern(wanted[0]) else SEVERAL

@@ -27,7 +27,12 @@ def test_avro_that_evolves_and_json_schema_on_apicurio(apicurio):
         "Post", id="long", text=["null", "string"], lang={"type": "string", "default": "en"}
     )
     records = [Writer(url).avro(first), Writer(url).avro(second, later)]
-    records.append(Writer(url, "json").json(first, {"title": "Post", "type": "object"}))
+    schema = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "Post",
+        "type": "object",
+    }
+    records.append(Writer(url, "json").json(first, schema))
     assert values(receiver_at(url), *records) == [first, second, first]
 
 
@@ -41,6 +46,10 @@ def test_references_on_apicurio(apicurio):
 def test_protobuf_on_apicurio(apicurio):
     record = Writer(apicurio[0], "proto").protobuf("forum.Ping", text="a")
     assert values(receiver_at(apicurio[0]), record) == [{"text": "a"}]
+    record = Writer(apicurio[0], "source").with_sources(id=7, author={"user_name": "b"})
+    assert values(receiver_at(apicurio[0]), record) == [
+        {"id": 7, "text": "", "author": {"user_name": "b"}}
+    ]
 
 
 def test_an_unknown_schema_is_told_from_a_wrong_address_and_a_hang(apicurio):

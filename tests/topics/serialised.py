@@ -55,6 +55,21 @@ message_type { name: "Thread" nested_type { name: "Unused" } nested_type {
     field { name: "value" number: 2 type: TYPE_DOUBLE } }
 } }
 """
+_AUTHOR_SOURCE = 'syntax = "proto3"; package forum; message Author { string user_name = 1; }'
+_POST_SOURCE = """
+syntax = "proto3";
+package forum;
+// import "gone.proto";
+import "forum/author.proto";
+import "google/protobuf/timestamp.proto";
+message Ping { string text = 1; }
+message Thread {
+  message Unused {}
+  message Post {
+    int64 id = 1; string text = 2; Author author = 3; google.protobuf.Timestamp sent_at = 4;
+  }
+}
+"""
 _POOL = descriptor_pool.DescriptorPool()
 for _module in (any_pb2, timestamp_pb2):
     _POOL.AddSerializedFile(_module.DESCRIPTOR.serialized_pb)
@@ -66,7 +81,7 @@ class Writer:
     """Each method registers its schema, and returns a record as kafka-python would read it."""
 
     def __init__(self, url, topic="posts", **client):
-        self.client, self.topic = SchemaRegistryClient({"url": url, **client}), topic
+        self.client, self.topic = SchemaRegistryClient.new_client({"url": url, **client}), topic
 
     def refer_to(self, schema, kind, name, references=()):
         registered = Schema(json.dumps(schema), kind, list(references))
@@ -87,6 +102,15 @@ class Writer:
         kind = message_factory.GetMessageClass(_POOL.FindMessageTypeByName(name))
         serializer = ProtobufSerializer(kind, self.client, _dotted(settings or {}))
         return self._written(serializer, kind(**fields))
+
+    def with_sources(self, **fields):
+        """A post under a schema that was registered as source text, as Java's serialiser does."""
+        self.client.register_schema("author", Schema(_AUTHOR_SOURCE, "PROTOBUF"))
+        imported = SchemaReference("forum/author.proto", "author", 1)
+        schema = Schema(_POST_SOURCE, "PROTOBUF", [imported])
+        number = self.client.register_schema(f"{self.topic}-value", schema)
+        payload = Writer("mock://").protobuf("forum.Thread.Post", **fields).value[5:]
+        return as_read(b"\0" + number.to_bytes(4) + payload, self.topic)
 
     def _written(self, serializer, value, field="value"):
         context = SerializationContext(self.topic, field, [])

@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -12,7 +13,10 @@ from scalstream.config.daemon import Config, Documents
 from scalstream.daemon.intake import RecordIntake, WrongLayoutError, replay_dead_letters
 from scalstream.daemon.maintenance.deletions import Deletions
 from scalstream.daemon.stored_engine import open_engine
+from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.watches.quota import ScreenerCap
 from scalstream.store.rows import Count, Cursor
+from scalstream.text.document import Document
 from scalstream.transport.decoding.topics import decode_topics
 from scalstream.transport.ports import Batch, Received
 from tests.topics.events import THREAT, encoded, event, post
@@ -245,3 +249,12 @@ def test_a_file_of_changes_is_previewed(tmp_path):
     )
     shown = CliRunner().invoke(app, ["preview", "-c", str(config)]).stdout
     assert json.loads(shown) == {"id": "7", "text": THREAT}
+
+
+def test_screeners_of_different_topics_share_one_cap():
+    cap, topics, sent = ScreenerCap(watch=1, day=0, that_day=7, later_days=7), ["a", "b"], 0
+    for topic in topics:
+        arrivals = [Arrival(Document("", ""), 0, n, n % 2, f"{topic}#0") for n in range(20)]
+        picks = [SimpleNamespace(arrival=arrival, score=0) for arrival in arrivals]
+        sent += len(cap.spend(picks, {}, 4, 0, topics)[0])
+    assert sent == 7

@@ -14,6 +14,7 @@ from scalstream.engine.state.records import Changes
 from scalstream.store.writer import DaemonChanges, Store
 from scalstream.transport.kafka.source import KafkaSource
 from tests.split.site import Site, count_to, wait_for
+from tests.split.test_on_kafka import delete_topic
 from tests.topics.events import THREAT, encoded, event, post
 from tests.topics.serialised import Writer
 from tests.transport.services import StandInRegistry
@@ -181,3 +182,28 @@ def test_doctor_and_preview_read_each_topic(broker, prefix, send, tmp_path):
         {"id": "1", "text": THREAT},
         {"id": f"{prefix}.in.db:7", "text": THREAT},
     ]
+
+
+@pytest.mark.slow
+def test_topics_go_and_come_back_under_screeners_and_under_run(broker, prefix, send, tmp_path):
+    def posts(name, count):
+        send(name, *({"text": f"{THREAT} {name} {n}"} for n in range(count)))
+
+    given = {"kafka__topics__documents": f"{prefix}.in.*", "kafka__start": "earliest"}
+    site, total = Site(broker, prefix, tmp_path, **given), 10
+    posts("in.kept", 10)
+    with site.screeners(2):
+        for split in (True, False):
+            name = f"in.{split}"
+            with site.daemon(coordinating=split) as view:
+                posts(name, 5)
+                count_to(view, total + 5)
+                delete_topic(broker, f"{prefix}.{name}")
+                posts("in.kept", 3)
+                count_to(view, total + 8)
+                wait_for(lambda: view.snapshot().lag["documents"] == 0)
+                broker.create_topic(f"{prefix}.{name}", 2)
+                posts(name, 7)
+                count_to(view, total := total + 15)
+            posts("in.kept", 2)
+            total += 2

@@ -93,6 +93,12 @@ def test_protobuf_with_imports_and_nested_messages(registry, writer, skip):
     ]
 
 
+def test_protobuf_from_a_registry_that_gives_source_text(registry, writer):
+    record = writer.with_sources(id=7, text="a", author={"user_name": "b"}, sent_at={"seconds": 60})
+    read = {"id": 7, "text": "a", "author": {"user_name": "b"}, "sent_at": "1970-01-01T00:01:00Z"}
+    assert values(receiver_at(registry.url), record) == [read]
+
+
 def test_json_schema_frames_in_headers_other_subjects_and_plain_records(registry, writer):
     text = writer.refer_to({"type": "string"}, "JSON", "text.json")
     schema = {"title": "Post", "type": "object", "properties": {"text": {"$ref": "text.json"}}}
@@ -124,7 +130,7 @@ def test_keys_and_lone_strings(registry, writer):
 
 def test_what_the_registry_cannot_explain_is_a_dead_letter_with_its_bytes(registry, writer):
     good, ping = writer.avro(POST).value, writer.protobuf("forum.Ping", text="secret").value
-    registry.schemas.append({"schemaType": "PROTOBUF", "schema": 'syntax = "proto3";'})
+    registry.schemas.append({"schemaType": "PROTOBUF", "schema": 'syntax = "proto3"; message {'})
     as_text = b"\0" + len(registry.schemas).to_bytes(4) + b"\0"
     bad = [b"\0\0\0\1\0abc", good[:-3], good + b"x", ping[:-2], ping[:5] + b"\2\x7e", as_text]
     arrivals, refusals, _ = decoded(receiver_at(registry.url), *map(as_read, [*bad, good]))
@@ -132,7 +138,7 @@ def test_what_the_registry_cannot_explain_is_a_dead_letter_with_its_bytes(regist
     assert [record.value for record, _ in refusals] == bad
     reasons = [error.reason for _, error in refusals]
     assert reasons == ["unknown_schema", *["schema_mismatch"] * 4, "unusable_schema"]
-    assert "format=serialized" in str(refusals[-1].error)
+    assert "cannot be used: line 1:" in str(refusals[-1].error)
 
 
 @pytest.mark.parametrize(

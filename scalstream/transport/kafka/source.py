@@ -10,7 +10,7 @@ from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition, errors
 
-from scalstream.config.topic_names import SEVERAL, source_name
+from scalstream.config.topic_names import SEVERAL, selection_of, source_name
 from scalstream.store.rows import Cursor, Partition
 from scalstream.transport.kafka.cluster import Cluster, TopicMetadata
 from scalstream.transport.kafka.connecting import connect
@@ -93,7 +93,7 @@ class KafkaSource:
         partitions = [TopicPartition(name, n) for name in topics for n in topics[name].partitions]
         first = consumer.beginning_offsets(partitions, _PROBE_TIMEOUT_MS)
         known = cursor.former | cursor.by_topic if cursor else {}
-        selection, ends, starts = " ".join(sorted(self._wanted)), {}, first
+        selection, ends, starts = selection_of(self._wanted), {}, first
         # A topic that comes to match while the setting stays the same is new, as is all in it.
         unread = [each for each in partitions if each.topic not in known]
         if unread and not (cursor and cursor.identity == selection):

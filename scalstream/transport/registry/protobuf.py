@@ -1,58 +1,37 @@
 """Protobuf payloads to plain values, with fields named as in the .proto file."""
 
-import base64
 import io
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
-# Importing it registers Google's and Confluent's common types, which schemas need not refer to.
-import confluent_kafka.schema_registry.protobuf  # noqa: F401
 from google.protobuf import descriptor_pool, json_format, message_factory
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
+from scalstream.transport.registry.descriptors import files_of
 from scalstream.transport.registry.values import bytes_as_text
-
-_ROOT = "$root"
 
 
 def protobuf_reader(text: str, references: Mapping[str, str]) -> Callable[[bytes], Any]:
-    pool, texts, added = descriptor_pool.DescriptorPool(), {_ROOT: text, **references}, set()
-
-    def add(name: str) -> Any:
-        added.add(name)
-        file = _file(name, texts)
-        for imported in file.dependency:
-            if imported not in added:
-                add(imported)
+    pool, files = descriptor_pool.DescriptorPool(), files_of(text, references)
+    for file in files:
         pool.Add(file)
-        return file
 
-    root = add(_ROOT)
+    @lru_cache(100)
+    def message_at(*places: int) -> Any:
+        root = files[-1]
+        names, choices = [root.package] if root.package else [], root.message_type
+        for place in places:
+            names.append(choices[place].name)
+            choices = choices[place].nested_type
+        return message_factory.GetMessageClass(pool.FindMessageTypeByName(".".join(names)))
 
     def read(payload: bytes) -> Any:
         stream = io.BytesIO(payload)
         # Which message of the file it is: a count, and that many places, from the outside in.
         places = [_number(stream) for _ in range(_number(stream))] or [0]
-        names, choices = [root.package] if root.package else [], root.message_type
-        for place in places:
-            names.append(choices[place].name)
-            choices = choices[place].nested_type
-        kind = message_factory.GetMessageClass(pool.FindMessageTypeByName(".".join(names)))
-        return _of_message(kind.FromString(stream.read()))
+        return _of_message(message_at(*places).FromString(stream.read()))
 
     return read
-
-
-def _file(name: str, texts: Mapping[str, str]) -> Any:
-    if name not in texts:
-        known = descriptor_pool.Default().FindFileByName(name)
-        return FileDescriptorProto.FromString(known.serialized_pb)
-    try:
-        file = FileDescriptorProto.FromString(base64.b64decode(texts[name], validate=True))
-    except ValueError:
-        raise ValueError("it came as text, so this registry ignores format=serialized") from None
-    file.name = name
-    return file
 
 
 def _number(stream: io.BytesIO) -> int:

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from scalstream.config.credentials import Registry
 from scalstream.transport.decoding.parsing import UnusableRecordError
+from scalstream.transport.ports import UnavailableError
 from scalstream.transport.registry.avro import avro_reader
 from scalstream.transport.registry.client import RegistryClient
 from scalstream.transport.registry.protobuf import protobuf_reader
@@ -80,6 +81,8 @@ class RegisteredSchemas:
         try:
             make = {"AVRO": avro_reader, "PROTOBUF": protobuf_reader}[kind]
             return make(schema.schema_str or "", references)
+        except OSError as error:
+            raise UnavailableError(f"schema {name} cannot be compiled just now: {error}") from None
         except Exception as error:
             detail = f"the registry's {kind} schema {name} cannot be used: {error}"
             raise UnusableRecordError("unusable_schema", detail[:500]) from None

@@ -8,6 +8,7 @@ from typing import Any
 
 from kafka import OffsetSpec, TopicPartition
 
+from scalstream.config.topic_names import SEVERAL, selection_of
 from scalstream.store.rows import Cursor, Partition
 from scalstream.transport.kafka.cluster import TopicMetadata
 from scalstream.transport.kafka.source import KafkaSource
@@ -55,10 +56,16 @@ class DigestSource:
                             if not batch.lag:  # the old topic's digests come first
                                 chain.cursor, counted = self._resumed(chain.cursor), _CountedSoFar()
                         else:
-                            if topics.keys() != chain.cursor.by_topic.keys():
+                            if self._has_grown(chain.cursor, topics):
                                 chain.cursor = self._resumed(chain.cursor)
                             counted.probe(admin, topics)
                     yield counted.batch(reports, chain.cursor)
+
+    def _has_grown(self, cursor: Cursor, topics: Mapping[str, TopicMetadata]) -> bool:
+        """By a topic, or by a pattern that none matches yet."""
+        selection = selection_of(self._cluster.config.topics.wanted)
+        same = topics.keys() == cursor.topics.keys() and cursor.identity == selection
+        return cursor.source == SEVERAL and not same
 
     def _resumed(self, cursor: Cursor | None) -> Cursor:
         with closing(self._documents.read(cursor)) as batches:
