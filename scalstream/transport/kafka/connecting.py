@@ -9,6 +9,7 @@ from kafka.net.selector import NetworkSelector
 
 from scalstream.transport.kafka import msk
 
+_REFUSALS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 _HINTS = {
     "UnsupportedSaslMechanism": "this port of the broker does not offer that sasl_mechanism",
     "CERTIFICATE_VERIFY_FAILED": "check kafka.client.ssl_cafile, and the host's name",
@@ -37,7 +38,7 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
 
     def _remember(self, error: Exception) -> None:
         # The broker's own answer says the most. The last attempt is cut short, and says the least.
-        if self.cause is None or isinstance(error, errors.BrokerResponseError):
+        if self.cause is None or isinstance(error, _REFUSALS):
             self.cause = error
 
 
