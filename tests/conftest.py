@@ -59,3 +59,10 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     return _fail_a_skip_in_ci((yield))
+
+
+def pytest_ignore_collect(collection_path):
+    """The search for doctests would import helpers that need what only their make target has."""
+    return (
+        collection_path.suffix == ".py" and not collection_path.name.startswith("test_")
+    ) or None
