@@ -20,6 +20,9 @@ from scalstream.sampling.window import SLICES
 _FARTHEST = 20
 """In log odds. It keeps every product of odds within single precision."""
 _STEP = 1e-5
+_LABEL_DISCOUNT = 0.7
+"""People's verdicts count for less here. Without a machine, doubt about the top ranks makes up for
+too little doubt about the lowest. A machine removes only the first."""
 
 Array = NDArray[Any]
 
@@ -101,6 +104,7 @@ class Observations(NamedTuple):
         assert machine
         no, yes, declined = machine.fair_counts
         kinds = [evidence.labels_among(machine.outcomes == each) for each in (-1, *Outcome)]
+        kinds = [(_LABEL_DISCOUNT * found, _LABEL_DISCOUNT * read) for found, read in kinds]
         kinds = [(yes, no + yes), *kinds, (declined, no + yes + declined)]
         if not declined.any():
             del kinds[-2:]

@@ -33,7 +33,7 @@ def divide(
     if_yes, if_no = np.log(found / mistaken), np.log((1 - found + 1e-6) / (1 - mistaken + 1e-6))
     chances = expit(log_odds)
     yes = judged * (chances * found + (1 - chances) * mistaken)
-    needed = np.minimum(_LINES - judged * if_no.clip(max=0), _LINES.clip(0))
+    needed = np.minimum(_LINES - judged * if_no.clip(max=0), 0)
     at_once = expit((log_odds - needed) / _SOFTNESS)
     raised = (1 - at_once) * yes * expit((log_odds + if_yes - _LINES) / _SOFTNESS)
     spent = np.maximum.accumulate(((at_once + raised) @ RANK_SHARES)[::-1])
