@@ -101,6 +101,27 @@ def test_a_text_that_postgresql_left_out_is_no_document():
     assert documents([titled], text=["title", "body"]) == [("7", f"new\n{THREAT}")]
 
 
+def test_a_text_of_several_columns_is_unchanged_when_one_is_left_out():
+    def texts(path, *rows):
+        values = [event("u", post(7, body) | {"title": title}) for title, body in rows]
+        return [text for _, text in documents(values, text=path)]
+
+    rows = ("a", "b"), ("a", TOAST), ("a", "b"), ("c", TOAST), ("c", "b"), ("c", "d")
+    assert texts(["title", "body"], *rows) == ["a\nb", "c", "c\nd"]
+    assert texts("body|title", *rows) == ["b", "d"]
+    assert texts("title|body", *rows) == ["a", "c"]
+
+
+def test_a_column_of_json_may_be_left_out_or_null():
+    values = [event("u", post(7, body)) for body in ('{"said": "a"}', TOAST, None)]
+    arrivals, refusals, rows = decoded(values, text="after.body.said")
+    assert [arrival.document.text for arrival in arrivals] == ["a"]
+    assert ([error.reason for _, error in refusals], rows.counts) == (
+        ["empty_text"],
+        {"unchanged": 1},
+    )
+
+
 def test_deletes_tombstones_and_null_texts_are_no_faults():
     gone = [event("d", before=post(7)), None, wrapped(None), post(7) | {"__deleted": "true"}]
     values = [event("c", post(7)), *gone, event("t"), event("c", post(7))]

@@ -1,6 +1,6 @@
 """A change stream, as Debezium writes it: each record is a row's new state, or its deletion."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -30,6 +30,8 @@ class Change(NamedTuple):
     is_as_before: bool = False
     """The record itself shows that the text has not changed."""
     is_deletion: bool = False
+    parts: tuple[str | None, ...] = ()
+    """The text at each path, or None where the record leaves it out. Empty if it says nothing."""
 
 
 class _RowEvent(NamedTuple):
@@ -57,36 +59,50 @@ def changes_in(
     topic, source = cursor.source, f"{cursor.source}#{cursor.epoch}"
     named = layout.model_copy(update={"id_from_key": True})
     read = document_reader(named, attribute_paths, topic=topic)
-    read_text = document_reader(named.model_copy(update={"pass_on": (), "signals": ()}))
+    bare = named.model_copy(update={"pass_on": (), "signals": ()})
+    choices = {choice for path in layout.text for choice in path.split("|")}
+    readers = {c: document_reader(bare.model_copy(update={"text": (c.strip(),)})) for c in choices}
 
-    def text_of(event: _RowEvent, row: dict[str, Any]) -> str | None:
-        with suppress(UnusableRecordError):
-            return read_text(_body(event, row), "").text
-        return None
+    def part_at(path: str, body: dict[str, Any], left_out: Collection[str]) -> str | None:
+        for choice in path.split("|"):
+            if _leads_into(choice, left_out):
+                return None
+            with suppress(UnusableRecordError):
+                return readers[choice](body, "").text
+        return ""
+
+    def parts_of(body: dict[str, Any], left_out: Collection[str]) -> tuple[str | None, ...]:
+        return tuple(part_at(path, body, left_out) for path in layout.text)
 
     def change_in(record: Received) -> Change:
         event = _event_in(record)
         row = _name_of_row(record, event, layout, qualified and topic)
         if event.operation not in _WRITES:
-            return Change(topic, row, is_deletion=event.operation == "d")
+            is_deletion = event.operation == "d"
+            parts = (None,) * len(layout.text) if is_deletion else ()
+            return Change(topic, row, is_deletion=is_deletion, parts=parts)
         kept = {
             name: event.before.get(name) for name, v in event.after.items() if v == _UNAVAILABLE
         }
-        kept = {name: None if value == _UNAVAILABLE else value for name, value in kept.items()}
-        body = _body(event, event.after | kept)
+        left_out = dict.fromkeys(name for name, v in kept.items() if v in (None, _UNAVAILABLE))
+        body = _body(event, event.after | kept | left_out)
         try:
             document = read(body, row or f"{topic}:{record.partition}:{record.offset}")
         except UnusableRecordError as error:
             # Columns that are null or left out are no sign of wrong paths.
-            nulls = {name: "" for name, value in (event.after | kept).items() if value is None}
-            if error.reason != "no_text" or not _has_text(_body(event, nulls), layout):
+            if error.reason not in ("no_text", EMPTY_TEXT):
                 raise
-            if _has_text(_body(event, dict.fromkeys(kept, "")), layout):
+            if any(_leads_into(path, left_out) for path in layout.text):
                 return Change(topic, row)
-            raise UnusableRecordError(EMPTY_TEXT, "the row's text is null") from None
-        is_as_before = bool(event.before) and text_of(event, event.before) == document.text
+            nulls = [name for name, value in event.after.items() if value is None]
+            if any(_leads_into(path, nulls) for path in layout.text):
+                raise UnusableRecordError(EMPTY_TEXT, "the row's text is null") from None
+            raise
+        is_whole = len(layout.text) == 1 and not left_out
+        parts = (document.text,) if is_whole else parts_of(body, left_out)
+        before = event.before and parts_of(_body(event, event.before), left_out)
         arrival = Arrival(document, record.time, record.offset, record.partition, source)
-        return Change(topic, row, arrival, is_as_before)
+        return Change(topic, row, arrival, before == parts, parts=parts)
 
     changes, refusals = [], []
     for record in records:
@@ -143,8 +159,10 @@ def _body(event: _RowEvent, row: dict[str, Any]) -> dict[str, Any]:
     return {"payload": envelope if event.envelope else row} | envelope | row
 
 
-def _has_text(body: dict[str, Any], layout: Documents) -> bool:
-    return any(find(body, path) is not None for path in layout.text)
+def _leads_into(path: str, columns: Collection[str]) -> bool:
+    """Whether the path names one of these columns, or a field of the JSON that it holds."""
+    own = (each.strip().removeprefix("payload.").removeprefix("after.") for each in path.split("|"))
+    return any(f"{choice}.".startswith(f"{name}.") for choice in own for name in columns)
 
 
 def _name_of_row(record: Received, event: _RowEvent, layout: Documents, topic: str | bool) -> str:

@@ -16,25 +16,33 @@ def new_versions(
     changes: Sequence[Change], recall: Recall, secret: Secret
 ) -> tuple[list[Arrival], RowChanges]:
     """It changes no memory. Whoever commits the arrivals must commit the second result too."""
-    rows = [secret.seed("row", change.topic, change.row) >> 1 for change in changes]
-    last, arrivals = dict(recall(set(rows))) if rows else {}, []
+    # Each path's text is remembered apart, since an update may leave some of them out.
+    places = [
+        [secret.seed("row", each.topic, each.row, at) >> 1 for at in range(len(each.parts))]
+        for each in changes
+    ]
+    last = dict(recall({place for own in places for place in own})) if changes else {}
+    arrivals: list[Arrival] = []
     texts: dict[int, int | None] = {}
     deleted, counts = {}, Counter[str]()
-    for row, change in zip(rows, changes, strict=True):
-        text = known = last.get(row)
+    for own, change in zip(places, changes, strict=True):
+        is_new = False
+        for place, part in zip(own, change.parts, strict=True):
+            text = known = last.get(place)
+            if change.is_deletion:
+                text = None
+            elif part is not None and not (known is None and change.is_as_before):
+                text = secret.seed("text", place, part) >> 1
+                is_new |= text != known
+            if change.row:
+                texts.pop(place, None)  # the order says which row changed last
+                texts[place] = last[place] = text
         if change.is_deletion:
-            text = None
             counts["deleted"] += 1
             deleted[change.row] = change.topic
+        elif change.arrival and is_new:
+            arrivals.append(change.arrival)
         else:
-            if change.arrival and not (known is None and change.is_as_before):
-                text = secret.seed("text", row, change.arrival.document.text) >> 1
-            if change.arrival and text != known:
-                arrivals.append(change.arrival)
-            else:
-                counts["unchanged"] += 1
-        if change.row:
-            texts.pop(row, None)  # the order says which row changed last
-            texts[row] = last[row] = text
+            counts["unchanged"] += 1
     deleted.pop("", None)
     return arrivals, RowChanges(tuple(texts.items()), tuple(deleted.items()), dict(counts))
