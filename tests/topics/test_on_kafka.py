@@ -1,5 +1,6 @@
 """Several topics, a registry and a change stream together, in `run` and in the split form."""
 
+import base64
 import json
 from contextlib import ExitStack, closing, contextmanager
 
@@ -14,7 +15,7 @@ from scalstream.engine.state.records import Changes
 from scalstream.store.writer import DaemonChanges, Store
 from scalstream.transport.kafka.source import KafkaSource
 from tests.split.site import Site, count_to, wait_for
-from tests.split.test_on_kafka import delete_topic
+from tests.split.test_on_kafka import delete_topic, sample_in
 from tests.topics.events import THREAT, encoded, event, post
 from tests.topics.serialised import Writer
 from tests.transport.services import StandInRegistry
@@ -182,6 +183,27 @@ def test_doctor_and_preview_read_each_topic(broker, prefix, send, tmp_path):
         {"id": "1", "text": THREAT},
         {"id": f"{prefix}.in.db:7", "text": THREAT},
     ]
+
+
+def test_screeners_count_each_document_of_a_record_once(broker, prefix, send, tmp_path):
+    def page(name):
+        items = [{"id": f"{name}{n}", "text": f"{THREAT} {name} {n}"} for n in range(20)]
+        return {"room": name, "data": [*items, {"text": ""}, {"other": name}]}
+
+    layout = 'documents = {each = "data", pass_on = "$.room"}'
+    given = {"kafka__topics__documents": f"{prefix}.pages", "kafka__start": "earliest"}
+    site = Site(broker, prefix, tmp_path, layout, **given)
+    send("pages", page("a"), page("b"))
+    with site.screeners(), site.daemon() as view:
+        count_to(view, 40)
+    send("pages", page("c"))
+    with site.daemon(coordinating=False) as view:
+        count_to(view, 60)
+    sample = sample_in(site.config().state)[1]
+    assert len(dict(sample)) == len({key for _, key in sample}) == 60
+    letters = [base64.b64decode(each["value_base64"]) for each in site.read("dead_letters")]
+    assert sorted(json.loads(letter)["room"] for letter in letters) == ["a", "b", "c"]
+    assert not any(THREAT.encode() in letter for letter in letters)
 
 
 @pytest.mark.slow
