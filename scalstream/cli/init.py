@@ -27,7 +27,7 @@ labels_per_day = {labels:<7} # what your team can judge, for all watches togethe
 
 [documents]              # where things sit in your JSON; dots reach nested fields
 id = "id"
-text = ["text"]
+{text}
 # pass_on = ["url"]      # copied into alerts and label requests
 # signals = ["toxicity"] # numbers for the ranker, such as another classifier's score
 
@@ -114,6 +114,9 @@ def init(
 
     text = _TEMPLATE.format(
         labels=labels,
+        text='# text = ["text"]        # by default found by its name'
+        if file
+        else 'text = ["text"]',
         encoder=f"encoder = {_quoted(encoder)}",
         transport=_files(file, config) if file else _kafka(bootstrap_servers, topic),
         watch=_watch_table(watch, priority_alerts_per_day, alerts_per_day),

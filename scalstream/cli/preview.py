@@ -53,7 +53,7 @@ def preview(
     if file and reading.layout.changes:
         documents = _of_changes(file, reading)
     elif file:
-        documents = _of_file(file, reading, live=settings is not None)
+        documents = _of_file(file, reading)
     else:
         assert settings
         documents = _of_topics(settings.model_copy(update={"documents": reading.layout}))
@@ -64,16 +64,18 @@ def preview(
     sys.stdout.buffer.flush()
 
 
-def _of_file(path: Path, reading: "Reading", live: bool) -> Iterator["Document"]:
+def _of_file(path: Path, reading: "Reading") -> Iterator["Document"]:
     """A broken record is named, and the others are still shown."""
     from scalstream.text.document import Document
     from scalstream.transport.files.documents import DocumentFile
 
     faults: list[ValueError] = []
     broken = 0
-    with DocumentFile(path, reading, live=live) as file:
-        if not live and file.layout.text != reading.layout.text and not file.is_table:
-            warn(f"The text is at {' and '.join(file.layout.text)}. For `run`, set documents.text.")
+    with DocumentFile(path, reading) as file:
+        if file.layout.text != reading.layout.text and not file.is_table:
+            warn(
+                f"The text is at {' and '.join(file.layout.text)}. For a topic, set documents.text."
+            )
         for entry in file.entries(limited=True):
             if isinstance(found := entry.outcome, Document):
                 file.documents += 1

@@ -42,7 +42,7 @@ def test_a_sound_installation_passes_and_is_left_as_it_was(tmp_path):
 @pytest.mark.parametrize(
     ("record", "top", "advice"),
     [
-        (json.dumps(NESTED), "", 'documents.text = "post.parts.body"'),
+        (json.dumps(NESTED), 'documents.text = "text"', 'documents.text = "post.parts.body"'),
         ("private words", "", 'documents.format = "text"'),
         ("\0\0\0\0\x07private", "", "Avro or Protobuf"),
         ('{"text": "a"}', "windw = 5", "did you mean window"),

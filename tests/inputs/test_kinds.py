@@ -103,6 +103,21 @@ SHAPES = {
         {},
         ["cards", "ca\nrds"],
     ),
+    "body.jsonl": ('{"body": "a b", "user": {"description": "x"}}\n{"body": "c"}', {}, AB),
+    "export.json": ({"topic": "t", "messages": [{"content": text} for text in AB]}, {}, AB),
+    "pages.json": (f"[[{ONE}], [{TWO}]]", {}, AB),
+    "keyed.json": (
+        {"posts": {"k1": {"text": "a b"}, "k2": {"text": "c"}}}, {"each": "posts.*"}, AB
+    ),
+    "chat.json": (
+        [{"text": [{"role": "user", "content": text} for text in AB]}], {}, ["a b\nc"]
+    ),
+    "one-page.json": (
+        {"body": {"content": [paragraph("ca", "rds"), paragraph("cvv")]}}, {}, ["cards\ncvv"]
+    ),
+    "unions.jsonl": ('{"text": {"string": "c"}}\n{"text": NaN}', {}, ["c"]),
+    "holes.csv": (f"text,id\na b,1\n{chr(0) * 50}c,2\n{chr(0) * 50}", {}, AB),
+    "ragged.tsv": ('id\ttext\tn\n1\t"a\t0\n2\tb\n3\tc"\t1\n', {}, ['"a', "b", 'c"']),
     "one-column.tsv": ('text\n"open, b\nc\n', {}, ['"open, b', "c"]),
     "pieces.json": (
         [{"text": {"ops": [{"insert": "a"}, {"insert": {"image": "x"}}, {"insert": "b"}]}}],
@@ -123,6 +138,7 @@ SHAPES = {
         ['"open', 'shut"', '"both"'],
     ),
     "never-closed.tsv": (tsv([["text", "id"], ['"open', "1"], ["c", "2"]]), {}, ['"open', "c"]),
+    "all-quoted.tsv": ('"id"\t"text"\n1\t"a\n2\tb"\n', {}, ["a\n2\tb"]),
     "quoted.tsv": ('id\ttext\n1\t"a\nb\tc"\n2\t"d ""e"""\n', {}, ["a\nb\tc", 'd "e"']),
 }  # fmt: skip
 
@@ -140,6 +156,7 @@ REFUSED = {
     "a.parquet": (b"PAR1\x15\x04", "is Parquet; scalstream reads JSON Lines"),
     "a.xml": ("<?xml version='1.0'?>\n<posts/>", "is XML or HTML; scalstream reads"),
     "a.tar.gz": (tarred(), "is a tar archive"),
+    "a.js": ('window.posts = [\n {"text": "a"}\n]', "is JavaScript"),
     "a.bin": (bytes(range(1, 200)), "is not text"),
     "two.zip": (zipped(a="", b=""), r"holds 2 files \('a', 'b'\)"),
     "cut.zip": (zipped(a=LINES)[:-30], "damaged"),
@@ -173,10 +190,23 @@ def test_a_broken_line_takes_no_other_with_it(tmp_path):
         assert in_run(save(tmp_path, "f", f"{broken[cut:]}\n{LINES}"), {})[-2:] == AB
 
 
-def test_a_quote_that_swallows_rows_of_csv_is_pointed_out(tmp_path):
-    with DocumentFile(save(tmp_path, "a.csv", 'id,text\n1,"a\n2,b\n3,c"\n4,d\n')) as file:
+@pytest.mark.parametrize(
+    ("content", "doubt"),
+    [
+        ('id,text\n1,"a\n2,b\n3,c"\n4,d\n', "line 2: a quoted cell runs on to line 4"),
+        ('id,text\n1,"a\n2,b"\n3,c\n', "line 2: a quoted cell runs on to line 3"),
+        ([{"text": '{"said": "a"}'}] * 2, "at 'text' are JSON"),
+        ([{"text": "<p>a</p>"}] * 2, "see --html"),
+    ],
+)
+def test_a_likely_misreading_is_pointed_out(tmp_path, content, doubt):
+    with DocumentFile(save(tmp_path, "a", content)) as file:
         assert len(list(file.read())) == 2
-    assert "line 2: a quoted cell runs on to line 4" in file.warnings()[0]
+    assert doubt in file.warnings()[0]
+
+
+def test_run_reads_text_that_comes_after_the_records_it_guessed_from(tmp_path):
+    assert in_run(save(tmp_path, "f", '{"message": "up"}\n' * 1000 + LINES), {})[-2:] == AB
 
 
 def test_a_long_export_comes_in_short_batches_and_resumes(tmp_path):
@@ -209,6 +239,7 @@ def test_a_growing_table_gives_each_whole_row_once(tmp_path):
     "written",
     [
         *(1700000000, 1.7e12, "1.7E+15", 1700000000 * 10**9, "20231114221320", 45244.92592592593),
+        *("20231114221320000", "14 11 2023 22:13:20"),
         *("45244,92592592593", "2023-11-14 22:13:20 UTC", "2023/11/14 22:13:20"),
         *("14.11.2023 22:13:20", "11/14/23 10:13:20 PM", "Tue, 14 Nov 2023 17:13:20 EST"),
         *("November 14th, 2023 at 10:13:20 pm", "Tue Nov 14 22:13:20 +0000 2023"),
@@ -227,12 +258,14 @@ def test_spellings_of_one_time(written):
         ("1.2.24 10:00", None, "ambiguous"),
         ("02/13/2024", "day-first", "not day-first"),
         ("Nov 2023", None, "lacks the day"),
+        ("01 02 2024", None, "ambiguous"),
+        ("2.02311E+13", None, "should be a time"),
         ("10:30", None, "lacks the day"),
         ("14 Nov 2023 10:00 IST", None, "zone is not clear"),
         (2023, None, "should be a time"),
         ("9" * 400, None, "should be a time"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_an_unclear_time_is_not_guessed(written, order, problem):
     with pytest.raises(ValueError, match=problem):
@@ -250,6 +283,7 @@ def test_the_order_of_dates_can_be_given_and_a_corpus_may_count_from_its_start()
     [
         *((True, False), (1.0, 0.0), ("1,0", "0,0"), ("Y", "N"), ("accept", "reject")),
         *((["Relevant"], ["Irrelevant"]), ("['relevant']", "['non-relevant']")),
+        *(("1.00e+00", "0E+00"), ("[1]", "[0]"), ("{relevant}", '{"not relevant"}')),
         ('{"choices": ["Relevant"]}', '{"choices": ["Not Relevant"]}'),
     ],
     ids=str,
@@ -276,6 +310,14 @@ def test_own_classes_are_named_and_disagreement_is_not_settled(tmp_path):
     assert [row.verdict for row in rows] == ["relevant", "not_relevant"]
     path = save(tmp_path, "b.json", [{"text": "a", "label": own} for own in ([1, 1], [1, 0])])
     assert read_labels(path, "w").disputed == ["record 2"]
+
+
+@pytest.mark.parametrize("cell", ["ad#spam", "spam, ad", "ad;spam", "ad|spam", "{ad,spam}"])
+def test_one_of_several_classes_in_a_cell_counts(tmp_path, cell):
+    path = save(tmp_path, "a.csv", f'text,label\na,"{cell}"\nb,not spam\nc,\\N\n')
+    found = read_labels(path, "w", relevant=["spam"])
+    assert [row.verdict for row in found.rows] == ["relevant", "not_relevant"]
+    assert "read from 'label'" in found.warnings[0]
 
 
 def test_an_export_of_no_labels_reads_back(tmp_path):

@@ -33,6 +33,8 @@ def check_file(config: Config) -> Findings:
         yield ok("They come through a pipe, so none was sampled.")
         return
     layout = with_paths_found(config).documents
+    if layout.text != config.documents.text:
+        yield ok(f"The text is read from {' and '.join(layout.text)}. See documents.text.")
     source = FileSource(
         path, reading_of(config.files, layout).options(), follow=lambda: False, required=True
     )

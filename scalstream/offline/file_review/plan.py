@@ -80,7 +80,7 @@ class TableDocuments:
             [document.id or file.place(entries[at]) for at, document in found.items()],
             [{name: _cell(find(bodies[at], name)) for name in show} for at in found],
             file.layout.text,
-            file.table_warnings(),
+            file.doubts(),
         )
 
     def as_cells(self) -> "TableDocuments":

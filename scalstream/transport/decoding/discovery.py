@@ -1,5 +1,6 @@
 """Finds, in a sample of a file, the paths that were not given or were spelt loosely."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 from scalstream.config.daemon import Documents
 from scalstream.transport.decoding.parsing import unquoted
 from scalstream.transport.decoding.paths import WHOLE_RECORD, find, leaves
-from scalstream.transport.decoding.texts import plain_text
+from scalstream.transport.decoding.texts import holds_pieces, plain_text
 from scalstream.transport.tables.table import TEXT_NAMES, listed, plain_name
 
 _MOST_ITEMS, _DEEPEST = 1000, 12
+_ABOUT_THE_WRITER = re.compile(r"(^|\.)(user|author|account|owner|sender|profile)\.description$")
 
 
 class FileSample:
@@ -58,21 +60,31 @@ class FileSample:
             return path
         entered = [_entered(body) for body in self._bodies]
         for sample in (FileSample(self._source, entered), self):
-            likely = [p for p in sample.paths() if plain_name(p).rpartition(".")[2] in TEXT_NAMES]
-            if len(likely) == 1:
+            if len(likely := list(filter(_names_a_text, sample.paths()))) == 1:
                 return likely[0]
-        return None
+        # Rich text, whose own fields have other names.
+        outer = {path.partition(".")[0] for path in self.paths()}
+        rich = [path for path in outer if _names_a_text(path) and self.has_text([path])]
+        return rich[0] if len(rich) == 1 and not likely else None
+
+    def texts(self, path: str) -> list[str]:
+        return [text for body in self._bodies if (text := plain_text(find(body, path)))]
+
+
+def _names_a_text(path: str) -> bool:
+    name = plain_name(path)
+    return name.rpartition(".")[2] in TEXT_NAMES and not _ABOUT_THE_WRITER.search(name)
 
 
 def discover(
-    source: str, values: Sequence[Any], layout: Documents, *, text: bool, each: bool
+    source: str, values: Sequence[Any], layout: Documents, *, each: bool
 ) -> tuple[Documents, FileSample]:
     """The layout for a file that begins with these records.
 
-    With `text`, a text that has no path is looked for by its name. With `each`, so is the list in
+    A text that has no path is looked for by its name. With `each`, so is the list in
     a file that is one object.
     """
-    seeks_text = text and "text" not in layout.model_fields_set
+    seeks_text = "text" not in layout.model_fields_set
 
     def read(path: str | None) -> tuple[FileSample, tuple[str, ...]]:
         bodies = [find(value, path) for value in values] if path else values
@@ -102,7 +114,14 @@ def discover(
 
 def _lists_in(value: Any) -> list[str]:
     found = _walk(value, deep=False) if isinstance(value, dict) else ()
-    return [path for path, own in found if type(own) is list and own and type(own[0]) is dict]
+    lists = [path for path, own in found if type(own) is list and own and type(own[0]) is dict]
+    return [path for path in lists if not _is_rich_text(path)]
+
+
+def _is_rich_text(path: str) -> bool:
+    """Its paragraphs are no documents."""
+    outer, _, name = path.rpartition(".")
+    return _names_a_text(outer) and holds_pieces(name)
 
 
 def _entered(value: Any) -> Any:

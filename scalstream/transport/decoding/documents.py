@@ -10,9 +10,11 @@ from scalstream.config.topic_names import TOPIC_FIELD
 from scalstream.text.document import Document
 from scalstream.transport.decoding.parsing import UnusableRecordError, unquoted
 from scalstream.transport.decoding.paths import (
+    EVERY,
     WHOLE_RECORD,
     attributes_in,
     find,
+    is_null,
     leaves,
     portable,
     signals_in,
@@ -80,7 +82,11 @@ def _around(value: Any, each: str | None) -> dict[str, Any]:
 
 
 def _without(value: Any, path: str) -> Any:
-    value = unquoted(value)
+    value, (first, _, rest) = unquoted(value), path.partition(".")
+    if first == EVERY and isinstance(value, dict):
+        return {name: _without(inner, rest) for name, inner in value.items() if rest}
+    if first == EVERY and isinstance(value, list):
+        return [_without(item, rest) for item in value if rest]
     if isinstance(value, list):
         return [_without(item, path) for item in value]
     if not isinstance(value, dict):
@@ -139,10 +145,10 @@ def name_of(value: Any) -> str:
     >>> name_of({"$oid": "5f"}), name_of({"shard": 2, "n": 7}), name_of(None)
     ('5f', '{"n":7,"shard":2}', '')
     """
+    if is_null(value) or value in ({}, []):
+        return ""
     if type(value) in (str, int, float):
         return str(value)
-    if value is None or value in ({}, []):
-        return ""
     if not isinstance(value, dict | list):
         return str(value).lower()
     if len(value) == 1:

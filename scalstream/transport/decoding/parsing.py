@@ -1,6 +1,5 @@
 """The first step: a record's bytes to a value."""
 
-import codecs
 import re
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +15,6 @@ Parser = Callable[[Received], Any]
 _FRAMED_JSON = re.compile(rb'\0\0...\{\s*"', re.DOTALL)
 # Binary formats: Confluent's frame, AWS Glue's two, an Avro file, and an Avro single object.
 _BINARY_FRAMES = (b"\0\0", b"\x03\0", b"\x03\x05", b"Obj\x01", b"\xc3\x01")
-_NOT_UTF8 = {b"\xff\xfe": "UTF-16", b"\xfe\xff": "UTF-16", b"\x1f\x8b": "gzip"}
 _STRING_OR_GAP = re.compile(r'"(?:[^"\\]++|\\.)*+"?|\}[\s\ufeff]*\{', re.DOTALL)
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE)
 _CONTROLS = {code: f"\\u{code:04x}" for code in range(32)}
@@ -68,11 +66,10 @@ def bytes_to_text(value: bytes) -> str:
             " a [kafka.registry] table",
         )
     try:
-        return value.removeprefix(codecs.BOM_UTF8).decode()
+        return value.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        kind = next((name for start, name in _NOT_UTF8.items() if value.startswith(start)), None)
-        detail = f"the record is {kind}, not" if kind else f"byte {error.start} is not"
-        raise UnusableRecordError("not_utf8", f"{detail} UTF-8") from None
+        detail = f"byte {error.start} is not UTF-8, as in UTF-16, gzip or an older encoding"
+        raise UnusableRecordError("not_utf8", detail) from None
 
 
 def parse_bytes(value: bytes) -> Any:

@@ -12,6 +12,8 @@ from scalstream.transport.decoding.parsing import UnusableRecordError, unquoted
 MOST_NESTING = 32
 WHOLE_RECORD = "$"
 """In a path, the record around a list of documents."""
+EVERY = "*"
+"""In a path, every value of an object or a list."""
 
 
 def find(value: Any, path: str) -> Any:
@@ -24,6 +26,8 @@ def find(value: Any, path: str) -> Any:
     ('a', 'c', ['b', 'c'])
     >>> find(post, "parts.-1.body"), find(post, "gone|log.n")
     ('c', 1)
+    >>> find({"k1": {"body": "a"}, "k2": {"body": "b"}}, "*.body")
+    ['a', 'b']
     """
     found = _at(value, path)
     if found is None and "|" in path:
@@ -47,8 +51,13 @@ def _at(value: Any, path: str) -> Any:
             inner = value.get(name, value if name == WHOLE_RECORD else None)
             if (found := _at(inner, path[dot + 1 :])) is not None:
                 return found
+        if path.partition(".")[0] == EVERY:
+            return _at([own for name, own in value.items() if name != WHOLE_RECORD], path)
     elif isinstance(value, list):
         index, _, rest = path.partition(".")
+        if index == EVERY:
+            found = [_at(item, rest) for item in value] if rest else value
+            return [item for item in found if item is not None] or None
         if not index.removeprefix("-").isdecimal():
             return [found for item in value if (found := _at(item, path)) is not None] or None
         if -len(value) <= int(index) < len(value):
@@ -59,7 +68,12 @@ def _at(value: Any, path: str) -> Any:
 def _is_blank(value: Any) -> bool:
     if isinstance(value, list):
         return all(map(_is_blank, value))
-    return not value.strip() if isinstance(value, str) else value is None or value == {}
+    return not value.strip() if isinstance(value, str) else is_null(value) or value == {}
+
+
+def is_null(value: Any) -> bool:
+    """pandas writes a missing value as NaN."""
+    return value is None or (type(value) is float and math.isnan(value))
 
 
 def leaves(value: Any) -> list[Any]:

@@ -5,26 +5,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from scalstream.transport.decoding.parsing import UnusableRecordError
-from scalstream.transport.decoding.paths import MOST_NESTING, find
+from scalstream.transport.decoding.paths import MOST_NESTING, find, is_null
 
 # Where a piece of rich text keeps its words, or its smaller pieces. The first present counts.
 _LINE_NAMES = ("blocks", "paragraphs", "lines")
 _PIECE_NAMES = (
     *("plain_text", "text", "content", "rendered", "insert", "#text", "rich_text", "children"),
-    *(
-        "elements",
-        "runs",
-        "ops",
-        "spans",
-        "segments",
-        "fragments",
-        "parts",
-        "root",
-        "body",
-        "value",
-    ),
-    *_LINE_NAMES,
-    *("url", "href", "attrs"),
+    *("elements", "runs", "ops", "spans", "segments", "fragments", "parts", "root"),
+    *("body", "value", "string", *_LINE_NAMES, "url", "href", "attrs"),
+)
+# Who wrote it, or when. Messages in a list have such fields, and the pieces of one text do not.
+_OF_A_MESSAGE = frozenset(
+    (
+        *("id", "role", "author", "from", "sender", "speaker", "user", "username"),
+        *("ts", "time", "timestamp", "date", "created_at", "duration"),
+    )
 )
 _BLOCK_TYPE = re.compile(r"paragraph|section|head|unstyled|^(p|block)$")
 _UNSEEN_TAGS = ["script", "style", "template"]
@@ -40,7 +35,7 @@ def text_at(body: Any, paths: Sequence[str]) -> str:
     """The texts at these paths, each on a line of its own."""
     parts = []
     for path in paths:
-        if (value := find(body, path)) is None:
+        if is_null(value := find(body, path)):
             continue
         if (text := plain_text(value)) is None:
             raise UnusableRecordError(
@@ -58,7 +53,7 @@ def plain_text(value: Any, depth: int = 0) -> str | None:
     """None if the value is no kind of text.
 
     A list of strings is lines. A list with objects is rich text: pieces that hold words run
-    together, and pieces that only hold other pieces are paragraphs.
+    together, and pieces that only hold other pieces are paragraphs. Messages are lines too.
 
     >>> plain_text(["a", None, 2]), plain_text([{"type": "bold", "text": "ca"}, "rds"])
     ('a\\n2', 'cards')
@@ -76,10 +71,16 @@ def plain_text(value: Any, depth: int = 0) -> str | None:
     if not isinstance(value, list):
         return None
     pieces = [piece for piece in value if piece is not None]
+    if all(isinstance(piece, dict) and not _OF_A_MESSAGE.isdisjoint(piece) for piece in pieces):
+        return _lines(pieces, depth)
     kinds = [str(piece.get("type")) for piece in pieces if isinstance(piece, dict)]
     if kinds and any(map(_holds_words, pieces)) and not any(map(_BLOCK_TYPE.search, kinds)):
         return _run_together(pieces, depth)
     return _lines(pieces, depth)
+
+
+def holds_pieces(name: str) -> bool:
+    return name in _PIECE_NAMES
 
 
 def _piece_name(piece: dict[str, Any]) -> str:

@@ -13,8 +13,9 @@ _SERIALS = (25_569, 73_051)
 """A spreadsheet's days for 1970 to 2100."""
 _FEWEST_SECONDS = 10**8
 _NUMBER = re.compile(r"-?\d+([.,]\d*)?(e\+?\d\d?)?", re.IGNORECASE)
-_COMPACT = re.compile(r"(19[7-9]|20\d)\d{5}(\d{4}|\d{6})?")
+_COMPACT = re.compile(r"(19[7-9]|20\d)\d{5}(\d{4}|\d{6}|\d{9})?")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+_SPACED = re.compile(r"^(\d\d?) (\d\d?) (?=\d)")
 # JavaScript and Java add the zone's name. dateutil would read "GMT+1" as POSIX does, as -1.
 _SAID_TWICE = re.compile(r"\(.*\)$|\[.*\]$|(GMT|UTC) ?(?=[+-]\d)")
 # Those of e-mail's dates, and Europe's. Most other abbreviations name several zones.
@@ -81,7 +82,8 @@ class TimeReader:
         if not self._is_relative:
             if _COMPACT.fullmatch(digits):
                 with suppress(ValueError):
-                    return datetime.fromisoformat(f"{digits[:8]}T{digits[8:] or '00'}Z")
+                    clock = f"{digits[8:14]:0<6}.{digits[14:] or 0}"
+                    return datetime.fromisoformat(f"{digits[:8]}T{clock}Z")
             if _SERIALS[0] <= number < _SERIALS[1]:
                 return _SERIAL_EPOCH + timedelta(seconds=round(number * 86_400))
             if number < _FEWEST_SECONDS and not self._may_be_relative:
@@ -91,12 +93,14 @@ class TimeReader:
         per_second = next(
             unit for unit in (1, 1e3, 1e6, 1e9) if abs(number) <= 2e10 * unit or unit == 1e9
         )
+        if per_second > 1e3 and number / per_second < _FEWEST_SECONDS and not self._is_relative:
+            raise ValueError(text)  # such as the digits of a date that a spreadsheet has rounded
         return _UNIX_EPOCH + timedelta(seconds=number / per_second)
 
     def _from_words(self, text: str) -> datetime:
         from dateutil.parser import parse
 
-        day_first = False
+        day_first, text = False, _SPACED.sub(r"\1/\2/", text)
         if numbers := _DAY_AND_MONTH.search(text):
             day_first = self._is_day_first(int(numbers[1]), int(numbers[3]), len(numbers[4]) == 2)
         text = _SAID_TWICE.sub(" ", text[:100])

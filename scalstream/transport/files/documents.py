@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,7 +20,12 @@ from scalstream.transport.decoding.documents import (
     document_reader,
     items_of,
 )
-from scalstream.transport.decoding.parsing import UnusableRecordError, bytes_to_text, parse_bytes
+from scalstream.transport.decoding.parsing import (
+    UnusableRecordError,
+    bytes_to_text,
+    parse_bytes,
+    unquoted,
+)
 from scalstream.transport.decoding.splitting import Items, RawRecord
 from scalstream.transport.decoding.times import DateOrder
 from scalstream.transport.files.formats import SUPPORTED, FileOptions, Splitter
@@ -33,6 +39,7 @@ log = logging.getLogger(__name__)
 _CHUNK_BYTES = 1 << 17
 _SAMPLE_RECORDS = 1000
 _WITHOUT_TEXT = (EMPTY_TEXT, "no_text", "wrong_type")
+_END_TAG = re.compile(r"</(p|div|span|a|li|td)>", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -81,8 +88,7 @@ class DocumentFile:
     """Reads a file once. Faults raise ValueError, with the file, the place and the cause.
 
     `columns` are other names that a table's header may have. Paths that `reading` leaves open are
-    found in the first records, and are then in `layout`. `live` reads as the daemon does: with its
-    limit on size, and looking for no text in JSON that is not where the settings say.
+    found in the first records, and are then in `layout`.
     """
 
     def __init__(
@@ -91,7 +97,6 @@ class DocumentFile:
         reading: Reading | None = None,
         columns: Collection[str] = (),
         *,
-        live: bool = False,
         may_wrap: bool = True,
     ) -> None:
         reading = reading or Reading()
@@ -107,11 +112,7 @@ class DocumentFile:
                 with suppress(UnusableRecordError):
                     values.append(parse_bytes(raw))
             self.layout, self.sample = discover(
-                self.source,
-                values,
-                reading.layout,
-                text=self.is_table or not live,
-                each=may_wrap and not self.is_table,
+                self.source, values, reading.layout, each=may_wrap and not self.is_table
             )
         except ValueError:
             self.close()
@@ -217,15 +218,24 @@ class DocumentFile:
 
     def fields(self) -> str:
         kind = "columns" if self.is_table else "fields"
-        return f"Its {kind} are {listed(self.sample.paths(deep=not self.is_table))}"
+        owner = f"In {self.layout.each!r}, the" if self._is_wrapped else "Its"
+        return f"{owner} {kind} are {listed(self.sample.paths(deep=not self.is_table))}"
 
-    def table_warnings(self) -> list[str]:
-        cutter = self._splitter.cutter
-        return list(cutter.warnings) if isinstance(cutter, TableRows) else []
+    def doubts(self) -> list[str]:
+        """Signs that the file is misread."""
+        cutter, layout = self._splitter.cutter, self.layout
+        found = list(cutter.warnings) if isinstance(cutter, TableRows) else []
+        for path in layout.text:
+            texts, start = self.sample.texts(path), f"{self.source}: most texts at {path!r}"
+            if 2 * sum(unquoted(text) is not text for text in texts) > len(texts):
+                found.append(f"{start} are JSON, and are read as they are; a path can go into them")
+            elif not layout.html and 2 * len(list(filter(_END_TAG.search, texts))) > len(texts):
+                found.append(f"{start} have markup; see --html, or documents.html")
+        return found
 
     def warnings(self) -> list[str]:
         """What the user should know, once all is read."""
-        found = self.table_warnings()
+        found = self.doubts()
         if first := self._first_without_text:
             found.append(
                 f"{self.source}: records without a text, left out: {self.without_text:,}."
@@ -253,7 +263,7 @@ def reading_of(files: Files, layout: Documents) -> Reading:
 
 
 def with_paths_found(config: Config) -> Config:
-    """With a table's text column, and an export's one list, filled in from the input file."""
+    """With the text's path, and an export's one list, filled in from the input file."""
     files, layout = config.files, config.documents
     if files is None or layout.format != "json" or not (path := files.documents).is_file():
         return config
@@ -262,12 +272,15 @@ def with_paths_found(config: Config) -> Config:
     # A file that grows has just one record at first, too.
     may_wrap = not files.follow or path.suffix.lower() in (".json", ".zip")
     try:
-        with DocumentFile(path, reading_of(files, layout), live=True, may_wrap=may_wrap) as file:
-            found, warnings = file.layout, file.table_warnings()
+        with DocumentFile(path, reading_of(files, layout), may_wrap=may_wrap) as file:
+            found, warnings, is_json = file.layout, file.doubts(), not file.is_table
     except ValueError:
         return config  # Reading meets the fault in its turn, after the records before it.
     for warning in warnings:
-        log.warning("the table may be misread", extra={"problem": warning})
+        log.warning("the file may be misread", extra={"problem": warning})
+    if is_json and "text" not in layout.model_fields_set and found.text != layout.text:
+        # Its first records, such as a log's opening message, may be unlike those to come.
+        found = found.model_copy(update={"text": (f"text|{found.text[0]}",)})
     if found != layout:
         log.info("found the paths", extra=found.model_dump(include={"text", "each", "id"}))
     return config.model_copy(update={"documents": found})

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Collection
+from json import detect_encoding
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -31,19 +32,14 @@ _UNSUPPORTED = {
     "compressed with LZ4 or Snappy": rb"\x04\x22\x4d\x18|\xff\x06\0\0sNaPpY",
     "compressed in a pipe, or twice": rb"\x1f\x8b|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY",
     "a picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
+    "JavaScript, with an assignment before its JSON": rb"(var |const )?[\w.$]+ = [\[{]\s+[{\"]",
     "a pickle": rb"\x80[\x02-\x05]",
 }
 _MARKUP = re.compile(rb"\s*<(\?xml|!doctype|html|rss|feed)\b", re.IGNORECASE)
 _BINARY = re.compile(rb"[^\n]*[\0-\x08]")
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_UNMARKED_UTF16 = re.compile(rb"([^\0]\0){2}|(\0[^\0]){2}")
-_ARRAY = re.compile(rb'\s*\[\s*[{"\]]')
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")
+"""What `detect_encoding` calls a byte-order mark."""
+_ARRAY = re.compile(rb'(\s*\[)+\s*[{"\]]')
 _JSON = re.compile(rb'\s*(\{\s*["}]|"\{\s*\\)')
 _A_LINE_OF_JSON = re.compile(rb'^\{\s*"[^"]', re.MULTILINE)
 _HEADER_CELL = re.compile(r'[^,;\t|"\r\n]+')
@@ -99,7 +95,7 @@ class Splitter:
     def _begin(self, at_end: bool) -> list[RawRecord]:
         """A pipe may give a byte at a time, so wait until the opening says what follows."""
         opening, options = self._opening.removeprefix(bytes(4)), self._options
-        if not at_end and any(mark.startswith(opening) for mark in (*_BYTE_ORDER_MARKS, ZIP)):
+        if not at_end and len(opening) < len(ZIP) and b"\n" not in opening:
             return []
         if opening.startswith(ZIP) and options.columns:
             self.cutter = TableRows(self._name, options.columns, options.sheet, is_workbook=True)
@@ -107,16 +103,15 @@ class Splitter:
         for kind, signature in _UNSUPPORTED.items():
             if re.match(signature, opening):
                 raise ValueError(f"{self._name} is {kind}; {SUPPORTED}")
-        marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if opening.startswith(mark))
-        if (encoding := next(marked, self._encoding)) != "utf-8":
+        encoding = marked if (marked := detect_encoding(opening)) in _MARKED else self._encoding
+        if not encoding.startswith("utf-8"):
             self._decoder = codecs.getincrementaldecoder(encoding)("replace")
-        start = self._as_utf8(opening).removeprefix(codecs.BOM_UTF8)
-        if _UNMARKED_UTF16.match(start):
+        start = self._as_utf8(opening).removeprefix(codecs.BOM_UTF8).lstrip(b"\0")
+        if detect_encoding(start).startswith(("utf-16", "utf-32")):
             raise ValueError(
                 f"{self._name} seems to be UTF-16 without a byte-order mark; save it as UTF-8,"
                 " or name its encoding, as in --encoding utf-16le"
             )
-        start = start.lstrip(b"\0")
         self.cutter = self._cutter_for(start, is_enough=at_end or len(start) >= _MOST_OPENING)
         return self.cutter.feed(start) if self.cutter else []
 

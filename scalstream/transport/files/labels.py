@@ -16,8 +16,14 @@ from scalstream.transport.decoding.documents import name_of
 from scalstream.transport.decoding.paths import find
 from scalstream.transport.decoding.times import TimeReader
 from scalstream.transport.files.documents import DocumentFile, FileEntry, Reading
-from scalstream.transport.files.verdicts import VERDICT_NAMES, class_key, classes_in, verdicts_of
-from scalstream.transport.tables.table import listed
+from scalstream.transport.files.verdicts import (
+    VERDICT_NAMES,
+    class_key,
+    classes_in,
+    keys_in,
+    verdicts_of,
+)
+from scalstream.transport.tables.table import listed, plain_name
 from scalstream.transport.tables.writing import replacing, unguarded, write_csv
 
 COLUMNS = tuple(LabelRow.model_fields)
@@ -97,12 +103,14 @@ def read_labels(
             except ValueError as error:
                 problem = describe(error) if isinstance(error, ValidationError) else error
                 raise file.fault(entry, problem) from None
-        found.warnings = file.table_warnings()
+        found.warnings = file.doubts()
+        if verdict is None and plain_name(verdict_path) != "verdict":
+            found.warnings.append(f"The verdicts are read from {verdict_path!r}; see --verdict.")
     if found.without_text and not found.rows:
         file.require_documents()
     if not classes:
         raise ValueError(f"{path}: the verdict column is empty")
-    if unseen := sorted(wanted - set(map(class_key, classes))):
+    if unseen := sorted(wanted - keys_in(classes)):
         raise ValueError(f"{path} has no class {unseen[0]!r}, only {listed(sorted(classes))}")
     return found
 

@@ -1,7 +1,7 @@
 """Verdicts as labelling tools and spreadsheets export them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from scalstream.transport.decoding.parsing import unquoted
@@ -20,9 +20,11 @@ _VERDICTS = {
     **dict.fromkeys(("irrelevant", "non_relevant", "nonrelevant", "notrelevant"), "not_relevant"),
     **dict.fromkeys(("skipped", "ignore", "unsure"), "skip"),
 }
-_MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "<na>")
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0*")
+_MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "<na>", "\\n")
+_WHOLE_NUMBER = re.compile(r"\+?(-?\d+)([.,]0*)?(e[+-]?0+)?", re.IGNORECASE)
 _PYTHON_LIST = re.compile(r"\[\s*('[^']*',?\s*)*\]")
+_BARE_LIST = re.compile(r"[\[{](.*)[\]}]")
+_BETWEEN_CLASSES = re.compile(r"[,;|#]")
 _WRAPPERS = ("choices", "labels", "label", "value")
 
 
@@ -44,6 +46,8 @@ def classes_in(value: Any) -> list[str]:
             return classes_in(value[names[0]]) if names else []
         case str() if _PYTHON_LIST.fullmatch(value):
             return classes_in(re.findall(r"'([^']*)'", value))
+        case str() if inside := _BARE_LIST.fullmatch(value):
+            return classes_in([name.strip(' "') for name in inside[1].split(",")])
     text = str(value).strip()
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return [whole[1]]
@@ -55,11 +59,16 @@ def class_key(name: str) -> str:
     return name if name[1:].isdecimal() else plain_name(name).rstrip(".")
 
 
+def keys_in(classes: Iterable[str]) -> set[str]:
+    """A table's cell may hold several classes, as in "spam; scam"."""
+    return {class_key(part) for name in classes for part in (name, *_BETWEEN_CLASSES.split(name))}
+
+
 def verdicts_of(classes: list[str], relevant: Collection[str]) -> set[str]:
     """With `relevant`, those classes are relevant and all others are not. Raises ValueError."""
     keys = {class_key(name): name for name in classes}
     if relevant and keys:
-        if keys.keys() & relevant:
+        if not keys_in(classes).isdisjoint(relevant):
             return {"relevant"}
         return {"skip" if all(_VERDICTS.get(key) == "skip" for key in keys) else "not_relevant"}
     for key, name in keys.items():

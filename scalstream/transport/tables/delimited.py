@@ -21,6 +21,7 @@ from scalstream.transport.tables.table import Table
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 1 << 22
+_BEFORE_A_ROW = re.compile("^[\0\ufeff]+", re.MULTILINE)
 _NUMBER = re.compile(r"[\d\s.:/+-]+")
 
 
@@ -31,7 +32,7 @@ class OpenQuoteError(ValueError):
 def read_delimited(source: str, text: str, expected: Collection[str]) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     # Rotating a log leaves NULs, and joining files leaves byte-order marks.
-    text = text.lstrip("\0").replace("\n\ufeff", "\n")
+    text = _BEFORE_A_ROW.sub("", text) if "\0" in text or "\ufeff" in text else text
     fits = {each: _fit(text[:_SAMPLE_CHARACTERS], each, expected) for each in _SEPARATORS}
     # With one column they all fit, and the file's name decides.
     separator = max(fits, key=lambda each: (fits[each], each == "\t" and ".tsv" in source.lower()))
@@ -56,6 +57,7 @@ class _RowReader:
     def __init__(self, source: str, lines: list[str], separator: str, width: int) -> None:
         self._source, self._lines, self._separator, self._width = source, lines, separator, width
         self.has_strays = False
+        self._is_quoted = bool(lines) and lines[0].startswith('"') and f'"{separator}"' in lines[0]
         self.warnings: list[str] = []
 
     def literal(self, start: int = 0, end: int | None = None) -> list[list[str]]:
@@ -70,7 +72,7 @@ class _RowReader:
                 for cells in reader:
                     end = before + reader.line_num
                     is_odd = end > start + 1 or len(cells) < self._width
-                    if is_odd and self._has_stray_quote(start, end, cells):
+                    if is_odd and not self._is_quoted and self._has_stray_quote(start, end, cells):
                         break
                     if not is_blank(cells):
                         yield start + 1, cells
@@ -92,19 +94,20 @@ class _RowReader:
         if not rows or len(rows[0]) < self._width or (len(rows) == 1 and len(cells) >= self._width):
             return False
         # Where this row has a number, such as an id, so would a swallowed one.
-        numeric = [at for at, own in enumerate(rows[0][: self._width]) if _NUMBER.fullmatch(own)][
-            :1
-        ]
+        first = rows[0][: self._width]
+        numeric = [at for at, own in enumerate(first) if _NUMBER.fullmatch(own)][:1]
+        # Then a row may also lack its last cells, as when they are empty.
+        fewest = min(max(numeric[0] + 1, 2), self._width) if numeric else self._width
         alike = [
             row
             for row in rows[1:]
-            if len(row) >= self._width and all(_NUMBER.fullmatch(row[at]) for at in numeric)
+            if len(row) >= fewest and all(_NUMBER.fullmatch(row[at]) for at in numeric)
         ]
         if len(alike) < 0.75 * (len(rows) - 1):
             return False
         if self._separator == "\t" and len(rows[0]) == self._width > 1:
             return True
-        if len(alike) > 1:
+        if len(alike) > 1 or (alike and numeric):
             self.warnings.append(
                 f"{self._source}, line {start + 1}: a quoted cell runs on to line {end}, over lines"
                 ' that look like rows. It is read as one cell; if it is not, double its "'
