@@ -79,8 +79,8 @@ def changes_in(
         row = _name_of_row(record, event, layout, qualified and topic)
         if event.operation not in _WRITES:
             is_deletion = event.operation == "d"
-            parts = (None,) * len(layout.text) if is_deletion else ()
-            return Change(topic, row, is_deletion=is_deletion, parts=parts)
+            gone = (None,) * len(layout.text) if is_deletion else ()
+            return Change(topic, row, is_deletion=is_deletion, parts=gone)
         kept = {
             name: event.before.get(name) for name, v in event.after.items() if v == _UNAVAILABLE
         }
