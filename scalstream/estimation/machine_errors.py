@@ -20,9 +20,9 @@ from scalstream.sampling.window import SLICES
 _FARTHEST = 20
 """In log odds. It keeps every product of odds within single precision."""
 _STEP = 1e-5
-_LABEL_DISCOUNT = 0.7
-"""People's verdicts count for less here. Without a machine, doubt about the top ranks makes up for
-too little doubt about the lowest. A machine removes only the first."""
+_LABEL_DISCOUNT = 0.3
+"""People's verdicts count for this much less beside a good machine. Without one, doubt about the
+top ranks makes up for too little doubt about the lowest. The machine removes only the first."""
 
 Array = NDArray[Any]
 
@@ -104,7 +104,8 @@ class Observations(NamedTuple):
         assert machine
         no, yes, declined = machine.fair_counts
         kinds = [evidence.labels_among(machine.outcomes == each) for each in (-1, *Outcome)]
-        kinds = [(_LABEL_DISCOUNT * found, _LABEL_DISCOUNT * read) for found, read in kinds]
+        kept = 1 - _LABEL_DISCOUNT * _agreement(kinds[1 + Outcome.NO], kinds[1 + Outcome.YES])
+        kinds = [(kept * found, kept * read) for found, read in kinds]
         kinds = [(yes, no + yes), *kinds, (declined, no + yes + declined)]
         if not declined.any():
             del kinds[-2:]
@@ -155,6 +156,19 @@ class JointLikelihood(Likelihood):
         kinds += [(each, no + yes) for each in declined]
         pairs = zip(kinds, self.rows, strict=True)
         return np.concatenate([np.log(above[at] / below[at]) for (above, below), at in pairs])
+
+
+def _agreement(*after: tuple[Floats, Floats]) -> float:
+    """From 0 to 1, by people's relevant and labelled texts after a no and after a yes.
+
+    It is the size of Yule's Q, which does not change when a yes is checked more often.
+    """
+    found, read = np.sum(after, axis=2).T
+    if not read.all():
+        return 0.0
+    # One more text of each kind, shared out evenly, keeps a few verdicts from deciding it.
+    odds = (found + read / read.sum()) / (read - found + read / read.sum())
+    return float(abs(odds[1] - odds[0]) / odds.sum())
 
 
 def _logits(terms: Terms, coefficients: Array) -> Array:
