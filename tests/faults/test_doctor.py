@@ -73,6 +73,39 @@ def test_several_troubles_of_the_machine_are_all_found(tmp_path, monkeypatch):
     assert "sixteen" not in problems + warnings
 
 
+def test_fields_that_no_record_has_or_that_hold_the_wrong_thing(tmp_path):
+    record = {
+        "id": 1,
+        "text": "private",
+        "lang": "private",
+        "views": "private",
+        "flag": False,
+        "n": 3,
+    }
+    (tmp_path / "posts.jsonl").write_text(f"{json.dumps(record)}\n")
+    rules = [f'{{name = "{path}?", field = "{path}", at_least = 1}}' for path in ("n", "views")]
+    rules += [f'{{name = "{path}?", field = "{path}"}}' for path in ("flag", "flg")]
+    watches = {
+        "rules": f"rules = [{', '.join(rules)}]",
+        "path": 'only.language = "de"',
+        "value": 'only.lang = "de"',
+        "topic": 'only._topic = "posts.jsonl"',
+    }
+    config = write_config(tmp_path, 'segments = ["lang", "chanel", "_topic"]\nweight = "views"')
+    with config.open("a") as file:
+        for name, setting in watches.items():
+            file.write(f'\n[[watches]]\nname = "{name}"\nquery = "cards"\n{setting}\n')
+    warnings = findings(config, "warning").splitlines()
+    assert [line.removeprefix("No sampled record ") for line in warnings] == [
+        "has a value at 'chanel'. See segments.",
+        "has a usable weight above 0 at 'views'.",
+        "has a number at 'views'. See the rule 'views?' of the watch 'rules'.",
+        "has a value at 'flg'. See the rule 'flg?' of the watch 'rules'.",
+        "has a value at 'language'. See `only` of the watch 'path'.",
+        "fits `only` of the watch 'value', so it would alert on none of them.",
+    ]
+
+
 def test_a_broker_that_is_down(tmp_path):
     config = kafka_config(tmp_path, f"127.0.0.1:{free_port()}", "x", {"bootstrap_timeout_ms": 500})
     assert "is the broker running" in findings(config, "problem")

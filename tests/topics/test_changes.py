@@ -10,10 +10,12 @@ from typer.testing import CliRunner
 
 from scalstream.cli import app
 from scalstream.config.daemon import Config, Documents
+from scalstream.config.topic_names import SEVERAL
 from scalstream.daemon.intake import RecordIntake, WrongLayoutError, replay_dead_letters
 from scalstream.daemon.maintenance.deletions import Deletions
 from scalstream.daemon.stored_engine import open_engine
 from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.segments import covers
 from scalstream.engine.watches.quota import ScreenerCap
 from scalstream.store.rows import Count, Cursor
 from scalstream.text.document import Document
@@ -279,3 +281,13 @@ def test_screeners_of_different_topics_share_one_cap():
         picks = [SimpleNamespace(arrival=arrival, score=0) for arrival in arrivals]
         sent += len(cap.spend(picks, {}, 4, 0, topics)[0])
     assert sent == 7
+
+
+def test_a_watch_can_cover_one_topic_whatever_its_format():
+    layout = Documents(by_topic={"chat": {"format": "text"}, "mail": {"each": "all"}})
+    values = {"chat": b"hello", "forum": b'{"text": "hello"}', "mail": b'{"all": ["hello"]}'}
+    records = [Received(v, len(v), 0, 0, 0, None, topic) for topic, v in values.items()]
+    arrivals = decode_topics(records, Cursor(source=SEVERAL), layout, ["_topic"]).arrivals
+    for topic in values:
+        covered = [covers({"_topic": (topic,)}, arrival.document) for arrival in arrivals]
+        assert covered == [each == topic for each in values]

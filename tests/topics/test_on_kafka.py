@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
@@ -175,6 +176,9 @@ def test_doctor_and_preview_read_each_topic(broker, prefix, send, tmp_path):
         found = findings(kafka__registry__url=registry.url, documents__changes=True)
         assert "ok x.in.avro: 1 of 1 sampled records are usable" in found
         assert "problem" not in found
+        # A field need only be in one of the topics.
+        fields = {"segments": '["_topic", "op", "nowhere"]', "kafka__registry__url": registry.url}
+        assert re.findall("a value at '(.*)'", findings(**fields)) == ["nowhere"]
         given = {"KAFKA__REGISTRY__URL": registry.url, "KAFKA__TOPICS__DOCUMENTS": wanted}
         given["DOCUMENTS__BY_TOPIC"] = '{"*.db" = {changes = true}}'
         variables = {f"SCALSTREAM_{name}": value for name, value in given.items()}

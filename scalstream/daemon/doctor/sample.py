@@ -8,10 +8,13 @@ from itertools import chain, islice
 from typing import Any
 
 from scalstream.config.daemon import Config, Documents
+from scalstream.config.engine import attribute_paths
 from scalstream.config.topic_names import TOPIC_FIELD
 from scalstream.config.values import STANDARD_INPUT
+from scalstream.daemon.doctor.fields import check_fields
 from scalstream.daemon.doctor.findings import Findings, ok, problem, warning
 from scalstream.store.rows import Cursor
+from scalstream.text.document import Document
 from scalstream.transport.decoding.changes import is_change_event, row_in
 from scalstream.transport.decoding.documents import EMPTY_TEXT, items_of
 from scalstream.transport.decoding.parsing import UnusableRecordError, parse_json
@@ -41,6 +44,16 @@ def check_file(config: Config) -> Findings:
     with closing(source.read(None)) as batches:
         records = list(islice(chain.from_iterable(b.records for b in batches), SAMPLE_SIZE))
     yield from check_records(records, layout)
+    yield from check_fields(config, documents_in(records, source.name, layout, config))
+
+
+def documents_in(
+    records: Sequence[Received], source: str, layout: Documents, config: Config
+) -> list[Document]:
+    """With the fields that the config reads."""
+    paths = attribute_paths(config, config.watches)
+    decoded = decode_topics(records, Cursor(source=source), layout, paths)
+    return [arrival.document for arrival in decoded.arrivals]
 
 
 def check_records(records: Sequence[Received], layout: Documents) -> Findings:

@@ -10,8 +10,9 @@ from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
 
 from scalstream.config.daemon import Config
 from scalstream.config.topic_names import SEVERAL, is_pattern, matches
+from scalstream.daemon.doctor.fields import check_fields
 from scalstream.daemon.doctor.findings import Finding, Findings, ok, warning
-from scalstream.daemon.doctor.sample import SAMPLE_SIZE, check_records
+from scalstream.daemon.doctor.sample import SAMPLE_SIZE, check_records, documents_in
 from scalstream.store.rows import Cursor
 from scalstream.transport.decoding.topics import DecodedTopics, decode_topics
 from scalstream.transport.kafka.cluster import Cluster
@@ -30,7 +31,7 @@ def check_registry(config: Config) -> Findings:
 
 
 def check_documents(config: Config) -> Findings:
-    receiver, topics = RecordReceiver(config.kafka, config.documents), []
+    receiver, topics, documents = RecordReceiver(config.kafka, config.documents), [], []
     for topic, records in _newest(config):
         topics.append(topic)
         where = f"{topic}: " if config.reads_several_topics else ""
@@ -38,12 +39,13 @@ def check_documents(config: Config) -> Findings:
             yield warning(f"{topic} cannot be read, so none was sampled.")
             continue
         now = time.time()
-        found = list(
-            check_records(receiver.receive(records, now), config.documents.of_topic(topic))
-        )
+        received = receiver.receive(records, now)
+        found = list(check_records(received, config.documents.of_topic(topic)))
+        documents += documents_in(received, topic, config.documents, config)
         if records:
             found += _check_times([record.timestamp / 1000 for record in records], config, now)
         yield from (Finding(level, where + text) for level, text in found)
+    yield from check_fields(config, documents)
     if receiver.registry and (kinds := receiver.registry.kinds):
         yield ok(
             f"Read through the registry: {', '.join(sorted(_KINDS.get(k, k) for k in kinds))}."
