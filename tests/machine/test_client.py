@@ -75,6 +75,11 @@ def test_a_request_holds_one_quoted_document_and_offers_no_tools(server):
     assert 'az"' in long["messages"][1]["content"]
 
 
+def test_the_whole_address_may_be_given(server):
+    judged(Endpoint(model="mock", url=f"{server.settings['url']}chat/completions"), "a text")
+    assert server.seen[0][0] == "/v1/chat/completions"
+
+
 def test_a_reply_that_does_not_parse_is_missing(server):
     broken = [
         completion("I cannot help with that."),

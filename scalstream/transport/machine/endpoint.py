@@ -14,6 +14,7 @@ from scalstream.messages import Verdict
 from scalstream.transport.http_failures import answered, cause_of, seconds_to_wait
 from scalstream.transport.machine.prompt import messages_for, verdict_in
 
+_ROUTE = "/chat/completions"
 _MOST_BYTES = 1 << 20
 _ABOUT_THE_DOCUMENT = (400, 413, 422)
 """As from a content filter, or for a text that is too long. Trying again would not help."""
@@ -63,7 +64,8 @@ class ChatEndpoint:
 
     def __init__(self, settings: Endpoint) -> None:
         self._settings, base = settings, httpx.URL(settings.url)
-        self._url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
+        # Vendors' examples show the whole address, and people paste that.
+        self._url = base.copy_with(path=base.path.rstrip("/").removesuffix(_ROUTE) + _ROUTE)
         self.is_local = is_loopback(base.host)
         self.is_exposed = base.scheme == "http" and not self.is_local
         # Uncompressed, so that the limit on a reply's size is one on memory too.
