@@ -68,6 +68,8 @@ class WatchStatus(Model):
     query: str
     target: str
     """In words, such as "90% recall"."""
+    covers: str | None = None
+    """Its `only`, as a sentence."""
     phase: Literal["waiting", "learning", "active", "paused"]
     """`waiting` for documents; `learning` while alerts are provisional."""
     notes: list[str]

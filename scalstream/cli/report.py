@@ -72,7 +72,7 @@ def report(
     write_csv(table, HEADER, rows_of(made))
     for each in made.watches:
         earlier = f" (definition {each.definition}, no longer in use)" if each.retired else ""
-        say(f"{each.watch}{earlier}", *(f"  {line}" for line in findings(each, made.by)))
+        say(f"{each.watch}{earlier}", *(f"  {line}" for line in findings(each, made)))
     say(f"Wrote {page} and {table}, for {made.first_day} to {made.last_day} in {made.time_zone}.")
 
 

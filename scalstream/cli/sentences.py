@@ -20,6 +20,7 @@ from scalstream.status import AuditProgress, DestinationStatus, WatchStatus
 from scalstream.store.rows import Snapshot
 
 _NEARLY_ALL = 0.95
+_WIDEST_COLUMN = 32
 _PHASES = {
     "waiting": "waiting for documents",
     "learning": "still learning, so its alerts are provisional",
@@ -86,6 +87,8 @@ def _destination(destination: DestinationStatus, now: datetime) -> Iterator[str]
 
 def _watch(watch: WatchStatus, now: datetime) -> Iterator[str]:
     yield f'Looks for "{watch.query}", aiming at {watch.target}.'
+    if watch.covers:
+        yield watch.covers
     if watch.stream_estimate:
         yield from _stream(watch.stream_estimate, now)
     else:
@@ -147,7 +150,8 @@ def _tradeoff(points: list[TradeoffPoint]) -> Iterator[str]:
 
 def describe_table(table: FigureTable) -> Iterator[str]:
     rows = [table.columns, *table.rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    # One long name pushes only its own row aside.
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     yield f"{table.title}:"
     for row in rows:
         yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()

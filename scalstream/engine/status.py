@@ -10,6 +10,7 @@ from scalstream.engine.machine.status import machine_status
 from scalstream.engine.parts import Parts
 from scalstream.engine.state.context import DAY, moment
 from scalstream.engine.watches.registry import RegisteredWatch
+from scalstream.report.words import only_in_words
 from scalstream.scal.schedule import label_count
 from scalstream.status import AuditPhase, AuditProgress, RemovedWatch, Status, WatchStatus
 from scalstream.text.unicode import has_token
@@ -54,6 +55,9 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
         phase, notes = "paused", ["Paused: what passes meanwhile counts as missed."]
     elif not parts.sample.window.documents:
         phase, notes = "waiting", ["Waiting for documents."]
+    elif left_out := _all_left_out(parts, watch):
+        phase = "waiting"
+        notes = [f"None of the last {left_out:,} documents fits its `only`. Check that setting."]
     else:
         phase = "learning" if parts.thresholds.is_provisional(watch) else "active"
         notes = [
@@ -76,6 +80,7 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
         first_revision=parts.watches.first_revision(watch),
         query=settings.query,
         target=_target_in_words(settings),
+        covers=only_in_words(settings.only),
         phase=phase,
         notes=notes,
         alerts=parts.quota.sent(watch),
@@ -101,6 +106,12 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
         audit_estimate=audits.audit_estimate,
         audit=_audit_progress(run, parts.audits.phase(run), now) if run else None,
     )
+
+
+def _all_left_out(parts: Parts, watch: RegisteredWatch) -> int:
+    """The window's documents, if the watch has covered none of them."""
+    tallies = parts.tallies.of(watch.number).values()
+    return 0 if any(t.cells for t in tallies) else sum(t.not_covered for t in tallies)
 
 
 def _target_in_words(watch: Watch) -> str:

@@ -21,6 +21,7 @@ _SHORT_UNITS = {"d": "day", "w": "week", "y": "year"}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _NAMED = re.compile(rf"(this|last) ({'|'.join(_UNITS)})")
 _AGO = re.compile(rf"(?:last |past |-)?(\d{{1,4}}|an?) ?({'|'.join(_UNITS)}|d|w|y)s?(?: ago)?")
+_QUARTER = re.compile(r"(?:(\d{4})[ /-]?)?q([1-4])(?(1)|(?:[ /-](\d{4}))?)")
 _YEARS = range(1971, 9000)
 
 
@@ -70,6 +71,11 @@ def _read(text: str, today: date, not_before: date) -> Days | None:
         return holding(today - count * _UNITS[_SHORT_UNITS.get(match[2], match[2])], "day")
     if match := re.fullmatch(r"(\d{4})-?w(\d\d?)", text):
         return holding(date.fromisocalendar(int(match[1]), int(match[2]), 1), "week")
+    if match := _QUARTER.fullmatch(text):
+        first = date(int(match[1] or match[3] or today.year), 3 * int(match[2]) - 2, 1)
+        if match[1] or match[3]:
+            return holding(first, "quarter")
+        return _latest(first, "quarter", today, not_before)
     name = text.removeprefix("last ")
     for number, weekday in enumerate(_WEEKDAYS):
         if len(name) >= 3 and weekday.startswith(name):
@@ -93,11 +99,15 @@ def _written_out(text: str, today: date, not_before: date) -> Days | None:
         raise RefusedError(f"{text[:60]!r} can be read in two ways; write it as {one:%Y-%m-%d}")
     if not month:
         return holding(one.date(), "year") if year and not day else None
+    unit = "day" if day else "month"
+    return holding(one.date(), unit) if year else _latest(one.date(), unit, today, not_before)
+
+
+def _latest(day: date, unit: str, today: date, not_before: date) -> Days:
+    """For a date that was given without its year."""
 
     def in_year(number: int) -> Days:
-        return holding(one.date() + relativedelta(year=number), "day" if day else "month")
+        return holding(day + relativedelta(year=number), unit)
 
-    if year:
-        return in_year(one.year)
     days = in_year(today.year - (in_year(today.year).first > today))
     return in_year(days.first.year + 1) if days.last < not_before else days

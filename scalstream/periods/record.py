@@ -32,9 +32,9 @@ class RecordedWatch(NamedTuple):
         return shared if shared.first <= shared.last else None
 
     def spans(self, days: Days, time: LocalTime) -> bool:
-        """Whether it was counting from their start to their end."""
+        """Whether its record runs from their start to their end."""
         start, end = time.bounds(days)
-        return self.first_hour <= start and not (self.retired and self.last_hour < end - _HOUR)
+        return self.first_hour <= start and self.last_hour >= end - _HOUR
 
 
 def recorded_watches(state: Path, name: str | None) -> list[RecordedWatch]:
@@ -56,9 +56,11 @@ def recorded_watches(state: Path, name: str | None) -> list[RecordedWatch]:
     return sorted(found, key=lambda watch: watch.retired)
 
 
-def nothing_on_record(watches: list[RecordedWatch], time: LocalTime) -> str:
+def nothing_on_record(
+    watches: list[RecordedWatch], time: LocalTime, asked: str = "those days"
+) -> str:
     if not watches:
         return "No period is on record yet. They begin with the next document that is read."
     first = time.day_of(min(watch.first_hour for watch in watches))
     last = time.day_of(max(watch.last_hour for watch in watches))
-    return f"Nothing is on record for those days. The record runs from {first} to {last}."
+    return f"Nothing is on record for {asked}. The record runs from {first} to {last}."

@@ -14,6 +14,8 @@ from scalstream.periods.calendar import LocalTime, periods_in
 from scalstream.periods.dates import Days, days_named, holding
 from scalstream.periods.fitting import FittedPeriod, PeriodSegments, fit_period
 from scalstream.periods.record import RecordedWatch, nothing_on_record, recorded_watches
+from scalstream.refusals import RefusedError
+from scalstream.report.period_words import name_of
 from scalstream.report.periods import (
     PeriodChange,
     PeriodEstimate,
@@ -23,6 +25,7 @@ from scalstream.report.periods import (
     WatchPeriods,
     compared_period,
 )
+from scalstream.report.words import only_in_words
 from scalstream.store.database import read_only
 from scalstream.store.period_segments import stored_segments
 from scalstream.store.periods import sampled_document, stored_marks, stored_period
@@ -58,6 +61,9 @@ class PeriodReporter:
         if wanted.against:
             baseline = holding(days_named(wanted.against, time.day_of(time.now)).first, wanted.by)
         recorded = recorded_watches(self.state, wanted.watch)
+        if baseline and recorded and not any(w.days_within(baseline, time) for w in recorded):
+            asked = f"{name_of(baseline.first, wanted.by)}, to compare with"
+            raise RefusedError(nothing_on_record(recorded, time, asked))
         watches = [
             self._periods_of(watch, own, baseline, wanted, with_segments)
             for watch in recorded
@@ -83,11 +89,11 @@ class PeriodReporter:
         with_segments: bool,
     ) -> WatchPeriods:
         time, periods = wanted.time, periods_in(days, wanted.by)
-        others = [baseline or holding(period.first, wanted.by, -1) for period in periods]
+        other = baseline or holding(periods[0].first, wanted.by, -1)
         breakdown = Breakdown.of(self.settings, watch.settings) if with_segments else Breakdown()
         fits = {
             each: self._fit(watch.number, *time.bounds(each), breakdown)
-            for each in dict.fromkeys([*others, *periods])
+            for each in dict.fromkeys([other, *periods])
         }
         with read_only(self.state) as db:
             span = time.bounds(Days(min(fits).first, max(fits).last))
@@ -98,7 +104,7 @@ class PeriodReporter:
             return [mark for mark in marks if days.first <= mark.time.date() <= days.last]
 
         estimates = []
-        for period, other in zip(periods, others, strict=True):
+        for period in periods:
             (start, end), fitted, before = time.bounds(period), fits[period], fits[other]
             change = None
             if fitted and before and other != period:
@@ -117,10 +123,14 @@ class PeriodReporter:
                     **_figures(fitted),
                 )
             )
+            # A weekend or an outage must not hide a change across it.
+            if not baseline and fitted and fitted.draws.figures.prevalence:
+                other = period
         shown = compared_period(estimates)
         return WatchPeriods(
             watch=watch.settings.name,
             query=watch.settings.query,
+            covers=only_in_words(watch.settings.only),
             definition=watch.settings.definition,
             retired=watch.retired,
             periods=estimates,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from scalstream.messages import Estimate, Interval, Model, Weighted
+from scalstream.messages import Estimate, Interval, Model, RuleFigures, Weighted
 from scalstream.report.periods import PeriodEstimate
 from scalstream.report.words import percent_with_ends
 
@@ -41,18 +41,20 @@ def breakdown_tables(estimate: Estimate | PeriodEstimate) -> list[FigureTable]:
                  *map(_worded, (r.recall, r.precision, r.only_alerts, r.only_rule))]
                 for r in rules
             ],
-            notes=[f"{r.name}: {n}" for r in rules for n in _if_partial(r.documents, estimate)],
+            notes=list(_partial_rules(rules, estimate)),
         ))  # fmt: skip
     if weighted := estimate.weighted:
+        counted: list[tuple[str, float, Weighted | Estimate | PeriodEstimate]]
+        counted = [(weighted.field, weighted.total, weighted)]
+        # Otherwise the two rows would be of different documents, and invite a false comparison.
+        if weighted.documents >= estimate.documents:
+            counted.append(("documents", estimate.documents, estimate))
         tables.append(FigureTable(
             title=f"Weighted by {weighted.field}",
             columns=["Counted by", "Total", "Prevalence", "Recall"],
             rows=[
                 [name, f"{total:,.0f}", _worded(figures.prevalence), _worded(figures.recall)]
-                for name, total, figures in (
-                    (weighted.field, weighted.total, weighted),
-                    ("documents", estimate.documents, estimate),
-                )
+                for name, total, figures in counted
             ],
             notes=[*_if_partial(weighted.documents, estimate), *_unusable(weighted)],
         ))  # fmt: skip
@@ -66,6 +68,13 @@ def _worded(figure: Interval | None) -> str:
 def _if_partial(documents: int, estimate: Estimate | PeriodEstimate) -> Iterator[str]:
     if documents < estimate.documents:
         yield f"Only the {documents:,} documents since this was switched on are counted."
+
+
+def _partial_rules(rules: list[RuleFigures], estimate: Estimate | PeriodEstimate) -> Iterator[str]:
+    for documents in dict.fromkeys(rule.documents for rule in rules):
+        names = [rule.name for rule in rules if rule.documents == documents]
+        whose = "" if len(names) == len(rules) else f"{', '.join(names)}: "
+        yield from (whose + note for note in _if_partial(documents, estimate))
 
 
 def _unusable(weighted: Weighted) -> Iterator[str]:

@@ -46,10 +46,14 @@ def direction(change: Interval | None, none: float) -> str | None:
     return "rose" if change.low > none else "fell"
 
 
-def findings(watch: WatchPeriods, by: PeriodLength) -> list[str]:
+def findings(watch: WatchPeriods, report: PeriodReport) -> list[str]:
     """The first is the headline."""
+    by = report.by
     period = next((each for each in watch.periods if each.first_day == watch.compared), None)
     if period is None or period.change is None:
+        if report.against:
+            other = name_of(report.against, by)
+            return [f"Nothing can be compared with {other}: it needs an estimate, as does another."]
         return [f"There are not yet two {by}s with estimates to compare."]
     change, own = period.change, name_of(period.first_day, by) + ("" if period.ended else " so far")
     other, forwards = name_of(change.compared_with, by), change.compared_with < period.first_day
@@ -69,12 +73,16 @@ def findings(watch: WatchPeriods, by: PeriodLength) -> list[str]:
             sentences.append(f"{opening(name, direction(difference, 0))}: {_points(difference)}.")
     if change.marked:
         sentences.append("A mark in that time, such as an edit of the watch, may explain a change.")
+    later = (each for each in watch.periods if each.ended and each.start > period.start)
+    if any(not each.prevalence for each in later):
+        sentences.append(f"A later {by} has no estimate.")
     return sentences
 
 
 def basis(report: PeriodReport) -> str:
-    other = name_of(report.against, report.by) if report.against else f"the {report.by} before"
-    return f"Each change is against {other}."
+    if report.against:
+        return f"Each change is against {name_of(report.against, report.by)}."
+    return f"Each change is against the last {report.by} before it that has an estimate."
 
 
 def worded(period: PeriodEstimate, by: PeriodLength) -> WordedPeriod:

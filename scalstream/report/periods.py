@@ -64,6 +64,8 @@ class WatchPeriods(Model):
 
     watch: str
     query: str
+    covers: str | None = None
+    """Its present `only`, as a sentence."""
     definition: int
     retired: bool
     """It has been removed or redefined."""
@@ -82,7 +84,7 @@ class PeriodReport(Model):
     first_day: date
     last_day: date
     against: date | None
-    """The first day of the period that all are compared with. Null if it is the one before each."""
+    """The first day of the period that all are compared with. Null if each has its own."""
     watches: list[WatchPeriods]
     withheld: str | None
     """Why there are none."""

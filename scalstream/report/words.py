@@ -1,11 +1,13 @@
 """Figures as a person would say them. Rounding only ever widens an interval."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from scalstream.messages import Estimate, Interval
 from scalstream.status import AuditProgress, WatchStatus
+
+_MOST_LISTED = 5
 
 
 def headline(estimate: Estimate, now: datetime | None = None) -> str:
@@ -148,3 +150,18 @@ def high_priority_catch(watch: WatchStatus) -> Iterator[str]:
             f"Those alone catch {percent_with_ends(high.recall)},"
             f" and {percent_with_ends(high.precision)} of them are relevant."
         )
+
+
+def only_in_words(only: Mapping[str, Sequence[str]] | None) -> str | None:
+    """
+    >>> only_in_words({"lang": ["de", "de-AT"], "site": list("abcdefg")})
+    'Covers only documents whose lang is de or de-AT, and whose site is one of 7 values.'
+    """
+    if not only:
+        return None
+    parts = (
+        f"whose {path} is "
+        + (" or ".join(values) if len(values) <= _MOST_LISTED else f"one of {len(values)} values")
+        for path, values in only.items()
+    )
+    return f"Covers only documents {', and '.join(parts)}."

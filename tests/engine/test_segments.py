@@ -157,6 +157,7 @@ def test_a_state_has_segments_from_the_time_that_they_are_switched_on():
     chat = [each for each in made if each.attributes["channel"] == "chat"]
     assert holds(estimate.segments[1].prevalence, sum(NAME in d.topics for d in chat) / len(chat))
     assert "750 documents since" in breakdown_tables(estimate)[0].notes[0]
+    assert [row[0] for row in breakdown_tables(estimate)[-1].rows] == ["views"]
 
 
 def test_a_limited_watch_alerts_asks_audits_and_estimates_within_its_documents():
@@ -178,6 +179,10 @@ def test_a_limited_watch_alerts_asks_audits_and_estimates_within_its_documents()
 
     rig.set_watches(Watch(**dict(CARDS) | {"only": {"channel": "nowhere"}}))
     assert feed(rig, MARKED[2000:2250]) is None
+    status = rig.status(NAME)
+    assert status.covers == "Covers only documents whose channel is nowhere."
+    assert status.phase == "waiting"
+    assert "None of the last 250 documents fits" in status.notes[0]
     rig.set_watches(CARDS)
     assert feed(rig, MARKED[2250:2500]).documents == 250
 
@@ -185,7 +190,7 @@ def test_a_limited_watch_alerts_asks_audits_and_estimates_within_its_documents()
 @pytest.mark.parametrize(
     ("rule", "hits", "misses"),
     [
-        ({}, ["true", "1", "spam"], ["", "false", "False", "0", "no"]),
+        ({}, ["true", "1", "spam", "0.1"], ["", "false", "False", "0", "no", "0.0", "f", "NULL"]),
         ({"values": ["Spam", 7]}, ["spam", "7"], ["", "ham", "70"]),
         ({"at_least": 0.8}, ["0.8", "12"], ["", "0.79", "high", "nan"]),
     ],

@@ -56,6 +56,9 @@ def test_a_record_s_fields_reach_every_place_that_shows_figures(tmp_path, page):
         expect(page.get_by_role("group", name="Your rules")).to_contain_text("keywords")
         assert_markup_stayed_text(page)
         assert_accessible(page)
+        page.set_viewport_size({"width": 390, "height": 800})
+        for each in page.locator(".figure-table").all():
+            assert each.evaluate("table => table.scrollWidth <= table.clientWidth")
 
     report = tmp_path / "report.html"
     report.write_text(render_report("Report", [snapshot.engine.watches[0].stream_estimate]))

@@ -96,6 +96,11 @@ def test_days_are_exact_in_any_zone(weeks):
     days = reported(weeks, "day", "Kathmandu", until=str(MONDAY + timedelta(2)))[0].periods
     assert [day.documents for day in days] == [len(own(day)) for day in days] == [76, 100, 100]
     assert [day.whole for day in days] == [False, True, True]
+    # The daemon stopped there on Sunday at two in the afternoon.
+    assert [day.whole for day in reported(weeks, "day", "Honolulu")[0].periods[-2:]] == [
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize("reservoir", [10_000, 300])
@@ -137,6 +142,7 @@ def test_the_command_writes_a_page_and_a_table(weeks, tmp_path):
     ("arguments", "reason"),
     [
         (["report", "--from", "2020", "--to", "2020"], f"The record runs from {MONDAY}"),
+        (["report", "--against", "2020-03-04"], "for the week of 2 Mar 2020, to compare with"),
         (["report", "--watch", "other"], "no watch named 'other'"),
         (["report", "--time-zone", "Olympus"], "not a time zone"),
         (["export-sample", "sample.xlsx"], "should end in .csv"),
@@ -148,6 +154,18 @@ def test_bad_input_is_refused_and_writes_nothing(weeks, tmp_path, monkeypatch, a
     with pytest.raises(ValueError, match=reason):
         command(weeks, *arguments)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_change_is_found_across_an_empty_week(own_weeks, tmp_path):
+    with closing(sqlite3.connect(load_config(own_weeks).state)) as db, db:
+        second = START + 7 * DAY, START + 14 * DAY
+        db.execute("DELETE FROM period_counts WHERE hour >= ? AND hour < ?", second)
+    options = "report", "--out", tmp_path / "gap"
+    assert f"rose from the week of {MONDAY.day} {MONDAY:%b}" in command(own_weeks, *options)
+    notes = [row["note"] for row in rows(tmp_path / "gap.csv") if row["kind"] == "all"]
+    assert notes == ["", "No document arrived.", ""]
+    said = command(own_weeks, *options, "--against", MONDAY + timedelta(7))
+    assert "Nothing can be compared with the week of" in said
 
 
 def test_the_example_in_the_docs_gets_the_truth_from_the_export(weeks, tmp_path, monkeypatch):
@@ -164,7 +182,7 @@ def test_the_example_in_the_docs_gets_the_truth_from_the_export(weeks, tmp_path,
 
     monkeypatch.chdir(tmp_path)
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reports.md").read_text(), re.S)
-    exec(example, found := {})
+    exec(example.replace("stolen-cards", "cards"), found := {})
     assert found["prevalence"] == pytest.approx(len(RELEVANT) / len(STREAM), rel=0.2)
     assert found["recall"] == pytest.approx(len(RELEVANT & sent) / len(RELEVANT), abs=0.1)
     assert list(found["share_by_channel"]) == pytest.approx([1 / len(CHANNELS)] * 3, abs=0.15)

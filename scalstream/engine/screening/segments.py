@@ -17,6 +17,8 @@ from scalstream.text.numbers import as_number
 from scalstream.text.word_list import WordList
 
 MISSING, BAD, OTHER, HIT, MISS = "missing", "bad", "other", "hit", "miss"
+_NO = frozenset({"", "false", "f", "no", "n", "off", "null", "none", "nan"})
+"""As tables and databases write it, where every value is a text."""
 _HEAVIEST = 1e15
 _LIGHTEST_CLASS = -20
 _HEAVY = 3
@@ -61,7 +63,7 @@ class ByRule:
         elif rule.values:
             hit = value.casefold() in _folded(rule.values)
         else:
-            hit = value.casefold() not in ("", "false", "no", "0")
+            hit = value.casefold() not in _NO and _number(value) != 0
         return HIT if hit else MISS
 
 

@@ -106,7 +106,7 @@ def period_routes(daemon: Daemon, guard: Guard) -> APIRouter:
         absent = made.withheld or "Those days hold only an earlier definition. The report has it."
         return PeriodsPanel(
             time_zone=made.time_zone,
-            findings=findings(watch, made.by) if watch else [absent],
+            findings=findings(watch, made) if watch else [absent],
             basis=basis(made),
             periods=watch.periods if watch else [],
             rows=[worded(period, made.by) for period in watch.periods] if watch else [],

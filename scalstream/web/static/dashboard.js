@@ -124,6 +124,7 @@ function drawDetail(selected, overview) {
   const { status, headline, figures, audits } = selected;
   const estimate = status.stream_estimate;
   for (const name of ["name", "query", "target"]) say(name, status[name]);
+  say("covers", status.covers ?? "");
   say("headline", headline);
   say("pause", status.phase === "paused" ? "Resume" : "Pause");
   fill("phase", status.phase, badge);
