@@ -85,12 +85,12 @@ def test_plain_text_on_standard_input(tmp_path):
 
 @pytest.mark.slow
 def test_a_wrong_path_stops_the_run_and_loses_nothing(tmp_path):
-    (tmp_path / "posts.jsonl").write_text('{"body": "stolen cards"}\n' * 1200)
+    (tmp_path / "posts.jsonl").write_text('{"said": "stolen cards"}\n' * 1200)
     write_config(tmp_path)
     refused = scalstream(tmp_path, "run")
     assert refused.returncode == 1
     assert "documents.text" in refused.stderr.splitlines()[-1]
-    write_config(tmp_path, 'documents.text = "body"')
+    write_config(tmp_path, 'documents.text = "said"')
     assert scalstream(tmp_path, "run").returncode == 0
     assert json.loads(scalstream(tmp_path, "status", "--json").stdout)["documents_seen"] == 1200
 
