@@ -197,6 +197,7 @@ def test_a_broken_line_takes_no_other_with_it(tmp_path):
         ('id,text\n1,"a\n2,b"\n3,c\n', "line 2: a quoted cell runs on to line 3"),
         ([{"text": '{"said": "a"}'}] * 2, "at 'text' are JSON"),
         ([{"text": "<p>a</p>"}] * 2, "see --html"),
+        ([{"text": ["a", "b"]}], "read as one text; see --each"),
     ],
 )
 def test_a_likely_misreading_is_pointed_out(tmp_path, content, doubt):

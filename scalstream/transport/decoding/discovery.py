@@ -67,6 +67,11 @@ class FileSample:
         rich = [path for path in outer if _names_a_text(path) and self.has_text([path])]
         return rich[0] if len(rich) == 1 and not likely else None
 
+    def is_one_list(self, path: str) -> bool:
+        """Whether it is a single document, with several strings there."""
+        found = find(self._bodies[0], path) if len(self._bodies) == 1 else None
+        return type(found) is list and sum(type(each) is str for each in found) > 1
+
     def texts(self, path: str) -> list[str]:
         return [text for body in self._bodies if (text := plain_text(find(body, path)))]
 

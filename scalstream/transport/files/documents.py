@@ -231,6 +231,8 @@ class DocumentFile:
                 found.append(f"{start} are JSON, and are read as they are; a path can go into them")
             elif not layout.html and 2 * len(list(filter(_END_TAG.search, texts))) > len(texts):
                 found.append(f"{start} have markup; see --html, or documents.html")
+            elif self.sample.is_one_list(path):
+                found.append(f"{self.source}: the list at {path!r} is read as one text; see --each")
         return found
 
     def warnings(self) -> list[str]:
