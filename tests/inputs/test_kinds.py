@@ -190,6 +190,11 @@ def test_a_broken_line_takes_no_other_with_it(tmp_path):
         assert in_run(save(tmp_path, "f", f"{broken[cut:]}\n{LINES}"), {})[-2:] == AB
 
 
+def test_json_saved_by_column_is_pointed_out(tmp_path):
+    with DocumentFile(save(tmp_path, "a", [{"id": [1, 2], "text": AB}])) as file:
+        assert "read as one text; see --each" in file.doubts()[0]
+
+
 @pytest.mark.parametrize(
     ("content", "doubt"),
     [
@@ -197,7 +202,6 @@ def test_a_broken_line_takes_no_other_with_it(tmp_path):
         ('id,text\n1,"a\n2,b"\n3,c\n', "line 2: a quoted cell runs on to line 3"),
         ([{"text": '{"said": "a"}'}] * 2, "at 'text' are JSON"),
         ([{"text": "<p>a</p>"}] * 2, "see --html"),
-        ([{"text": ["a", "b"]}], "read as one text; see --each"),
     ],
 )
 def test_a_likely_misreading_is_pointed_out(tmp_path, content, doubt):
