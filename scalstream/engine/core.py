@@ -90,7 +90,7 @@ class Engine:
         return self._parts.watches.history(name)
 
     def number_from(self, number: int) -> None:
-        """Skip the record numbers below this one, and so the message ids made from them."""
+        """Skip the record numbers below this one, and every message id that may have been used."""
         self._context.number_from(number)
 
     def ingest(self, arrivals: Sequence[Arrival], now: float, history: bool = False) -> None:

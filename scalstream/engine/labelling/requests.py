@@ -57,7 +57,7 @@ class LabelRequests:
         self, case: Case, purpose: Purpose, now: float, placing: ProbePlace | None = None
     ) -> Ticket:
         request = Request(
-            id=self._context.secret.name("request", case.number, len(case.requests)),
+            id=self._context.message_id("request", case.number, len(case.requests)),
             document_id=case.document_id,
             purpose=purpose,
             expires=self._expiry(now),

@@ -40,6 +40,7 @@ class Context:
         self.records, self.jobs = Records(saved, keep_state), Jobs()
         self._numbering = self.records.part("totals", _Numbering)[0]
         self._messages: list[Message] = []
+        self._start: tuple[int, ...] = ()
         self.keeps_state, self.periods = keep_state, PeriodLog()
 
     def number(self) -> int:
@@ -49,6 +50,11 @@ class Context:
 
     def number_from(self, number: int) -> None:
         self._numbering.numbers_used = max(self._numbering.numbers_used, number)
+        self._start = (self._numbering.numbers_used,)
+
+    def message_id(self, *parts: KeyPart) -> str:
+        """It differs after each `number_from`, since an old copy of the state repeats the parts."""
+        return self.secret.name(*parts, *self._start)
 
     def random(self, *parts: KeyPart) -> np.random.Generator:
         return np.random.default_rng(self.secret.seed(*parts))

@@ -9,7 +9,7 @@ from scalstream.engine.screening.segments import covers
 from scalstream.engine.state.context import Context, moment
 from scalstream.engine.watches.history import NameHistory
 from scalstream.refusals import no_such_watch
-from scalstream.sampling.keys import KeyPart, Secret
+from scalstream.sampling.keys import KeyPart
 from scalstream.text.document import Document
 
 
@@ -39,7 +39,7 @@ class RegisteredWatch:
 
     number: int
     definition: Definition
-    _secret: Secret
+    _context: Context
 
     @property
     def settings(self) -> Watch:
@@ -59,7 +59,7 @@ class RegisteredWatch:
     def heading(self, now: float, *identity: KeyPart) -> dict[str, Any]:
         """The fields that each of this watch's messages has."""
         return {
-            "id": self._secret.name(self.number, *identity),
+            "id": self._context.message_id(self.number, *identity),
             "time": moment(now),
             "watch": self.settings.name,
             "watch_revision": self.revision,
@@ -81,7 +81,7 @@ class WatchRegistry:
 
     def __init__(self, context: Context) -> None:
         self._context, self._stored = context, context.records.table("watch", Definition)
-        self.all = {n: RegisteredWatch(n, each, context.secret) for n, each in self._stored.items()}
+        self.all = {n: RegisteredWatch(n, each, context) for n, each in self._stored.items()}
         """By number, the retired ones too."""
         self.live = {w.settings.name: w for w in self.all.values() if not w.definition.retired}
 
@@ -144,7 +144,7 @@ class WatchRegistry:
         watch = _resumed(namesakes, settings)
         if watch is None:
             number, definition = self._context.number(), Definition(settings, revised)
-            watch = self.all[number] = RegisteredWatch(number, definition, self._context.secret)
+            watch = self.all[number] = RegisteredWatch(number, definition, self._context)
         elif watch.settings == settings and not watch.definition.retired:
             return watch
         else:
