@@ -17,7 +17,9 @@ def forget(
     """Erase documents from the state, with every copy of their text and its verdicts."""
     from scalstream.cli.client import DaemonClient
     from scalstream.config.loading import load_config
+    from scalstream.store.database import read_only
     from scalstream.store.reader import is_in_use, must_exist
+    from scalstream.store.replicas import is_replicated
     from scalstream.store.rows import Forgotten
 
     if not ids and not text:
@@ -42,3 +44,9 @@ def forget(
     else:
         typer.echo("The state holds no such document. It keeps only a sample of the stream.")
     typer.echo("Kafka's topics, output files, exports and backups are unchanged.")
+    with read_only(settings.state) as db:
+        if is_replicated(db):
+            typer.echo(
+                "Litestream keeps old bytes in its replica and beside the state file."
+                ' See "Erasure" in docs/failover.md.'
+            )

@@ -1,12 +1,15 @@
 """Copies of the state file, each whole and checked before it takes its name."""
 
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 from scalstream.store.database import (
     RESTORE,
     START_AFRESH,
     check_intact,
+    explained,
     format_of,
     hold_lock,
     read_only,
@@ -50,11 +53,21 @@ def restore(state: Path, backup: Path) -> Path | None:
         if aside.exists():
             raise ValueError(f"{aside} exists; try again in a second")
         mark_restored(partial)
+        _skip_action_numbers(partial)
         # The log goes with its own file: applied to another, it would destroy it.
         for old, new in zip((state, *side_files(state)), (aside, *side_files(aside)), strict=True):
             if old.exists():
                 old.rename(new)
     return aside if aside.exists() else None
+
+
+def _skip_action_numbers(path: Path) -> None:
+    """An open inbox may remember a lost action, and must not undo another under its number."""
+    with explained(path), closing(sqlite3.connect(path)) as db, db:
+        db.execute("DELETE FROM sqlite_sequence WHERE name = 'alert_actions'")
+        db.execute(
+            "INSERT INTO sqlite_sequence VALUES ('alert_actions', ?)", (time.time_ns() // 1000,)
+        )
 
 
 def _copy(source: Path, target: Path) -> None:

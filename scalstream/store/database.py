@@ -61,6 +61,8 @@ MIGRATIONS = (
     CHANGE_TABLES + PERIOD_TABLES + NOTIFICATION_TABLES + ALERT_TABLES,
 )
 FORMAT_VERSION = len(MIGRATIONS)
+WRITER_WAIT_SECONDS = 120
+"""For the write lock, which Litestream may hold while it copies the whole file."""
 
 RESTORE = "`scalstream restore` puts a backup in its place"
 START_AFRESH = "delete it to start afresh, or "
@@ -174,7 +176,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         version = format_of(reader, path)
         check_intact(reader, path)
     with explained(path):
-        connection = sqlite3.connect(path)
+        connection = sqlite3.connect(path, WRITER_WAIT_SECONDS, isolation_level="IMMEDIATE")
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA secure_delete = ON")  # text that leaves the window is zeroed

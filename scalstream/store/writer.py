@@ -24,8 +24,9 @@ from scalstream.messages import (
 from scalstream.store import changed_rows, cursors, dead_letters
 from scalstream.store.alerts import table as alert_table
 from scalstream.store.alerts.actions import withdraw
-from scalstream.store.database import explained, hold_lock, open_for_writing
+from scalstream.store.database import WRITER_WAIT_SECONDS, explained, hold_lock, open_for_writing
 from scalstream.store.periods import add_to_periods, prune_periods
+from scalstream.store.replicas import is_replicated
 from scalstream.store.rows import (
     Count,
     Cursor,
@@ -42,6 +43,7 @@ from scalstream.store.secret import fingerprint, secret_of
 
 MOST_STREAM_ESTIMATES = 10_000
 """For each watch. A short window on a fast stream would otherwise fill the disk."""
+_READER_WAIT_SECONDS = 5
 _CHUNK_ROWS = 2000
 _CHUNK_BYTES = 8 << 20
 
@@ -159,6 +161,9 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         with explained(self.path), self._db as db:
+            # A reader that turns writer cannot wait its turn, and Litestream also writes.
+            if not db.in_transaction:
+                db.execute("BEGIN IMMEDIATE")
             yield db
 
     def commit(self, changes: Changes, progress: DaemonChanges) -> None:
@@ -247,11 +252,23 @@ class Store:
             prune_periods(db, before)
 
     def wipe(self) -> None:
-        """Write the file anew, so that neither it nor its log holds any deleted bytes."""
+        """Write the file anew, so that neither it nor its log holds any deleted bytes.
+
+        Litestream never lets go of the log, which then keeps them as its replica does.
+        """
         with explained(self.path):
             self._db.execute("VACUUM")
-            if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            replicated = is_replicated(self._db)
+            self._wait_for_locks(0 if replicated else _READER_WAIT_SECONDS)
+            try:
+                is_held = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                self._wait_for_locks(WRITER_WAIT_SECONDS)
+            if is_held and not replicated:
                 raise OSError(f"another program is reading {self.path}")
+
+    def _wait_for_locks(self, seconds: int) -> None:
+        self._db.execute(f"PRAGMA busy_timeout = {seconds * 1000}")
 
     def _post(self, messages: Sequence[tuple[Message, bytes]]) -> None:
         rows = [(*_address(message), body) for message, body in messages]
