@@ -6,8 +6,11 @@ unexport PYTHONDONTWRITEBYTECODE
 # Programs from conda-forge, which micromamba installs.
 PROGRAMS := $(CURDIR)/.cache/programs
 PROVIDER := $(CURDIR)/.cache/provider
+# Built from its source, since the release in conda-forge, 0.5.10, damages replicas under load.
+LITESTREAM_VERSION := v0.5.18
+LITESTREAM := $(CURDIR)/.cache/litestream-$(LITESTREAM_VERSION)
 
-.PHONY: test-sign-in test-llama
+.PHONY: test-sign-in test-failover test-llama
 .PHONY: demo install test test-slow test-deploy test-topics soak soak-split bench held-out test-label-studio lint broker posts reference
 
 demo: $(INSTALLED) ## Run the engine on a synthetic stream
@@ -27,8 +30,14 @@ test-deploy: $(INSTALLED) ## Check deploy/ with its own tools, and a fresh insta
 test-sign-in: $(INSTALLED) $(PROGRAMS) $(PROVIDER)/bin/oidc-provider-mock ## Sign in through a real oauth2-proxy
 	PATH="$(PROGRAMS)/bin:$(PROVIDER)/bin:$$PATH" $(BIN)/pytest tests/sign_in/on_proxy.py $(ARGS)
 
+test-failover: $(INSTALLED) $(PROGRAMS) $(LITESTREAM)/litestream ## Lose the machine under load, with real Litestream
+	PATH="$(LITESTREAM):$(PROGRAMS)/bin:$$PATH" $(BIN)/pytest -s tests/replica/on_litestream.py $(ARGS)
+
 $(PROGRAMS):
-	micromamba create --yes --quiet --prefix $@ --channel conda-forge oauth2-proxy=7.15 litestream=0.5.10 rclone
+	micromamba create --yes --quiet --prefix $@ --channel conda-forge oauth2-proxy=7.15 rclone
+
+$(LITESTREAM)/litestream:
+	GOBIN="$(LITESTREAM)" CGO_ENABLED=0 go install github.com/benbjohnson/litestream/cmd/litestream@$(LITESTREAM_VERSION)
 
 test-llama: $(INSTALLED) .cache/llama ## Test the machine judge's client on llama.cpp, with a small model
 	$(BIN)/pip install --quiet --disable-pip-version-check gguf

@@ -16,6 +16,7 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
+import yaml
 
 from scripts.local_broker import free_port, free_ports
 from scripts.reference import ROOT
@@ -124,6 +125,25 @@ def test_systemd_accepts_the_unit(installed, tmp_path):
     assert (
         "scalstream" not in run("systemd-analyze", "verify", tmp_path / "scalstream.service").stderr
     )
+
+
+@needs("systemd-analyze")
+def test_systemd_accepts_the_unit_for_litestream(tmp_path):
+    unit = (DEPLOY / "litestream" / "scalstream-replica.service").read_text()
+    path = tmp_path / "scalstream-replica.service"
+    path.write_text(unit.replace("/opt/scalstream/bin/", f"{DEPLOY}/litestream/"))
+    assert "scalstream" not in run("systemd-analyze", "verify", path).stderr
+
+
+@needs("kubectl")
+def test_litestream_joins_the_pod_after_the_restore_and_shares_its_state():
+    built = yaml.safe_load_all(run("kubectl", "kustomize", DEPLOY / "litestream").stdout)
+    (pod,) = (each["spec"]["template"]["spec"] for each in built if each["kind"] == "StatefulSet")
+    assert [each["name"] for each in pod["initContainers"]] == ["restore-state", "litestream"]
+    (daemon,) = pod["containers"]
+    for container in pod["initContainers"]:
+        assert all(mount in daemon["volumeMounts"] for mount in container["volumeMounts"])
+        assert "state" in [mount["name"] for mount in container["volumeMounts"]]
 
 
 @needs("docker-compose")

@@ -1,5 +1,6 @@
 """What needs no tool but promtool. on_tools.py has the rest."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -97,3 +98,22 @@ def test_a_screener_mounts_its_secrets_and_has_no_token_but_the_viewers():
     labels = pod["metadata"]["labels"]
     assert labels == read_yaml("kubernetes-split/service.yaml")["spec"]["selector"]
     assert labels != read_yaml("kubernetes/service.yaml")["spec"]["selector"]
+
+
+@pytest.mark.parametrize(
+    ("release", "is_safe"),
+    [("v0.3.14", False), ("v0.5.9", False), ("0.5.10", False), ("v0.5.18", True), ("0.6.0", True)],
+)
+def test_the_recipe_refuses_an_old_litestream_even_with_a_state_file(tmp_path, release, is_safe):
+    program, state = tmp_path / "litestream", tmp_path / "state.db"
+    program.write_text(f"#!/bin/sh\necho {release}\n")
+    program.chmod(0o755)
+    state.touch()
+    environment = {
+        "PATH": f"{tmp_path}:{os.environ['PATH']}",
+        "SCALSTREAM_STATE": str(state),
+        "REPLICA_URL": (tmp_path / "replica").as_uri(),
+    }
+    done = subprocess.run(DEPLOY / "litestream/restore-state", env=environment, capture_output=True)
+    assert (done.returncode == 0) == is_safe
+    assert (b"Install 0.5.18 or later" in done.stderr) != is_safe
