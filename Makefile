@@ -10,7 +10,7 @@ PROVIDER := $(CURDIR)/.cache/provider
 LITESTREAM_VERSION := v0.5.18
 LITESTREAM := $(CURDIR)/.cache/litestream-$(LITESTREAM_VERSION)
 
-.PHONY: test-sign-in test-failover test-llama
+.PHONY: test-sign-in test-failover test-versions test-llama
 .PHONY: demo install test test-slow test-deploy test-topics soak soak-split bench held-out test-label-studio lint broker posts reference
 
 demo: $(INSTALLED) ## Run the engine on a synthetic stream
@@ -32,6 +32,17 @@ test-sign-in: $(INSTALLED) $(PROGRAMS) $(PROVIDER)/bin/oidc-provider-mock ## Sig
 
 test-failover: $(INSTALLED) $(PROGRAMS) $(LITESTREAM)/litestream ## Lose the machine under load, with real Litestream
 	PATH="$(LITESTREAM):$(PROGRAMS)/bin:$$PATH" $(BIN)/pytest -s tests/replica/on_litestream.py $(ARGS)
+
+# A few minutes' tests, chosen for the libraries that they use. ARGS=tests runs all.
+test-versions: ARGS = -m 'not slow and not kafka' \
+  tests/inputs/test_kinds.py tests/tables tests/topics/test_registry.py tests/sign_in \
+  tests/notifications/test_webhook.py tests/notifications/test_services.py \
+  tests/encoder/test_folders.py tests/encoder/test_hub.py tests/transport/test_managed_kafka.py \
+  tests/periods/test_dates.py tests/text/test_disguise.py tests/daemon/test_api.py tests/report \
+  tests/released tests/replica tests/cli/test_plan.py tests/learning/test_online.py
+test-versions: ## Test the oldest Python with the lowest versions allowed, and the newest with the highest
+	scripts/try_versions.sh 3.11 lowest-direct $(ARGS)
+	scripts/try_versions.sh 3.14 highest $(ARGS)
 
 $(PROGRAMS):
 	micromamba create --yes --quiet --prefix $@ --channel conda-forge oauth2-proxy=7.15 rclone
