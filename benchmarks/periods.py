@@ -46,8 +46,7 @@ def reported(
     """Each watch's weeks, and what each should have said."""
     card = Scorecard()
     with tempfile.TemporaryDirectory() as folder, closing(Store(Path(folder) / "s.db")) as store:
-        with store.transaction() as db:
-            db.execute("PRAGMA synchronous = OFF")
+        store._db.execute("PRAGMA synchronous = OFF")
 
         def keep(changes: Changes) -> None:
             saved = [record for record in changes.saved if record.kind in ("watch", "case")]

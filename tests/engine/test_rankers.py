@@ -125,7 +125,7 @@ def test_an_encoder_is_switched_on_for_a_live_state_and_encodes_each_text_once(e
     bodies = {kind: [] for kind, _ in rig.records}
     for (kind, _), record in rig.records.items():
         bodies[kind].append(json.loads(record.body))
-    assert all(row[-1] for row in bodies["document"])
+    assert all(row[-2] for row in bodies["document"])  # the embedding
     assert all(case["embedding"] for case in bodies["case"])
     assert {tally["ranker"][:14] for tally in bodies["tally"]} - {""} == {"words", "words, meaning"}
     assert {counting.texts[undisguised(each.text)] for each in STREAM[500:1000]} == {1}
