@@ -19,7 +19,6 @@ from scalstream.transport.kafka.sink import KafkaSink
 from scalstream.transport.kafka.source import KafkaSource
 from scalstream.transport.ports import UnavailableError
 from scripts.broker_security import AUDIENCE, signed_token
-from tests.split.site import wait_for
 from tests.transport.services import TokenEndpoint
 from tests.transport.test_kafka import cluster_at, take
 
@@ -148,21 +147,15 @@ def test_the_iam_signature_is_the_one_that_botocore_makes():
     [
         ("AWS_DEFAULT_REGION", "region in AWS_DEFAULT_REGION"),
         ("AWS_ACCESS_KEY_ID", "finds no AWS credentials"),
-        ("AWS_PROFILE", "does not offer that sasl_mechanism"),
+        ("AWS_PROFILE", "sasl_mechanism"),
     ],
 )
 def test_what_iam_lacks_is_named(broker, aws, unset, advice):
     aws.delenv(unset, raising=False)
     client = IAM | {"ssl_cafile": str(broker.folder / "ca.pem"), "bootstrap_timeout_ms": 1000}
     cluster = cluster_at(broker.addresses["SCRAM"], "x", client=client)
-
-    def complaint():
-        with pytest.raises((ValueError, UnavailableError)) as raised:
-            next(KafkaSource(cluster, "x.documents", "earliest").read(None))
-        return str(raised.value)
-
-    # The broker hangs up as it answers, so an attempt can miss the answer.
-    assert wait_for(lambda: advice in complaint())
+    with pytest.raises((ValueError, UnavailableError), match=advice):
+        next(KafkaSource(cluster, "x.documents", "earliest").read(None))
 
 
 @pytest.mark.kafka

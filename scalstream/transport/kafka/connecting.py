@@ -17,11 +17,14 @@ _HINTS = {
     "ECONNREFUSED": "is the broker running? See kafka.bootstrap_servers",
     "DNS": "check the name in kafka.bootstrap_servers",
 }
-# A broker that dislikes any of these just hangs up.
+# A broker that dislikes any of these hangs up, and kafka-python may lose the answer sent with that.
 _OTHERWISE = "if the broker is up, check its port, and in kafka.client the security_protocol"
 _WITH_SASL = " and the SASL mechanism, user and password"
-_WITH_TOKEN = ", and whether the broker takes the issuer, audience and scope of kafka.oauth's token"
-_WITH_IAM = ", and whether the AWS role may use kafka-cluster:Connect in this region"
+_WITH_TOKEN = (
+    " and sasl_mechanism, and whether the broker takes the issuer, audience and scope of"
+    " kafka.oauth's token"
+)
+_WITH_IAM = " and sasl_mechanism, and whether the AWS role may use kafka-cluster:Connect there"
 _WITH_TLS = " and the client's certificate"
 
 
