@@ -20,7 +20,7 @@ def daemon(tmp_path_factory):
     """Two watches have estimates, alerts and a finished audit."""
     names = {"cards": ["fullz"], AUDITED: []}
     watches = [{"name": name, "query": QUERY, "examples": own} for name, own in names.items()]
-    audit = {"every": "never", "on_drift": False, "subsample": 5, "documents": 100}
+    audit = {"every": "never", "on_drift": False, "subsample": 5, "documents": 200}
     with served(tmp_path_factory.mktemp("watches"), watches=watches, audit=audit) as daemon:
         daemon.verdict = lambda request: (
             "relevant" if "cards" in daemon.truth[request["document_id"]] else "not_relevant"
