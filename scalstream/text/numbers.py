@@ -1,5 +1,6 @@
 """Numbers as spreadsheets write them."""
 
+import math
 import re
 import unicodedata
 
@@ -22,3 +23,10 @@ def as_number(written: str | float) -> float:
     if text.count(",") == 1 and text.rfind(",") > text.rfind("."):
         return float(text.replace(".", "").replace(",", "."))
     return float(text.replace(",", "") if _GROUPED.fullmatch(text) else text)
+
+
+def number_or_nan(written: str) -> float:
+    try:
+        return as_number(written)
+    except ValueError:
+        return math.nan

@@ -1,12 +1,13 @@
 """The fields that segments, rules, the weight and `only` read. A wrong path raises no error."""
 
 from collections.abc import Sequence
+from math import isnan
 
 from scalstream.config.daemon import Config
 from scalstream.daemon.doctor.findings import Finding, Findings, warning
 from scalstream.engine.screening.segments import ByWeight, attribute_of, covers
 from scalstream.text.document import Document
-from scalstream.text.numbers import as_number
+from scalstream.text.numbers import number_or_nan
 
 
 def check_fields(config: Config, documents: Sequence[Document]) -> Findings:
@@ -28,9 +29,11 @@ def check_fields(config: Config, documents: Sequence[Document]) -> Findings:
     for watch in config.watches:
         for rule in watch.rules:
             setting = f"the rule {rule.name!r} of the watch {watch.name!r}"
-            if rule.field and not values(rule.field):
+            if not rule.field:
+                continue
+            if not (found := values(rule.field)):
                 yield _absent(rule.field, setting)
-            elif rule.at_least is not None and not any(map(_is_number, values(rule.field or ""))):
+            elif rule.at_least is not None and all(isnan(number_or_nan(each)) for each in found):
                 yield warning(f"No sampled record has a number at {rule.field!r}. See {setting}.")
         setting = f"`only` of the watch {watch.name!r}"
         if absent := [path for path in watch.only or () if not values(path)]:
@@ -41,11 +44,3 @@ def check_fields(config: Config, documents: Sequence[Document]) -> Findings:
 
 def _absent(path: str, setting: str) -> Finding:
     return warning(f"No sampled record has a value at {path!r}. See {setting}.")
-
-
-def _is_number(value: str) -> bool:
-    try:
-        as_number(value)
-    except ValueError:
-        return False
-    return True

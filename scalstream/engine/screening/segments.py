@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scalstream.config.engine import MOST_RULES, MOST_WATCHES, Rule, Settings, Watch
 from scalstream.estimation.cells import Integers, band_of
 from scalstream.text.document import Document
-from scalstream.text.numbers import as_number
+from scalstream.text.numbers import number_or_nan
 from scalstream.text.word_list import WordList
 
 MISSING, BAD, OTHER, HIT, MISS = "missing", "bad", "other", "hit", "miss"
@@ -59,11 +59,11 @@ class ByRule:
         elif (value := attribute_of(document, rule.field or "")) is None:
             return None
         elif rule.at_least is not None:
-            hit = _number(value) >= rule.at_least
+            hit = number_or_nan(value) >= rule.at_least
         elif rule.values:
             hit = value.casefold() in _folded(rule.values)
         else:
-            hit = value.casefold() not in _NO and _number(value) != 0
+            hit = value.casefold() not in _NO and number_or_nan(value) != 0
         return HIT if hit else MISS
 
 
@@ -80,13 +80,13 @@ class ByWeight:
     def value_of(self, document: Document) -> str | None:
         if not (value := attribute_of(document, self.path)):
             return None if value is None else MISSING
-        if not 0 <= (weight := _number(value)) <= _HEAVIEST:
+        if not 0 <= (weight := number_or_nan(value)) <= _HEAVIEST:
             return BAD
         return str(max(math.frexp(weight)[1], _LIGHTEST_CLASS) if weight else _LIGHTEST_CLASS)
 
     def weight_of(self, document: Document) -> float:
         """A missing or bad one is 0."""
-        weight = _number(attribute_of(document, self.path) or "")
+        weight = number_or_nan(attribute_of(document, self.path) or "")
         return weight if 0 <= weight <= _HEAVIEST else 0.0
 
 
@@ -200,10 +200,3 @@ class GroupedBatch:
 @lru_cache(maxsize=4096)
 def _folded(values: tuple[str, ...]) -> frozenset[str]:
     return frozenset(value.casefold() for value in values)
-
-
-def _number(value: str) -> float:
-    try:
-        return as_number(value)
-    except ValueError:
-        return math.nan
