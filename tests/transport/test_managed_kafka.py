@@ -8,12 +8,13 @@ from urllib.parse import urlencode
 
 import pytest
 from kafka.admin import ConfigResource
+from kafka.errors import UnsupportedSaslMechanismError
 from kafka.net.sasl import get_sasl_mechanism
 
 from scalstream.config.credentials import OAuth
 from scalstream.config.daemon import Kafka
 from scalstream.store.rows import Outgoing
-from scalstream.transport.kafka import creation, oauth
+from scalstream.transport.kafka import connecting, creation, oauth
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.sink import KafkaSink
 from scalstream.transport.kafka.source import KafkaSource
@@ -183,3 +184,9 @@ def test_a_refusal_to_create_a_topic_quotes_the_broker(broker, prefix):
     source = KafkaSource(cluster_at(broker.address, prefix), f"{prefix}.documents", "earliest")
     with pytest.raises(ValueError, match=f'broker answers .*".*collides with .*{prefix}_alerts'):
         next(source.read(None))
+
+
+def test_a_brokers_refusal_of_the_mechanism_is_put_in_words():
+    """A real broker hangs up as it sends this answer, and the client often loses it."""
+    hint = connecting._with_hint(UnsupportedSaslMechanismError(), IAM)
+    assert "does not offer that sasl_mechanism" in hint
