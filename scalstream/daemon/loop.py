@@ -189,7 +189,7 @@ class Loop:
             self._readers[input].stop()
             self._note(input, str(refusal))
             return
-        self._note(input, None)
+        self._note(input, batch.problem)
         self._lag[input] = batch.lag
         if input == "documents":
             self._watermark = batch.watermark

@@ -1,10 +1,14 @@
 """What the daemon asks of a transport. Each source and each sink is used by one thread."""
 
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from scalstream.store.rows import Cursor, Outgoing
+from scalstream.text.document import from_columns
 
 MOST_RECORD_BYTES = 16 << 20
 
@@ -28,17 +32,74 @@ class Received(NamedTuple):
     """A dead letter's reason and detail, if the source knows that the value cannot be read."""
 
 
+_COLUMN_TYPES = (object, np.int64, np.float64, np.int64, np.int64, object, object, object)
+
+
+@dataclass(frozen=True, eq=False)
+class Columns(Sequence[Received]):
+    """Records as one array for each field of `Received`, which is made only on demand.
+
+    A number as index gives a `Received`. A slice, a mask or an array of places gives `Columns`.
+    """
+
+    values: NDArray[np.object_]
+    sizes: NDArray[np.int64]
+    times: NDArray[np.float64]
+    offsets: NDArray[np.int64]
+    partitions: NDArray[np.int64]
+    keys: NDArray[np.object_]
+    topics: NDArray[np.object_]
+    problems: NDArray[np.object_]
+    """`problems.nonzero()` finds the records that have one."""
+
+    @classmethod
+    def of(cls, records: Sequence[Received]) -> Self:
+        if isinstance(records, cls):
+            return records
+        columns = zip(*records, strict=True) if records else [()] * len(_COLUMN_TYPES)
+        return cls(*map(np.fromiter, columns, _COLUMN_TYPES))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) < 2:
+            return parts[0] if parts else cls.of([])
+        return cls(*map(np.concatenate, zip(*(part._arrays() for part in parts), strict=True)))
+
+    def by_time(self) -> "Columns":
+        return self[self.times.argsort(kind="stable")]  # type: ignore[no-any-return]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int | np.integer):
+            return Received._make(array.item(index) for array in self._arrays())
+        return Columns(*(array[index] for array in self._arrays()))
+
+    def __iter__(self) -> Iterator[Received]:
+        return iter(from_columns(Received, *(array.tolist() for array in self._arrays())))
+
+    def _arrays(self) -> list[Any]:
+        return [getattr(self, name) for name in _COLUMN_NAMES]
+
+
+_COLUMN_NAMES = [field.name for field in fields(Columns)]
+
+
 @dataclass(frozen=True)
 class Batch:
     """Some records, or none, and where their source stands after them."""
 
     records: Sequence[Received]
+    """In order of time. `Columns.of(records)` costs nothing if the source gave `Columns`."""
     cursor: Cursor
     watermark: float | None
     """The arrival time that the slowest partition which is not idle has reached."""
     lag: int | None = None
     skipped: int = 0
     """Offsets before these records that were deleted unread."""
+    problem: str | None = None
+    """Why a part of the source cannot be read just now, while the rest can."""
 
 
 class Source(Protocol):
