@@ -1,6 +1,6 @@
 """Writes a small state file of the present format, for later releases' tests to open.
 
-    python -m scripts.sample_state tests/store/format-2.db
+    python -m scripts.sample_state tests/store/format-3.db
 
 Its stream is synthetic. It has labels, an estimate, an audit under way and a dead letter.
 """

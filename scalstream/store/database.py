@@ -11,6 +11,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
 from scalstream.store.alerts.schema import ALERT_TABLES, add_functions
+from scalstream.store.archive_schema import ARCHIVE_TABLES
 from scalstream.store.changed_rows import CHANGE_TABLES
 from scalstream.store.notifications import NOTIFICATION_TABLES
 from scalstream.store.period_schema import PERIOD_TABLES
@@ -59,6 +60,7 @@ MIGRATIONS = (
     """,
     # From here on, records may also hold embeddings, signals, priorities and campaigns.
     CHANGE_TABLES + PERIOD_TABLES + NOTIFICATION_TABLES + ALERT_TABLES,
+    ARCHIVE_TABLES,
 )
 FORMAT_VERSION = len(MIGRATIONS)
 WRITER_WAIT_SECONDS = 120

@@ -14,6 +14,7 @@ from tests.faults.commands import command, running
 HELD = {
     1: {"documents": 400, "labels": 56, "relevant": 26},
     2: {"documents": 400, "labels": 58, "relevant": 27},
+    3: {"documents": 400, "labels": 62, "relevant": 25},
 }
 SETTINGS = 'files.follow = true\nbudget.request_expiry = "36500d"\naudit.subsample = 5'
 
