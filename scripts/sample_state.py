@@ -2,7 +2,8 @@
 
     python -m scripts.sample_state tests/store/format-3.db
 
-Its stream is synthetic. It has labels, an estimate, an audit under way and a dead letter.
+Its stream is synthetic. It has labels, an estimate, an audit under way, a dead letter, and a
+removed watch whose cases are archived.
 """
 
 import sys
@@ -21,7 +22,7 @@ from tests.daemon.synthetic import QUERIES, documents, lines
 
 DOCUMENTS = 400
 SETTINGS = {
-    "watches": [{"name": "cards", "query": QUERIES["cards"]}],
+    "watches": [{"name": name, "query": query} for name, query in QUERIES.items()],
     "window": 2000,
     "budget": {"label_share": 0.2, "second_opinions": False},
     "audit": {"every": "never", "subsample": 5},
@@ -31,7 +32,7 @@ SETTINGS = {
 
 def write_sample(path: Path) -> None:
     made, now = documents(DOCUMENTS), time.time()
-    relevant = {each.id for each in made if "cards" in each.topics}
+    topics = {each.id: each.topics for each in made}
     values = [*lines(made).encode().splitlines(), b"not JSON"]
     records = [Received(value, len(value), now, offset) for offset, value in enumerate(values)]
     cursor = Cursor(source="sample.jsonl", offsets={0: len(records)})
@@ -41,10 +42,12 @@ def write_sample(path: Path) -> None:
             RecordIntake(stored).add("documents", Batch(records, cursor, now), now)
             stored.progress.cursors["documents"] = cursor
             settle(stored, now)
-            for request in stored.engine.lease("simulated", 100, now):
-                verdict = "relevant" if request.document_id in relevant else "not_relevant"
+            for request in stored.engine.lease("simulated", 200, now):
+                relevant = request.watch in topics[request.document_id]
+                verdict = "relevant" if relevant else "not_relevant"
                 label = Label(request_id=request.id, verdict=verdict, reviewer="simulated")
                 stored.engine.label(label, now)
+            stored.engine.set_watches(config.watches[:1], now)
             stored.engine.publish_estimates(now)
             stored.engine.request_audit("cards", now)
             settle(stored, now)

@@ -37,7 +37,9 @@ class StoredEngine:
             self.notifications = NotificationOutbox(config.notifications.destinations, db)
         settings = config.settings.model_copy(update={"watches": tuple(self.watchlist.watches)})
         try:
-            self.engine = Engine(settings, self.secret, store.records(), encoder=self.encoder)
+            self.engine = Engine(
+                settings, self.secret, store.records(), encoder=self.encoder, archive=store.archive
+            )
         except (ValidationError, KeyError):
             raise damaged(store.path, "a record is unreadable or missing") from None
         # The file may be an old copy. Ids are made from these numbers, and one that was used

@@ -17,12 +17,13 @@ from scalstream.daemon.stored_engine import StoredEngine
 from scalstream.daemon.threads.events import WorkQueue, call
 from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.engine.inspection import Inspection
-from scalstream.engine.labelling.amendments import JudgedCase, JudgedText
+from scalstream.engine.labelling.amendments import JudgedCase
 from scalstream.engine.watches.history import NameHistory
 from scalstream.learning.explanation import Explainer
 from scalstream.messages import Label, LabelRequest, Tab, Verdict
 from scalstream.sampling.reservoir import SampledDocument
 from scalstream.store.alerts.rows import ActionResult, InboxAction
+from scalstream.store.labels import archived_verdicts, mentions
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
 from scalstream.text.document import Document
 from scalstream.web.ports import DefinitionChoice, WatchChange, WatchSettings, check_encodable
@@ -74,8 +75,18 @@ class View:
     def sampled_documents(self) -> tuple[list[SampledDocument], int]:
         return self._call(lambda _: self._stored.engine.sampled_documents())
 
-    def judged_texts(self, watch: str) -> list[JudgedText]:
-        return self._call(lambda _: self._stored.engine.judged_texts(watch))
+    def judged_numbers(self, watch: str, relevant: bool | None, sought: str) -> set[int]:
+        engine, labels = self._stored.engine, (True, False) if relevant is None else (relevant,)
+        own, held = self._call(lambda _: (engine.watch_number(watch), engine.judged_texts(watch)))
+        found = {
+            each.number
+            for each in held
+            if each.relevant in labels and mentions(each.document_id, each.text, sought)
+        }
+        return found.union(*(archived_verdicts(self.state, own, each, sought) for each in labels))
+
+    def labels_of(self, watch: str, fingerprints: list[int]) -> dict[int, bool]:
+        return self._call(lambda _: self._stored.engine.labels_of(watch, fingerprints))
 
     def judged_cases(self, watch: str, numbers: list[int]) -> list[JudgedCase]:
         return self._call(lambda _: self._stored.engine.judged_cases(watch, numbers))

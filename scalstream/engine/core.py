@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.config.engine import Settings, Watch
-from scalstream.engine import erasure, inspection, intake
+from scalstream.engine import archiving, erasure, inspection, intake
 from scalstream.engine.budget.machine import Tokens
 from scalstream.engine.labelling import amendments
 from scalstream.engine.labelling.imports import which_are_new
@@ -22,6 +22,7 @@ from scalstream.engine.screening.policy import Policy
 from scalstream.engine.screening.screen import screen
 from scalstream.engine.split.coordinator import count_sent, policy_for_screeners
 from scalstream.engine.split.exchange import ScreenedBatch, ScreenerPolicy
+from scalstream.engine.state.archive import Archive
 from scalstream.engine.state.context import DAY, Context
 from scalstream.engine.state.jobs import Job
 from scalstream.engine.state.records import Changes, Record
@@ -45,6 +46,7 @@ class Engine:
 
     A host feeds it, calls `tick`, runs its jobs, and stores and sends what `drain` returns.
     `saved` is the latest record of each kind and key from earlier drains, in any order.
+    With an `archive`, old cases leave memory, and each drain must be stored before the next call.
     What it cannot do it refuses with RefusedError, and is then unchanged.
     """
 
@@ -56,8 +58,9 @@ class Engine:
         *,
         keep_state: bool = True,
         encoder: Encoder | None = None,
+        archive: Archive | None = None,
     ) -> None:
-        self._context = Context(settings, secret, saved, keep_state, encoder)
+        self._context = Context(settings, secret, saved, keep_state, encoder, archive)
         self._parts = Parts(self._context)
         self._arrived_at = self._now = -math.inf
         self._filling = False
@@ -69,6 +72,8 @@ class Engine:
         checked = Settings(watches=tuple(watches), segments=self._context.settings.segments)
         changes = parts.watches.set(checked.watches, now)
         self._context.periods.marks += marks_between(before, {w.name: w for w in watches}, now)
+        for watch in parts.watches.live.values():
+            parts.cases[watch.number].fetch_for_training()
         for watch in changes.reseeded:
             parts.trainer.reseed(watch)
             parts.cold_start.restart(watch)
@@ -230,8 +235,16 @@ class Engine:
         """The reservoir, and the number of documents in the window."""
         return list(self._parts.sample), self._parts.sample.window.documents
 
+    def watch_number(self, watch: str) -> int:
+        """By which the archive knows it."""
+        return self._parts.watches.named(watch).number
+
     def judged_texts(self, watch: str) -> list[amendments.JudgedText]:
-        return amendments.judged_texts(self._parts.cases[self._parts.watches.named(watch).number])
+        """Less the archived ones."""
+        return amendments.judged_texts(self._parts.cases[self.watch_number(watch)])
+
+    def labels_of(self, watch: str, fingerprints: list[int]) -> dict[int, bool]:
+        return amendments.labels_of(self._parts.cases[self.watch_number(watch)], fingerprints)
 
     def judged_cases(self, watch: str, numbers: list[int]) -> list[amendments.JudgedCase]:
         cases = self._parts.cases[self._parts.watches.named(watch).number]
@@ -301,6 +314,7 @@ class Engine:
         if self._now > -math.inf:
             self._parts.requests.publish(self._now)
         pair_answers(self._context.periods, self._parts.questions, self._parts.cases)
+        archiving.archive_cases(self._parts)
         return self._context.drain(whole)
 
     def status(self, now: float) -> Status:
@@ -310,13 +324,21 @@ class Engine:
         """The fingerprints of the texts that are kept under these document ids or cases."""
         return erasure.texts_named(self._parts, ids, cases)
 
-    def erase(self, fingerprints: Collection[int]) -> erasure.Erased:
-        """Erase every copy of these texts, with their verdicts."""
-        return self._after_erasure(erasure.erase_texts(self._parts, fingerprints))
+    def erase(self, fingerprints: Collection[int], texts: Sequence[str] = ()) -> erasure.Erased:
+        """Erase every copy of these texts, with their verdicts. Give the `texts` that you have."""
+        erased = erasure.erase_texts(self._parts, fingerprints, texts)
+        if erased.cases or erased.sampled:
+            self._rebuild()
+            for run in self._parts.audits.running.values():
+                self._parts.audits.drop_lost_verdicts(run)
+        return erased
 
     def erase_older(self, before: float) -> erasure.Erased:
-        """Erase the labelled texts that are older than this, and that nothing needs."""
-        return self._after_erasure(erasure.erase_old_cases(self._parts, before))
+        """Erase some labelled texts that are older than this, and that nothing needs.
+
+        Drain and call it again, until it erases no case.
+        """
+        return erasure.erase_old_cases(self._parts, before)
 
     def turn_back(self, now: float, seconds: float) -> None:
         """After the clock went back by so much, date what lies in its future to the present.
@@ -406,11 +428,6 @@ class Engine:
         cases.drop_sightings(cases.sighted.values(), slices)
         if unanswered := self._parts.questions.drop_slices(watch.number, slices):
             self._parts.track_record.note_missing(watch.number, unanswered)
-
-    def _after_erasure(self, erased: erasure.Erased) -> erasure.Erased:
-        if erased.cases or erased.sampled:
-            self._rebuild()
-        return erased
 
     def _rebuild(self) -> None:
         """Drop the indexes, models and jobs, which may hold what the records no longer do."""

@@ -1,13 +1,16 @@
 """Replaces texts in the engine's records with blanks. Tallies and audits still refer to those."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from scalstream.engine.labelling.cases import Case
 from scalstream.engine.parts import Parts
+from scalstream.engine.state.archive import IdKind
 from scalstream.text.document import Document
 
 _BLANK = "(This document was erased; skip it."
+_EXPIRED_AT_ONCE = 2000
 
 
 class Erased(NamedTuple):
@@ -26,6 +29,11 @@ def texts_named(parts: Parts, ids: Collection[str], case_numbers: Collection[int
     """The fingerprints of the texts that are kept under these document ids, or in these cases."""
     found = {s.fingerprint for s in parts.sample.by_number.values() if s.document.id in ids}
     found |= {each.fingerprint for each in parts.questions if each.document.id in ids}
+    for own in parts.cases.values():
+        kinds = IdKind.ASKED_DOCUMENT, IdKind.LATEST_DOCUMENT
+        by_id = (own.archive.with_id(kind, name) for kind in kinds for name in ids)
+        archived = chain(by_id, map(own.archive.numbered, case_numbers))
+        found |= {case.fingerprint for cases in archived for case in cases}
     for case in _all_cases(parts):
         named = [case.document_id, *(request.document_id for request in case.requests)]
         if case.number in case_numbers or any(name in ids for name in named):
@@ -33,51 +41,84 @@ def texts_named(parts: Parts, ids: Collection[str], case_numbers: Collection[int
     return found
 
 
+def blank(number: int) -> Document:
+    """What stands in for an erased one. The number tells it from the others."""
+    return Document("erased", f"{_BLANK} {number:016x})")
+
+
 def is_blank(document: Document) -> bool:
     """Whether it stands in for an erased one."""
     return document.id == "erased" and document.text.startswith(_BLANK)
 
 
-def erase_texts(parts: Parts, fingerprints: Collection[int]) -> Erased:
-    cases = [case for case in _all_cases(parts) if case.fingerprint in fingerprints]
-    return _erase(parts, fingerprints, cases)
+def erase_texts(parts: Parts, fingerprints: Collection[int], texts: Sequence[str]) -> Erased:
+    """`texts` are those of the fingerprints, as far as the caller has them."""
+    cases = [c for own in parts.cases.values() for c in map(own.find, fingerprints) if c]
+    if fingerprints:
+        sampled = (each for text in fingerprints for each in parts.sample.reservoir.copies_of(text))
+        at_hand = {*texts, *(c.text for c in cases), *(each.document.text for each in sampled)}
+        parts.campaigns.erase(fingerprints, list(at_hand))
+    blanks = _blanks_for(parts, fingerprints)
+    return _erase_cases(parts, cases, blanks)._replace(sampled=parts.sample.erase(blanks))
 
 
 def erase_old_cases(parts: Parts, before: float) -> Erased:
-    """Those last asked or judged before this time, unless the window or an audit needs them."""
-    sampled = {each.fingerprint for each in parts.sample.by_number.values()}
-    cases = [
-        case
-        for case in _all_cases(parts)
-        if (case.requests or case.opinions)
-        and not (case.sightings or case.pending or case.fingerprint in sampled)
-        and max([r.made for r in case.requests] + [o.judged for o in case.opinions]) < before
-    ]
-    return _erase(parts, {case.fingerprint for case in cases}, cases)
+    """Some of those last asked or judged before this time, if there are any.
+
+    None of them is in the window or in an audit, so only the models have anything to unlearn.
+    """
+    old = list(islice(_old_cases(parts, before), _EXPIRED_AT_ONCE))
+    cases = list(filter(None, (parts.cases[watch].numbered(number) for watch, number in old)))
+    for number in {case.watch for case in cases}:
+        if not (watch := parts.watches.all[number]).definition.retired:
+            parts.trainer.unlearn(watch)
+    return _erase_cases(parts, cases, _blanks_for(parts, {case.fingerprint for case in cases}))
 
 
-def _erase(parts: Parts, fingerprints: Collection[int], cases: list[Case]) -> Erased:
-    context, blanks = parts.context, {}
-    for fingerprint in fingerprints:
-        # It is made from a fresh number, and so tells nothing of the text.
-        new = context.secret.seed("erased", context.number()) >> 1
-        blanks[fingerprint] = (
-            new,
-            Document("erased", f"{_BLANK} {new:016x})"),
-        )
-    questions = parts.questions.erase(fingerprints)
+def _old_cases(parts: Parts, before: float) -> Iterator[tuple[int, int]]:
+    """The watch and the number of each."""
+    audited = {s.fingerprint for run in parts.audits.running.values() for s in run.documents}
+
+    def is_sampled(text: int) -> bool:
+        return text in audited or bool(parts.sample.reservoir.copies_of(text))
+
+    archive = parts.context.archive
+    for watch, number, text in archive.last_used_before(before) if archive else ():
+        if not is_sampled(text) and number not in parts.cases[watch].by_number:
+            yield watch, number
+    for case in _all_cases(parts):
+        is_old = not case.is_empty and case.is_idle and case.last_used < before
+        if is_old and not is_sampled(case.fingerprint):
+            yield case.watch, case.number
+
+
+def _blanks_for(parts: Parts, fingerprints: Collection[int]) -> dict[int, tuple[int, Document]]:
+    """By the old fingerprint, a new one and its document. Neither tells anything of the text."""
+    context = parts.context
+    new = {old: context.secret.seed("erased", context.number()) >> 1 for old in fingerprints}
+    return {old: (number, blank(number)) for old, number in new.items()}
+
+
+def _erase_cases(
+    parts: Parts, cases: list[Case], blanks: dict[int, tuple[int, Document]]
+) -> Erased:
+    questions = parts.questions.erase(blanks)
     for question in questions:
         parts.track_record.note_missing(question.watch)
     erased = Erased(
-        blanks={fingerprint: blank for fingerprint, (_, blank) in blanks.items()},
+        blanks={fingerprint: document for fingerprint, (_, document) in blanks.items()},
         requests={request.id: case.fingerprint for case in cases for request in case.requests}
         | {question.id: question.fingerprint for question in questions},
         cases={case.number for case in cases},
         labels=sum(len(case.opinions) for case in cases),
-        sampled=parts.sample.erase(blanks),
+        sampled=0,
     )
     for case in cases:
-        parts.cases[case.watch].erase(case, *blanks[case.fingerprint])
+        watch = parts.watches.all[case.watch]
+        parts.watch_campaigns.change_verdict(watch, case.campaign, case.training_label, None)
+    for number in {case.watch for case in cases}:
+        parts.cases[number].erase([case for case in cases if case.watch == number], blanks)
+        parts.stats.note_change(number)
     parts.probes.cancel(parts.requests.queue.recipients, erased.cases)
     return erased
 

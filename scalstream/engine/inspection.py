@@ -63,5 +63,5 @@ def kept_document(parts: Parts, watch: RegisteredWatch, id: str, text: str) -> D
     if (sampled := parts.sample.named(id)) and sampled.document.text == text:
         return sampled.document
     (fingerprint,) = fingerprints_of([text], parts.context.secret.fingerprint_key).tolist()
-    case = parts.cases[watch.number].by_fingerprint.get(fingerprint)
+    case = parts.cases[watch.number].peek(fingerprint)
     return case.document if case and (case.document_id, case.text) == (id, text) else None

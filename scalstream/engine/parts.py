@@ -46,7 +46,7 @@ class Parts:
         self.watch_campaigns = WatchCampaigns(context)
         events = self.events = WatchEvents(context)
         budget = self.budget = LabelBudget(context, watches, sample.window, rate)
-        cases = self.cases = AllCases(context)
+        cases = self.cases = AllCases(context, watches.all)
         stats = self.stats = ReviewerStats(context, cases)
         probes = self.probes = ProbeSchedule(context, watches, cases, stats)
         requests = self.requests = LabelRequests(context, watches, budget, cases, probes)

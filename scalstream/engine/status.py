@@ -95,7 +95,7 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
         labels_received=parts.stats.received(number),
         labels_pending=cases.pending,
         labels_expired=parts.requests.expired(watch),
-        relevant_found=len(cases.labelled[True]),
+        relevant_found=cases.count(True),
         agreement=reliability.agreement,
         context_effect=reliability.context_effect,
         machine=parts.machine and machine_status(parts.questions, parts.track_record, number),
@@ -121,7 +121,7 @@ def _target_in_words(watch: Watch) -> str:
 
 
 def _progress_notes(parts: Parts, watch: RegisteredWatch) -> Iterator[str]:
-    found, dismissed = map(len, parts.cases[watch.number].labelled.values())
+    found, dismissed = map(parts.cases[watch.number].count, (True, False))
     outlook, cap = parts.thresholds.outlook(watch), watch.settings.max_alerts_per_day
     if not found and dismissed >= _MANY_DISMISSED:
         yield (

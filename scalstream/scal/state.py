@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Collection
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -84,6 +85,15 @@ class AuditState(BaseModel):
             for past in self.history
             for position, answer in zip(past.asked, past.answers, strict=False)
         }
+
+    def without_answers(self, positions: Collection[int]) -> Self:
+        """As if nobody had answered for these documents."""
+        history = []
+        for past in self.history:
+            given = zip(past.asked, past.answers, strict=False)
+            answers = [Answer(None) if at in positions else answer for at, answer in given]
+            history.append(past.model_copy(update={"answers": answers}))
+        return self.model_copy(update={"history": history})
 
     def batches(self, texts: int) -> NDArray[np.uint8]:
         """For each distinct text, the round that took it out of U, from 1; 0 if it is still in."""

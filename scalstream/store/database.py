@@ -1,10 +1,11 @@
 """The state file's format, and how it is opened."""
 
+import glob
 import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -65,6 +66,9 @@ MIGRATIONS = (
 FORMAT_VERSION = len(MIGRATIONS)
 WRITER_WAIT_SECONDS = 120
 """For the write lock, which Litestream may hold while it copies the whole file."""
+_CHECKED_WHOLE_BYTES = 16 << 20
+_HISTORY_TABLES = ("archived_", "label_origins", "period_", "alert")
+"""How their names begin. Checking these in a large file would slow each start more and more."""
 
 RESTORE = "`scalstream restore` puts a backup in its place"
 START_AFRESH = "delete it to start afresh, or "
@@ -136,16 +140,34 @@ def format_of(connection: sqlite3.Connection, path: Path) -> int:
     return int(version)
 
 
-def check_intact(connection: sqlite3.Connection, path: Path) -> None:
-    """Reads the whole file."""
-    if connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+def check_intact(connection: sqlite3.Connection, path: Path, table: str | None = None) -> None:
+    """Reads the whole file, or one table with its indexes."""
+    scope = 1 if table is None else _quoted(table)
+    if connection.execute(f"PRAGMA integrity_check({scope})").fetchone() != ("ok",):
         raise damaged(path, "it fails SQLite's integrity check")
+
+
+def _check_before_a_start(connection: sqlite3.Connection, path: Path) -> None:
+    if format_of(connection, path) < FORMAT_VERSION or path.stat().st_size <= _CHECKED_WHOLE_BYTES:
+        check_intact(connection, path)
+        return
+    tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage")
+    for (name,) in tables.fetchall():
+        if not name.startswith(_HISTORY_TABLES):
+            check_intact(connection, path, name)
+
+
+def _quoted(text: str) -> str:
+    """For a pragma, which takes no parameters."""
+    return "'" + text.replace("'", "''") + "'"
 
 
 @contextmanager
 def read_only(path: Path) -> Iterator[sqlite3.Connection]:
     uri = f"{path.absolute().as_uri()}?mode=ro"
     with explained(path), closing(sqlite3.connect(uri, uri=True)) as connection:
+        # By default a large sort goes to the system's temporary folder, texts and all.
+        connection.execute("PRAGMA temp_store = MEMORY")
         yield connection
 
 
@@ -172,19 +194,39 @@ def written_aside(path: Path) -> Iterator[Path]:
 
 def open_for_writing(path: Path) -> sqlite3.Connection:
     """Create or upgrade the file. The caller holds `writer_lock`."""
+    _remove_partial_copies(path.resolve())
     if not path.exists():
         _create(path.resolve())
     with read_only(path) as reader:
         version = format_of(reader, path)
-        check_intact(reader, path)
+        _check_before_a_start(reader, path)
     with explained(path):
         connection = sqlite3.connect(path, WRITER_WAIT_SECONDS, isolation_level="IMMEDIATE")
+        _keep_temporary_files_beside(connection, path.resolve())
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA secure_delete = ON")  # text that leaves the window is zeroed
         connection.execute("PRAGMA journal_size_limit = 67108864")
         _migrate(connection, version)
     return connection
+
+
+def _keep_temporary_files_beside(connection: sqlite3.Connection, path: Path) -> None:
+    """VACUUM's copy and statement journals hold texts, and can be too large for memory.
+
+    The folder is the whole process's, but only the writer uses it. SQLite unlinks each such file
+    as it opens it, so a kill leaves none behind.
+    """
+    connection.execute("PRAGMA temp_store = MEMORY")
+    with suppress(UnicodeEncodeError):  # SQL cannot name a folder whose name is not UTF-8
+        connection.execute(f"PRAGMA temp_store_directory = {_quoted(str(path.parent))}")
+        connection.execute("PRAGMA temp_store = FILE")
+
+
+def _remove_partial_copies(path: Path) -> None:
+    """A killed `restore` leaves one, whose texts `forget` would not reach."""
+    for copy in path.parent.glob(f"{glob.escape(path.name)}.{'[!.]' * 8}.partial*"):
+        copy.unlink(missing_ok=True)
 
 
 def _create(path: Path) -> None:

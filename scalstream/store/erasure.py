@@ -1,5 +1,6 @@
 """Erases text from the tables that are not the engine's: messages, origins and dead letters."""
 
+import base64
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
@@ -58,13 +59,25 @@ def erase_dead_letters(db: sqlite3.Connection, is_meant: Callable[[Rejected], bo
         if is_meant(row)
     }
     dead_letters.settle(db, dict.fromkeys(origins))
-    erased = set(origins.values())
+    erased, unkept = set(origins.values()), 0
     for number, body in db.execute("SELECT number, body FROM outbox WHERE output = 'dead_letters'"):
         letter = DeadLetter.model_validate_json(body)
-        if (letter.origin.source, letter.origin.partition, letter.origin.offset) in erased:
+        origin = letter.origin.source, letter.origin.partition, letter.origin.offset
+        # Not every unsent one is kept: it may be too large, pushed out, or used since.
+        if letter.value_base64 and (origin in erased or is_meant(_as_rejected(letter))):
+            unkept += origin not in erased
             blank = letter.model_copy(update={"value_base64": "", "truncated": True})
             db.execute("UPDATE outbox SET body = ? WHERE number = ?", (to_json(blank), number))
-    return len(origins)
+    return len(origins) + unkept
+
+
+def _as_rejected(letter: DeadLetter) -> Rejected:
+    origin, time = letter.origin, letter.time.timestamp()
+    return Rejected(
+        "documents" if letter.kind == "document" else "labels", letter.reason, letter.detail, time,
+        origin.source, 0, origin.partition, origin.offset, time, False, None,
+        base64.b64decode(letter.value_base64 or ""),
+    )  # fmt: skip
 
 
 def _unsent(db: sqlite3.Connection) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
+from scalstream.engine.erasure import blank
 from scalstream.engine.state.period_log import (
     CaseOutcome,
     CountedHour,
@@ -17,6 +18,7 @@ from scalstream.engine.state.period_log import (
     TimedSighting,
     WatchMark,
 )
+from scalstream.store.archive import every_case
 from scalstream.store.period_segments import add_segments, prune_segments
 from scalstream.text.document import Document
 
@@ -147,8 +149,10 @@ def documents_between(db: sqlite3.Connection, watch: int, start: float, end: flo
 
 def sampled_document(db: sqlite3.Connection, case: int) -> Document:
     """From the engine's record. That alone has the text, so that erasing it there is enough."""
-    query = "SELECT body FROM records WHERE kind = 'case' AND key = ?"
-    body = from_json(db.execute(query, [case]).fetchone()[0])
+    row = db.execute(f"SELECT body FROM ({every_case(db)}) WHERE number = ?", [case]).fetchone()
+    if row is None:  # an erased case is not archived
+        return blank(case)
+    body = from_json(row[0])
     fields, attributes = body["fields"], body.get("attributes")
     return Document(body["document_id"], body["text"], fields, attributes=attributes)
 
@@ -157,9 +161,9 @@ def sampled_field_names(db: sqlite3.Connection, watches: Collection[int]) -> lis
     """Of fields and attributes, and of all time, since the config may have named others before."""
     rows = db.execute(
         "SELECT DISTINCT json_extract(CAST(body AS TEXT), '$.watch'), field.key"
-        " FROM records, (SELECT '$.fields' AS path UNION SELECT '$.attributes') AS kind,"
-        " json_each(CAST(body AS TEXT), kind.path) AS field"
-        " WHERE records.kind = 'case' AND field.key IS NOT NULL"
+        f" FROM ({every_case(db)}), (SELECT '$.fields' AS path UNION SELECT '$.attributes')"
+        " AS kind, json_each(CAST(body AS TEXT), kind.path) AS field"
+        " WHERE field.key IS NOT NULL"
     )
     return sorted({name for watch, name in rows if watch in watches})
 

@@ -24,6 +24,7 @@ from scalstream.messages import (
 from scalstream.store import changed_rows, cursors, dead_letters
 from scalstream.store.alerts import table as alert_table
 from scalstream.store.alerts.actions import withdraw
+from scalstream.store.archive import StoredArchive, move_cases
 from scalstream.store.database import WRITER_WAIT_SECONDS, explained, hold_lock, open_for_writing
 from scalstream.store.periods import add_to_periods, prune_periods
 from scalstream.store.replicas import is_replicated
@@ -116,6 +117,7 @@ class Store:
             stack.enter_context(hold_lock(path))
             self._db = stack.enter_context(closing(open_for_writing(path)))
             self._held = stack.pop_all()
+        self.archive = StoredArchive(self._db, path)
 
     def close(self) -> None:
         self._held.close()
@@ -173,6 +175,7 @@ class Store:
                 db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", changes.removed)
             if changes.saved:
                 db.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", changes.saved)
+            move_cases(db, changes.archiving)
             add_to_periods(db, changes.periods, time.time())
             posted = _with_bodies([*changes.messages, *progress.dead_letters])
             self._post(posted)

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from scalstream.config.engine import Settings, Watch
 from scalstream.engine.inspection import Inspection
-from scalstream.engine.labelling.amendments import JudgedCase, JudgedText
+from scalstream.engine.labelling.amendments import JudgedCase
 from scalstream.engine.watches.history import NameHistory
 from scalstream.learning.embeddings import Encoder
 from scalstream.learning.explanation import Explainer
@@ -64,7 +64,10 @@ class Daemon(ReviewQueue, Protocol):
     def sampled_documents(self) -> tuple[list[SampledDocument], int]:
         """The reservoir, and the number of documents in the window."""
 
-    def judged_texts(self, watch: str) -> list[JudgedText]: ...
+    def judged_numbers(self, watch: str, relevant: bool | None, sought: str) -> set[int]:
+        """Those of the cases with this verdict, or any, that have `sought` in their text or id."""
+
+    def labels_of(self, watch: str, fingerprints: list[int]) -> dict[int, bool]: ...
 
     def judged_cases(self, watch: str, numbers: list[int]) -> list[JudgedCase]: ...
 

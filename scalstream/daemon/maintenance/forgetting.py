@@ -1,5 +1,6 @@
 """Erases text from the state file, in the running daemon or straight from a command."""
 
+import json
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,6 +26,12 @@ def forget(stored: StoredEngine, ids: Sequence[str], texts: Sequence[str]) -> Fo
     """Call `wipe` after it."""
     key, layout_of = Secret(stored.secret).fingerprint_key, cache(stored.config.documents.of_topic)
     names, fingerprints = set(ids), set(fingerprints_of(texts, key).tolist())
+    # A record that is cut short or otherwise broken cannot be parsed, but may still quote a text.
+    quoted = {
+        json.dumps(text, ensure_ascii=escaped).encode(errors="replace")
+        for text in texts
+        for escaped in (True, False)
+    }
 
     def is_meant(row: Rejected) -> bool:
         own, strings = {f"{row.source}:{row.partition}:{row.offset}"}, []
@@ -44,6 +51,8 @@ def forget(stored: StoredEngine, ids: Sequence[str], texts: Sequence[str]) -> Fo
             own.update(name_of(find(item, path)) for item in items_of(body, each))
         if own & names or not fingerprints:
             return bool(own & names)
+        if not strings and any(text in row.value for text in quoted):
+            return True
         found = fingerprints_of(strings or [row.value.decode(errors="replace")], key)
         return not fingerprints.isdisjoint(found.tolist())
 
@@ -53,7 +62,7 @@ def forget(stored: StoredEngine, ids: Sequence[str], texts: Sequence[str]) -> Fo
         fingerprints |= erasure.alerted_texts(db, names)
         fingerprints |= notifications.texts_named(db, names)
         fingerprints |= stored.engine.texts_named(names, erasure.imported_cases(db, names))
-        erased = stored.engine.erase(fingerprints)
+        erased = stored.engine.erase(fingerprints, texts)
         erasure.erase_origins(db, erased.cases)
         periods.forget_verdicts(db, erased.cases)
         unsent = stored.notifications.fold(db, notifications.about_texts(db, fingerprints))
@@ -81,15 +90,19 @@ def expire_text(stored: StoredEngine, now: float) -> None:
     if stored.config.keep_text is None:
         return
     before = now - stored.config.keep_text.total_seconds()
+    cases = 0
+    while erased := stored.engine.erase_older(before).cases:
+        with stored.store.transaction() as db:
+            erasure.erase_origins(db, erased)
+            stored.commit()
+        cases += len(erased)
     with stored.store.transaction() as db:
-        cases = stored.engine.erase_older(before).cases
-        erasure.erase_origins(db, cases)
         copies = erasure.expire_copies(db, before)
         copies += stored.notifications.fold(db, notifications.added_before(db, before, "alerts"))
         segments = prune_segments(db, before)
         stored.commit(whole=True)
     if cases or copies or segments:
-        log.info("erased old text", extra={"asked": len(cases), "alerts_and_dead_letters": copies})
+        log.info("erased old text", extra={"asked": cases, "alerts_and_dead_letters": copies})
         try:
             stored.store.wipe()
         except OSError as error:

@@ -52,7 +52,16 @@ class AuditRun:
     busy: bool = False
 
     def case_at(self, position: int) -> Case | None:
-        return self.cases.by_fingerprint.get(self.documents[position].fingerprint)
+        return self.cases.find(self.documents[position].fingerprint)
+
+    def asked_cases(self) -> list[Case]:
+        asked = (at for past in self.record.state.history for at in past.asked)
+        return list(filter(None, map(self.case_at, asked)))
+
+    def lost_verdicts(self) -> set[int]:
+        """The positions whose recorded verdict has since been retracted or erased."""
+        given = (at for at, a in self.record.state.answers.items() if a.relevant is not None)
+        return {at for at in given if self._verdict(at) is None}
 
     def open_cases(self) -> list[Case]:
         """Those of this round or, at the end, all whose verdict may still change."""

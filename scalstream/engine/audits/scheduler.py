@@ -165,6 +165,11 @@ class AuditScheduler:
             self._requests.give_up_on(case)
         return bool(awaited)
 
+    def drop_lost_verdicts(self, run: AuditRun) -> None:
+        if lost := run.lost_verdicts():
+            run.record.state = run.record.state.without_answers(lost)
+            self._records.save(run.watch.number, run.record)
+
     def turn_back(self, now: float) -> None:
         for history in self.history.values():
             if history.audited_at:
@@ -180,6 +185,7 @@ class AuditScheduler:
         if run.busy or (not run.record.asked and not self._ask(run, now)):
             return
         if not any(map(self._requests.is_awaited, run.open_cases())):
+            self.drop_lost_verdicts(run)
             self._submit(run)
 
     def _is_held_back(self, run: AuditRun) -> bool:

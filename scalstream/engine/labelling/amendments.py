@@ -30,17 +30,24 @@ class JudgedCase(NamedTuple):
 
 
 def judged_texts(cases: WatchCases) -> list[JudgedText]:
+    """Those in memory."""
     return [_judged(case, label) for label, own in cases.labelled.items() for case in own]
 
 
 def judged_cases(cases: WatchCases, numbers: list[int]) -> list[JudgedCase]:
     """Those of them that still have a verdict."""
-    found = (cases.by_number.get(number) for number in numbers)
+    found = (cases.by_number.get(n) or next(iter(cases.archive.numbered(n)), None) for n in numbers)
     return [
         JudgedCase(_judged(case, label), list(map(replace, _opinions(case))), case.pending)
         for case in found
         if case and (label := case.training_label) is not None
     ]
+
+
+def labels_of(cases: WatchCases, fingerprints: list[int]) -> dict[int, bool]:
+    """By fingerprint, for those that have one."""
+    found = filter(None, map(cases.peek, fingerprints))
+    return {c.fingerprint: label for c in found if (label := c.training_label) is not None}
 
 
 def amend(
@@ -53,7 +60,7 @@ def amend(
     now: float,
 ) -> VerdictEffect | None:
     """Put `verdict` in place of each one that stands on a text, as if its reviewer had."""
-    case = cases.by_number.get(number)
+    case = cases.numbered(number)
     if case is None or (trained_as := case.training_label) is None:
         raise NotFoundError("this watch has no such verdict; someone may have removed it")
     differing = [opinion for opinion in _opinions(case) if opinion.verdict != verdict]

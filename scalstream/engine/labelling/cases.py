@@ -146,6 +146,31 @@ class Case:
         asked = {request.id for request in self.requests if not request.placing}
         return [o for o in self.standing if o.request in asked and o.verdict != "skip"]
 
+    @property
+    def known(self) -> int | None:
+        """Its verdict as `KnownTexts` has it, or None if screening is to treat its text as new."""
+        return {True: 1, False: -1, None: 0}[self.verdict] if self.tracked else None
+
+    @property
+    def answerers(self) -> list[str | None]:
+        """The reviewer of each verdict or skip that stands on a request."""
+        return [given.reviewer for given in self.standing if given.request is not None]
+
+    @property
+    def is_idle(self) -> bool:
+        """Its text has not arrived within the window, and no request or probe is open."""
+        return not (self.sightings or any(request.pending for request in self.requests))
+
+    @property
+    def is_empty(self) -> bool:
+        """It has no request and no opinion, as after erasure."""
+        return not (self.requests or self.opinions)
+
+    @property
+    def last_used(self) -> float:
+        """When it was last asked about or judged. It must not be empty."""
+        return max([r.made for r in self.requests] + [given.judged for given in self.opinions])
+
     def answers_to(self, request: Request) -> list[Opinion]:
         return [given for given in self.standing if given.request == request.id]
 

@@ -80,7 +80,7 @@ class StreamDraws:
         return self._ask(cases, pick, ranker, *place, now)
 
     def was_dismissed(self, watch: int, fingerprint: int) -> bool:
-        case = self._cases[watch].by_fingerprint.get(fingerprint)
+        case = self._cases[watch].peek(fingerprint)
         return case is not None and case.training_label is False
 
     def _add_copies_unknown_to_the_policy(

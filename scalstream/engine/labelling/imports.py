@@ -27,7 +27,7 @@ def which_are_new(
     new = []
     given: dict[tuple[str | None, int, str | None], str] = {}
     for label, fingerprint in zip(labels, fingerprints, strict=True):
-        case = cases[watches.named(label.watch or "").number].by_fingerprint.get(fingerprint)
+        case = cases[watches.named(label.watch or "").number].peek(fingerprint)
         for opinion in case.opinions if case else ():
             given[label.watch, fingerprint, label_id(opinion)] = opinion.verdict
         new.append((label.watch, fingerprint, label.id) not in given)

@@ -99,6 +99,11 @@ def context_effect(probes: Iterable[Ticket]) -> Interval | None:
     return Interval(value=effect, low=max(effect - margin, -1), high=min(effect + margin, 1))
 
 
+def latest_probes(probes: Iterable[Ticket]) -> list[Ticket]:
+    """Those that the context effect is measured on."""
+    return [t for halves in _pairs(probes).values() for half in halves.values() for t in half]
+
+
 def _doubtful(cases: list[Case]) -> list[Case]:
     """Those least probed, and then those that people disputed or the model saw otherwise."""
 

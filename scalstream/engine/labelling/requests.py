@@ -50,7 +50,7 @@ class LabelRequests:
     def workload(self, reviewer: str, watch: str | None, now: float) -> tuple[int, int]:
         only = None if watch is None else self._watches.named(watch).number
         numbers = [each.number for each in self._watches.live.values()] if only is None else [only]
-        answered = sum(self._cases[number].answered[reviewer] for number in numbers)
+        answered = sum(self._cases[number].answered(reviewer) for number in numbers)
         return answered, self.queue.waiting_for(reviewer, only, now)
 
     def ask(

@@ -64,9 +64,7 @@ class Verdicts:
         if isinstance(subject, Ticket):
             case, request = subject
         else:
-            case = cases.by_fingerprint.get(subject.fingerprint) or cases.open(
-                *subject, _UNSCORED, False
-            )
+            case = cases.find(subject.fingerprint) or cases.open(*subject, _UNSCORED, False)
         verdict, trained_as = case.verdict, case.training_label
         was_answered = request is not None and bool(case.answers_to(request))
         if not cases.answer(case, request, label, now):
@@ -101,9 +99,8 @@ class Verdicts:
     def subject_of(self, label: Label) -> tuple[RegisteredWatch, Ticket | _Volunteered]:
         """It changes nothing, and refuses a label that names nothing or too much."""
         if label.request_id is not None:
-            for number, cases in self._cases.items():
-                if ticket := cases.by_request.get(label.request_id):
-                    return self._watches.all[number], ticket
+            if ticket := self._cases.ticket(label.request_id):
+                return self._watches.all[ticket.case.watch], ticket
             raise NotFoundError("no request has this request_id", "unknown_request")
         assert label.document_id is not None
         if (watch := self._watches.live.get(label.watch or "")) is None:

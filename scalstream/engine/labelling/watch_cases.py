@@ -2,10 +2,12 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
+from scalstream.engine.labelling.archived import WatchArchive
 from scalstream.engine.labelling.cases import Case, Opinion, Request, Score, Sighting, Ticket
 from scalstream.engine.screening.policy import KnownTexts
+from scalstream.engine.state.archive import IdKind
 from scalstream.engine.state.context import Context
 from scalstream.engine.state.period_log import CaseOutcome, TimedSighting
 from scalstream.messages import Label
@@ -13,14 +15,22 @@ from scalstream.text.document import Document
 
 FEWEST_RELEVANT = 3
 """With fewer relevant verdicts a watch cannot aim at its target, and its alerts are provisional."""
+MOST_IN_TRAINING = 10_000
+"""Of a watch's latest labelled texts. Either kind may have half, and what the other leaves."""
+_ARCHIVED_AT_ONCE = 400
 
 
 class WatchCases:
-    """Owns one watch's cases and their indexes. Only a request's turn and lease are the queue's."""
+    """Owns one watch's cases and their indexes. Only a request's turn and lease are the queue's.
+
+    The indexes hold the cases in memory. Methods that look one up fetch it from the archive.
+    """
 
     def __init__(self, context: Context, watch: int, cases: Iterable[Case]) -> None:
         self._context, self._watch = context, watch
         self._stored = context.records.table("case", Case)
+        self.archive = WatchArchive(context, watch)
+        self._held_after_archiving = 0
         self.by_fingerprint: dict[int, Case] = {}
         self.by_number: dict[int, Case] = {}
         self.by_request: dict[str, Ticket] = {}
@@ -31,35 +41,71 @@ class WatchCases:
         self.checked: dict[int, Case] = {}
         self.probes: list[Ticket] = []
         self.pending = 0
-        self.answered: Counter[str | None] = Counter()
-        """By reviewer, the verdicts and skips that stand on requests."""
+        self._answered: Counter[str | None] = Counter()
         self._by_document: dict[str, list[Ticket]] = {}
         self._expiries: list[tuple[float, str]] = []
-        self._known = KnownTexts.none()
+        self._known: KnownTexts | None = None
         self._known_changes: dict[int, int | None] = {}
         for case in cases:
             self._index(case)
 
     @property
     def label_count(self) -> int:
-        return len(self.labelled[True]) + len(self.labelled[False])
+        return self.count(True) + self.count(False)
+
+    def count(self, label: bool) -> int:
+        """The texts with this training label, archived ones too."""
+        return len(self.labelled[label]) + self.archive.counts.archived_labels[label]
+
+    def answered(self, reviewer: str) -> int:
+        """Their verdicts and skips that stand on requests."""
+        return self._answered[reviewer] + self.archive.counts.archived_answers.get(reviewer, 0)
+
+    def in_training(self) -> list[Case]:
+        kinds = self.labelled.items()
+        return [case for label, own in kinds for case in own[-self._room_for(label) :]]
 
     @property
     def known(self) -> KnownTexts:
+        """With the archived texts, at nine bytes each, so that screening needs no look-up."""
+        if self._known is None:
+            self._known = self.archive.known()
         if self._known_changes:
             self._known, self._known_changes = self._known.changed(self._known_changes), {}
         return self._known
 
     def tracked(self, fingerprint: int) -> Case | None:
-        case = self.by_fingerprint.get(fingerprint)
+        case = self.find(fingerprint)
         return case if case and case.tracked else None
 
+    def find(self, fingerprint: int) -> Case | None:
+        if fingerprint not in self.by_fingerprint:
+            self._fetch(self.archive.with_text(fingerprint))
+        return self.by_fingerprint.get(fingerprint)
+
+    def peek(self, fingerprint: int) -> Case | None:
+        """`find`, for a caller that only reads. An archived case stays where it is."""
+        held = self.by_fingerprint.get(fingerprint)
+        return held or next(iter(self.archive.with_text(fingerprint)), None)
+
+    def numbered(self, number: int) -> Case | None:
+        if number not in self.by_number:
+            self._fetch(self.archive.numbered(number))
+        return self.by_number.get(number)
+
+    def ticket(self, request_id: str) -> Ticket | None:
+        if request_id not in self.by_request:
+            self._fetch(self.archive.with_id(IdKind.REQUEST, request_id))
+        return self.by_request.get(request_id)
+
     def requests_for(self, document_id: str) -> list[Ticket]:
+        # Two cases are enough to show that the id is ambiguous.
+        self._fetch(self.archive.with_id(IdKind.ASKED_DOCUMENT, document_id, most=2))
         return self._by_document.get(document_id, [])
 
     def open(self, fingerprint: int, document: Document, score: Score, alerted: bool) -> Case:
         """The text's case, which from now on shows this document. It is made if need be."""
-        if (case := self.by_fingerprint.get(fingerprint)) is None:
+        if (case := self.find(fingerprint)) is None:
             case = Case(self._context.number(), self._watch, fingerprint, "", "")
             self._index(case)
         case.document, (case.score, case.ranker), case.alerted = document, score, alerted
@@ -73,8 +119,9 @@ class WatchCases:
         self._save(case)
 
     def set_embedding(self, case: Case, embedding: str) -> None:
-        case.embedding = embedding
-        self._save(case)
+        if self.by_number.get(case.number) is case:  # or else it was archived meanwhile
+            case.embedding = embedding
+            self._save(case)
 
     def set_late_alert(self, case: Case, alert_id: str) -> None:
         case.alerted, case.late_alert = True, alert_id
@@ -150,9 +197,9 @@ class WatchCases:
         if _repeats(case, opinion, dated=label.judged_at is not None):
             return False
         before = case.training_label
-        self.answered.subtract(_answerers(case))
+        self._answered.subtract(case.answerers)
         case.add(opinion)
-        self.answered.update(_answerers(case))
+        self._answered.update(case.answerers)
         if case.training_label != before:
             if before is not None:
                 self.labelled[before].remove(case)
@@ -190,12 +237,41 @@ class WatchCases:
                 overdue[request.id] = ticket
         return list(overdue.values())
 
-    def erase(self, case: Case, fingerprint: int, blank: Document) -> None:
-        """Its verdicts go too, so estimates treat it as a request that nobody answered."""
-        case.fingerprint, case.document, case.tracked, case.alerted = fingerprint, blank, True, True
-        case.requests, case.opinions, case.votes, case.volunteered = [], [], (), ()
-        case.campaign, case.late_alert = 0, None
-        self._save(case)
+    def erase(self, cases: Sequence[Case], blanks: Mapping[int, tuple[int, Document]]) -> None:
+        """Their verdicts go too, so estimates treat each as a request that nobody answered."""
+        self._unindex(cases)
+        for case in cases:
+            self._known_changes[case.fingerprint] = None
+            case.fingerprint, case.document = blanks[case.fingerprint]
+            case.requests, case.opinions, case.votes, case.volunteered = [], [], (), ()
+            case.tracked, case.alerted, case.campaign, case.late_alert = True, True, 0, None
+            self._index(case)
+            self._save(case)
+
+    def fetch_for_training(self) -> None:
+        """For a watch that was retired, or whose newer verdicts are gone."""
+        for label, own in self.labelled.items():
+            self._fetch(self.archive.newest(label, self._room_for(label) - len(own)))
+
+    def has_surplus(self, retired: bool) -> bool:
+        """Whether enough cases have come to be worth another search for unneeded ones."""
+        held = len(self.by_number)
+        if retired:
+            return held > 0
+        return held - max(self._held_after_archiving, MOST_IN_TRAINING) > held // 50
+
+    def archive_surplus(self, is_needed: Callable[[Case], bool]) -> None:
+        """A few at a time, since alerts wait meanwhile. An empty case is not kept at all."""
+        surplus = [c for c in self.by_number.values() if not is_needed(c) and c.is_idle]
+        self._held_after_archiving = len(self.by_number) - len(surplus)
+        leaving = surplus[: max(_ARCHIVED_AT_ONCE, len(surplus) // 20)]
+        self._unindex(leaving)
+        for case in leaving:
+            self._stored.remove(case.number)
+            if case.is_empty:
+                self._known_changes[case.fingerprint] = None
+            else:
+                self.archive.add(case)
 
     def turn_back(self, seconds: float) -> None:
         for case, request in self.by_request.values():
@@ -223,20 +299,48 @@ class WatchCases:
         self.pending -= request.pending
         request.pending = False
 
-    def _index(self, case: Case) -> None:
+    def _room_for(self, label: bool) -> int:
+        return max(MOST_IN_TRAINING // 2, MOST_IN_TRAINING - self.count(not label))
+
+    def _fetch(self, archived: Iterable[Case]) -> None:
+        """Each comes back as the oldest, so that it pushes no newer one out of training."""
+        for case in archived:
+            self.archive.take_out(case)
+            self._index(case, as_oldest=True)
+            self._stored.save(case.number, case)
+
+    def _index(self, case: Case, as_oldest: bool = False) -> None:
         self.by_fingerprint[case.fingerprint] = self.by_number[case.number] = case
-        self.answered.update(_answerers(case))
+        self._answered.update(case.answerers)
         self._index_verdict(case)
         if case.sightings:
             self.sighted[case.number] = case
-        if case.training_label is not None:
-            self.labelled[case.training_label].append(case)
+        if (label := case.training_label) is not None:
+            self.labelled[label].insert(0 if as_oldest else len(self.labelled[label]), case)
         for request in case.requests:
             self._index_request(Ticket(case, request))
 
+    def _unindex(self, cases: Sequence[Case]) -> None:
+        gone = set(cases)
+        for case in cases:
+            del self.by_fingerprint[case.fingerprint], self.by_number[case.number]
+            self._answered.subtract(case.answerers)
+            self.sighted.pop(case.number, None)
+            self.checked.pop(case.number, None)
+            for request in case.requests:
+                del self.by_request[request.id]
+                self.pending -= request.pending
+        for name in {request.document_id for case in cases for request in case.requests}:
+            if others := [t for t in self._by_document.pop(name) if t.case not in gone]:
+                self._by_document[name] = others
+        for own in self.labelled.values():
+            own[:] = [case for case in own if case not in gone]
+        self.probes = [ticket for ticket in self.probes if ticket.case not in gone]
+        self._expiries = [entry for entry in self._expiries if entry[1] in self.by_request]
+        heapq.heapify(self._expiries)
+
     def _index_verdict(self, case: Case) -> None:
-        verdict = {True: 1, False: -1, None: 0}[case.verdict]
-        self._known_changes[case.fingerprint] = verdict if case.tracked else None
+        self._known_changes[case.fingerprint] = case.known
 
     def _index_request(self, ticket: Ticket) -> None:
         request = ticket.request
@@ -253,9 +357,9 @@ class WatchCases:
 class AllCases(dict[int, WatchCases]):
     """Each watch's cases, by the watch's number."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, watches: Iterable[int]) -> None:
         self._context = context
-        by_watch: dict[int, list[Case]] = {}
+        by_watch: dict[int, list[Case]] = {number: [] for number in watches}
         for case in context.records.table("case", Case).values():
             by_watch.setdefault(case.watch, []).append(case)
         super().__init__((n, WatchCases(context, n, own)) for n, own in by_watch.items())
@@ -263,9 +367,11 @@ class AllCases(dict[int, WatchCases]):
     def __missing__(self, watch: int) -> WatchCases:
         return self.setdefault(watch, WatchCases(self._context, watch, ()))
 
-
-def _answerers(case: Case) -> list[str | None]:
-    return [given.reviewer for given in case.standing if given.request is not None]
+    def ticket(self, request_id: str) -> Ticket | None:
+        for own in self.values():  # nearly always it is in memory, so that is searched first
+            if ticket := own.by_request.get(request_id):
+                return ticket
+        return next(filter(None, (own.ticket(request_id) for own in self.values())), None)
 
 
 def _repeats(case: Case, opinion: Opinion, dated: bool) -> bool:

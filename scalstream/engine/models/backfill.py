@@ -88,9 +88,10 @@ class Backfill:
         self, chunk: list[tuple[Case | int, str]], embeddings: list[str], now: float
     ) -> None:
         self._running, before = False, self._sampled_done
-        for (item, _), embedding in zip(chunk, embeddings, strict=True):
+        for (item, text), embedding in zip(chunk, embeddings, strict=True):
             if isinstance(item, Case):
-                self._cases[item.watch].set_embedding(item, embedding)
+                if item.text == text:  # or else it was erased meanwhile
+                    self._cases[item.watch].set_embedding(item, embedding)
             elif sampled := self._sample.by_number.get(item):
                 self._sample.set_embedding(item, embedding)
                 self._sampled_done += 1

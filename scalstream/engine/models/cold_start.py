@@ -111,7 +111,7 @@ class ColdStart:
         enough = _ENOUGH_RELEVANT if last.rounds < _ROUNDS else FEWEST_RELEVANT
         if len(cases.labelled[True]) >= enough:
             return False
-        asked = [cases.by_number[number] for number in last.cases]
+        asked = list(filter(None, map(cases.numbered, last.cases)))
         if any(map(self._requests.is_awaited, asked)) or self._budget.for_search(watch, now) < 1:
             return False
         arrived = self._sample.documents_seen - last.documents_seen
@@ -132,13 +132,13 @@ class ColdStart:
         self._running = False
         for watch, best in zip(due, found, strict=True):
             if watch.is_active:
-                stored, known = self._stored[watch.number], self._cases[watch.number].by_fingerprint
+                stored, cases = self._stored[watch.number], self._cases[watch.number]
                 asked = [
                     self._requests.ask_about(
                         watch.number, searched[at], score, "search", now
                     ).number
                     for at, score in best[: max(self._budget.for_search(watch, now), 0)]
-                    if searched[at].fingerprint not in known
+                    if not cases.find(searched[at].fingerprint)
                 ]
                 seen = self._sample.documents_seen
                 stored.search = _LastRound(stored.search.rounds + 1, seen, asked)

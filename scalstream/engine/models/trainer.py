@@ -10,7 +10,7 @@ import numpy as np
 
 from scalstream.engine.labelling.cases import Case, Score
 from scalstream.engine.labelling.verdicts import VerdictEffect
-from scalstream.engine.labelling.watch_cases import AllCases
+from scalstream.engine.labelling.watch_cases import MOST_IN_TRAINING, AllCases
 from scalstream.engine.models.watch_model import Background, WatchModel
 from scalstream.engine.screening.digest import WatchDigest
 from scalstream.engine.state.context import Context
@@ -27,7 +27,6 @@ from scalstream.text.document import Document, DocumentList, as_documents
 
 _BACKGROUND = 10_000
 _GROWTH_BETWEEN_REFITS = 1.1
-_MOST_LABELS_OF_EACH_KIND = 20_000
 _MOST_STEPS_AT_ONCE = 500
 _SHORTEST_RANK_MEMORY = 2000
 _ADOPTED_AT_ONCE = 8
@@ -128,6 +127,10 @@ class Trainer:
     def reseed(self, watch: RegisteredWatch) -> None:
         self._training[watch].refit_wanted, self._training[watch].seeds = True, None
 
+    def unlearn(self, watch: RegisteredWatch) -> None:
+        """Have its model fitted again, since some of its labels are gone."""
+        self._training[watch].refit_wanted = True
+
     def renew(self) -> None:
         """Have the ranker and all models made again, since their documents have changed."""
         self._background_position = 0
@@ -191,7 +194,9 @@ class Trainer:
 
     def _has_outgrown_its_fit(self, watch: RegisteredWatch) -> bool:
         training, labels = self._training[watch], self._cases[watch.number].label_count
-        return training.refit_wanted or labels > _GROWTH_BETWEEN_REFITS * training.fitted_labels
+        untrained = max(training.fitted_labels - MOST_IN_TRAINING, 0)
+        fitted = training.fitted_labels - untrained
+        return training.refit_wanted or labels - untrained > _GROWTH_BETWEEN_REFITS * fitted
 
     def _background_is_stale(self) -> bool:
         since = self._sample.documents_seen - self._background_position
@@ -224,8 +229,7 @@ class Trainer:
         training, cases = self._training[watch], self._cases[watch.number]
         seeds, counterexamples = self._seeded(watch)
         training.fitted_labels, training.refit_wanted = cases.label_count, False
-        latest = [c for kind in cases.labelled.values() for c in kind[-_MOST_LABELS_OF_EACH_KIND:]]
-        latest.sort(key=lambda case: case.number)
+        latest = sorted(cases.in_training(), key=lambda case: case.number)
         random = self._context.random("presumed", watch.number, self._background_position)
         presumed = [
             background.documents[at]

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from scalstream.config.engine import Settings
+from scalstream.engine.state.archive import Archive
 from scalstream.engine.state.jobs import Jobs
 from scalstream.engine.state.period_log import PeriodLog
 from scalstream.engine.state.records import Changes, Record, Records
@@ -34,9 +35,11 @@ class Context:
         saved: Iterable[Record],
         keep_state: bool,
         encoder: Encoder | None,
+        archive: Archive | None = None,
     ) -> None:
         self.settings, self.secret = settings, Secret(secret)
         self.encoder, self.tag = encoder, tag_of(encoder)
+        self.archive = archive
         self.records, self.jobs = Records(saved, keep_state), Jobs()
         self._numbering = self.records.part("totals", _Numbering)[0]
         self._messages: list[Message] = []

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
+from scalstream.engine.state.archive import ArchiveChanges
 from scalstream.engine.state.period_log import PeriodLog
 from scalstream.messages import Message
 from scalstream.sampling.reservoir import SampledDocument, StoredRow
@@ -37,6 +38,7 @@ class Changes:
     removed: list[tuple[str, int]] = field(default_factory=list)
     """Kinds and keys. None of them is in `saved`, and some may never have been stored."""
     periods: PeriodLog = field(default_factory=PeriodLog)
+    archiving: ArchiveChanges = field(default_factory=ArchiveChanges)
 
 
 class RecordTable(dict[int, Value]):
@@ -88,6 +90,7 @@ class Records:
         """Oldest first."""
         self._newest_stored = max(self.documents, default=0)
         self._deletions: deque[int] = deque()
+        self.archiving = ArchiveChanges()
 
     def table(
         self,
@@ -110,7 +113,7 @@ class Records:
 
     def drain(self, messages: list[Message], whole: bool) -> Changes:
         """Unless it is `whole`, only some documents are deleted: many would hold up the alerts."""
-        changes = Changes(messages)
+        changes, self.archiving = Changes(messages, archiving=self.archiving), ArchiveChanges()
         if self._keep_state:
             saved = [*self._changed_parts(), *self._changed_documents()]
             for kind, table in self._tables.items():

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from scalstream.engine.state.context import Context
+from scalstream.text.counts import count_and_sign
 from scalstream.text.near_copies import QUIET_SECONDS, Campaign, CampaignFinder, twins_among
 
 _MOST = 500
@@ -40,6 +41,17 @@ class Campaigns:
         if ended or self._is_news(names.values()):
             self.live = tuple(self._stored.values())
         return names
+
+    def erase(self, fingerprints: Collection[int], texts: Sequence[str]) -> None:
+        """End those whose name or signature comes from one of these texts."""
+        key = self._context.secret.fingerprint_key
+        signed = count_and_sign(texts, key)[1].astype("<u2") if texts else ()
+        signatures = {signature.tobytes().hex() for signature in signed}
+        for number, each in list(self._stored.items()):
+            if each.name in fingerprints or each.signature in signatures:
+                self._remove(number)
+        # The finder has their signatures too, and would give one to the next campaign.
+        self.finder, self.live = CampaignFinder(), tuple(self._stored.values())
 
     def _admit(self, new: list[Campaign]) -> None:
         """Once the record is full, only one twice the size of the smallest takes its place."""

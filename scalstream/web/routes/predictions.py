@@ -130,7 +130,7 @@ def prediction_routes(daemon: Daemon, guard: Guard) -> APIRouter:
                 sample = [sampled for sampled in sample if covers(only, sampled.document)]
             sample = sample[:: math.ceil(len(sample) / _MOST_SCANNED) or 1]
             best = best_matches(inspection, sample, limit) if inspection else []
-            verdicts = {each.fingerprint: each.relevant for each in daemon.judged_texts(watch)}
+            verdicts = daemon.labels_of(watch, [sampled.fingerprint for sampled, _ in best])
         return Matches(
             matches=[_match(inspection, *each, verdicts) for each in best] if inspection else [],
             documents_searched=len(sample),

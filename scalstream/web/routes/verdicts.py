@@ -78,14 +78,9 @@ def verdict_routes(daemon: Daemon, guard: Guard) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=200)] = 20,
     ) -> TextVerdicts:
         """The texts that have a verdict. No score is given, so that corrections stay fair."""
-        sought = search.casefold()
+        relevant = None if verdict is None else verdict == "relevant"
         with refusals():
-            found = [
-                each.number
-                for each in daemon.judged_texts(watch)
-                if verdict in (None, _relevance(each.relevant))
-                and (not sought or sought in f"{each.document_id}\n{each.text}".casefold())
-            ]
+            found = daemon.judged_numbers(watch, relevant, search)
             page = heapq.nlargest(limit + 1, (n for n in found if before is None or n < before))
             cases = daemon.judged_cases(watch, page[:limit])
         return TextVerdicts(
