@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,9 @@ _SECONDS_A_DOCUMENT = 10
 _IN_A_CAMPAIGN = 50
 """One document in so many."""
 _CAMPAIGN_DOCUMENTS = 5000
+_RELEVANT = 7
+"""One document in so many. With fewer, the first point comes before the 5,000 relevant verdicts
+that fill their half of training, and a refit takes longer until they do."""
 
 
 def config_for(state: Path, window: int) -> Config:
@@ -39,14 +43,31 @@ def config_for(state: Path, window: int) -> Config:
     )
 
 
-def _text(number: int) -> tuple[str, int]:
-    """With the place in the corpus that decides its topics. Few texts are near-copies."""
-    corpus, in_campaign = workload.corpus(), not number % _IN_A_CAMPAIGN
-    picks = random.Random(-1 - number // _CAMPAIGN_DOCUMENTS if in_campaign else number)
-    first, second = picks.randrange(len(corpus)), picks.randrange(len(corpus))
-    words = [*corpus[first].text.split()[:25], *corpus[second].text.split()[-10:]]
-    made_up = ("".join(picks.choices("abcdefghij", k=4)) for _ in range(8))
-    return " ".join([*words, *made_up, str(number)]), first
+@cache
+def _halves() -> dict[bool, list[tuple[str, str]]]:
+    """The first and the last words of the corpus's texts, by whether they are relevant."""
+    (watch,), halves = workload.watches(), {True: [], False: []}
+    for document in workload.corpus():
+        words = document.text.split()
+        halves[watch.name in document.topics].append((" ".join(words[:25]), " ".join(words[-10:])))
+    return halves
+
+
+def _seed(number: int) -> int:
+    """A campaign's members share one."""
+    return number if number % _IN_A_CAMPAIGN else 10**9 + number // _CAMPAIGN_DOCUMENTS
+
+
+def _is_relevant(number: int) -> bool:
+    return not _seed(number) % _RELEVANT
+
+
+def _text(number: int) -> str:
+    """Parts of two real texts and some made-up words, so that only campaigns are near-copies."""
+    picks, halves = random.Random(_seed(number)), _halves()
+    opening, ending = picks.choice(halves[_is_relevant(number)])[0], picks.choice(halves[False])[1]
+    made_up = picks.randbytes(16).hex(" ", 2).translate(workload.AS_LETTERS)
+    return f"{opening} {ending} {made_up} {number}"
 
 
 class LongRun:
@@ -67,7 +88,7 @@ class LongRun:
         while self.verdicts < verdicts:
             numbers = range(self.documents, self.documents + self._batch)
             self.documents = numbers.stop
-            values = {n: to_json({"id": str(n), "text": _text(n)[0]}) for n in numbers}
+            values = {n: to_json({"id": str(n), "text": _text(n)}) for n in numbers}
             records = [Received(value, len(value), self.now, n) for n, value in values.items()]
             cursor = Cursor(source="documents", offsets={0: numbers.stop})
             self._intake.add("documents", Batch(records, cursor, self.now), self.now)
@@ -82,7 +103,7 @@ class LongRun:
             self.stored.progress.delivered = sent[-1].number
             asked += [json.loads(each.body) for each in sent if each.output == "label_requests"]
         for request in asked:
-            relevant = request["watch"] in workload.topics(_text(int(request["document_id"]))[1])
+            relevant = _is_relevant(int(request["document_id"]))
             verdict = "relevant" if relevant else "not_relevant"
             self.stored.engine.label(Label(request_id=request["id"], verdict=verdict), self.now)
         self.verdicts += len(asked)

@@ -22,7 +22,7 @@ from scalstream.store.backups import back_up
 
 _LARGE_RESERVOIR = 750_000
 _FEW_VERDICTS, _MANY_VERDICTS = 30_000, 300_000
-_FLAT_WINDOW = 10_000
+_FLAT_WINDOW = 15_000
 _TIMINGS = 9
 
 
@@ -37,7 +37,7 @@ class _Stage(NamedTuple):
 
 
 def flat(size: float) -> Iterator[Figure]:
-    """`size` shortens the run. Under a tenth, its first point comes before memory is level."""
+    """`size` shortens the run. Under a fifth, its first point comes before memory is level."""
     collect_seldom()
     with TemporaryDirectory() as folder:
         with long_run(Path(folder, "state.db"), _FLAT_WINDOW) as run:

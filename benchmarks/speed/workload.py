@@ -12,7 +12,7 @@ from scalstream.config.engine import Watch
 from scalstream.offline.simulation.corpus import LabelledDocument, read_corpus, read_topics
 
 LABEL_SHARE = 0.005
-_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
+AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
 
 @cache
@@ -33,7 +33,7 @@ def text(number: int, length: int = 1) -> str:
     """`length` joins so many of the corpus's texts. No two numbers give the same text."""
     texts = corpus()
     parts = [texts[(number + 7919 * part) % len(texts)].text for part in range(length)]
-    return " ".join([*parts, f"z{number:x}".translate(_AS_LETTERS)])
+    return " ".join([*parts, f"z{number:x}".translate(AS_LETTERS)])
 
 
 def topics(number: int | str) -> frozenset[str]:

@@ -347,3 +347,28 @@ def test_an_audit_says_when_the_budget_holds_it_back():
         "waiting_for_budget",
         0,
     )
+
+
+def test_the_worker_keeps_no_documents_of_an_audit_that_has_ended():
+    rig, cache = Rig(audit={"every": "never", "on_drift": False, "subsample": 5}), {}
+
+    def work():
+        """Returns the most samples that the worker held."""
+        held = 0
+        rig.engine.tick(rig.now)
+        while jobs := rig.engine.new_jobs():
+            for job in jobs:
+                rig.engine.finish(job, job.run(cache), rig.now)
+                held = max(held, len(cache.get("audit corpora", ())))
+        return held
+
+    rig.stream(500)
+    rig.engine.request_audit("cards", rig.now)
+    assert work() == 1
+    rig.engine.cancel_audit("cards", rig.now)
+    rig.stream(250)
+    rig.engine.request_audit("cards", rig.now)
+    while rig.status("cards").audit:
+        assert work() <= 1
+        rig.engine.stop_waiting()
+    assert not cache["audit corpora"]

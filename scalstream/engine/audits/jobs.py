@@ -110,10 +110,14 @@ class AuditJob:
     seeds: list[Document]
     state: AuditState
     step: NextRound | Conclusion
+    others: frozenset[str] = frozenset()
+    """The samples of the other running audits. The worker need keep no more."""
 
     def run(self, cache: dict[str, Any]) -> AuditState | dict[str, Any] | DocumentsNeeded:
         corpora: dict[str, AuditCorpus] = cache.setdefault("audit corpora", {})
         corpus = corpora.pop(self.sample, None)
+        for ended in corpora.keys() - self.others:
+            del corpora[ended]
         if corpus is None:
             if self.chunk is None:
                 return DocumentsNeeded(0)
@@ -133,5 +137,6 @@ class AuditJob:
                 cache["audit documents"] = loading
                 return DocumentsNeeded(len(loading.features))
             corpus = AuditCorpus(loading.features.whole(), np.concatenate(loading.keys), self.seeds)
-        corpora[self.sample] = corpus
+        if isinstance(self.step, NextRound) or self.sample in self.others:
+            corpora[self.sample] = corpus
         return self.step.run(self.state, corpus.with_seeds(self.seeds))

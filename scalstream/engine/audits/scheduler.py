@@ -217,7 +217,8 @@ class AuditScheduler:
         """With the chunk of documents that starts at `first`, if that is given."""
         record = run.record
         chunk = None if first is None else run.chunk(first, self._context.secret, self._context.tag)
-        job = AuditJob(record.sample, chunk, run.seeds, record.state, run.step())
+        others = frozenset(each.record.sample for each in self.running.values() if each is not run)
+        job = AuditJob(record.sample, chunk, run.seeds, record.state, run.step(), others)
         run.busy = True
         self._context.jobs.submit(job, partial(self._finish, run))
 
