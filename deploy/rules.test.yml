@@ -235,3 +235,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, destination: dead}
             exp_annotations: {summary: A notification to dead has waited 20m 0s. `scalstream status` says why.}
+
+  - name: a job that keeps failing, and one that failed once
+    interval: 1m
+    input_series:
+      - {series: 'scalstream_job_failures{watch="a", kind="refit"}', values: 0x9 1+1x30}
+      - {series: 'scalstream_job_failures{watch="b", kind="refit"}', values: 0x29 1 0x10}
+    alert_rule_test:
+      - {alertname: ScalstreamJobFailing, eval_time: 20m}
+      - alertname: ScalstreamJobFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, watch: a, kind: refit}
+            exp_annotations:
+              summary: The refit job of a keeps failing. `scalstream status` says why.

@@ -24,6 +24,13 @@ groups:
         annotations:
           summary: The {{ $labels.part }} part is not working. `scalstream status` says why.
 
+      - alert: ScalstreamJobFailing
+        expr: scalstream_job_failures > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.kind }} job of {{ $labels.watch }} keeps failing. `scalstream status` says why.
+
       - alert: ScalstreamNotificationsLate
         # By the wait and not by failures, so that it covers a slow receiver as well as a dead one.
         expr: scalstream_notification_wait_seconds > 600

@@ -101,6 +101,8 @@ class WatchStatus(Model):
     """The share of probes called relevant in poor stretches, less that in rich ones."""
     machine: MachineStatus | None = None
     """Null without a machine judge."""
+    failing_jobs: dict[str, int] = Field(default_factory=dict)
+    """By kind of job, the tries that have failed since it last succeeded."""
     drift_signals: int
     drifted_at: AwareDatetime | None = None
     """When the last of those came."""

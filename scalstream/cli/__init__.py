@@ -1,5 +1,8 @@
 """The `scalstream` command. Each command imports its heavy libraries only when it runs."""
 
+from scalstream.cli import early_hangup  # noqa: F401
+
+# isort: split
 import io
 import sys
 from typing import Annotated

@@ -42,17 +42,43 @@ class Connector:
         self._user_name = cache(studio.user_name)
         self._collected_until: datetime | None = None
         self._recently_sent: set[str | None] = set()
+        self._unfinished_import: int | None = None
 
     def sync(self) -> tuple[int, int]:
         """Returns the number of labels sent to the daemon, and of tasks made."""
+        is_importing = self._is_importing()  # first, so that a finished one's tasks are listed
         # In this order, a task that is answered meanwhile is in at least one of the two lists.
         unanswered = list(self._studio.tasks(self._project, *_UNANSWERED))
         changed, sent = self._collect()
         present = {task["data"].get("request_id") for task in unanswered} | changed
         missing = [request for request in self._lease() if request.id not in present]
-        if missing:
-            self._studio.add_tasks(self._project, list(map(_task_data, missing)))
+        self._delete_doubles(unanswered)
+        if is_importing or not missing:
+            return sent, 0
+        tasks = list(map(_task_data, missing))
+        self._unfinished_import = self._studio.add_tasks(self._project, tasks)
         return sent, len(missing)
+
+    def _is_importing(self) -> bool:
+        if self._unfinished_import is None:
+            return False
+        status = self._studio.import_status(self._project, self._unfinished_import)
+        if status == "failed":
+            details = {"import_id": self._unfinished_import}
+            log.warning("Label Studio could not import some tasks; trying again", extra=details)
+        elif status != "completed":
+            return True
+        self._unfinished_import = None
+        return False
+
+    def _delete_doubles(self, unanswered: list[Task]) -> None:
+        """A restart, or a lost answer, makes us forget an import that is under way."""
+        seen = set()
+        for task in unanswered:
+            request = task["data"].get("request_id")
+            if request and request in seen and not task.get("drafts"):
+                self._studio.delete_task(task["id"])
+            seen.add(request)
 
     def _collect(self) -> tuple[set[str], int]:
         """Returns the requests whose tasks have changed recently, and the labels sent."""

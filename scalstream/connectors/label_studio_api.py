@@ -79,8 +79,19 @@ class LabelStudio:
                 return
             last = page["tasks"][-1]["id"]
 
-    def add_tasks(self, project: int, data: Sequence[Mapping[str, str]]) -> None:
-        self._call("POST", f"projects/{project}/import", json=[{"data": each} for each in data])
+    def add_tasks(self, project: int, data: Sequence[Mapping[str, str]]) -> int | None:
+        """Enterprise makes them later. Then this returns the id of its import."""
+        tasks = [{"data": each} for each in data]
+        started: int | None
+        started = self._call("POST", f"projects/{project}/import", json=tasks).get("import")
+        return started
+
+    def import_status(self, project: int, started: int) -> str:
+        """One of created, in_progress, completed and failed."""
+        return str(self._call("GET", f"projects/{project}/imports/{started}/")["status"])
+
+    def delete_task(self, task: int) -> None:
+        self._call("DELETE", f"tasks/{task}/")
 
     def user_name(self, user: int) -> str:
         return str(self._call("GET", f"users/{user}/")["email"])
@@ -109,6 +120,8 @@ def _answer(response: httpx.Response) -> Any:
         raise OSError(problem)
     if response.status_code in (401, 403):
         raise ValueError(f"{problem}; check the token")
+    if response.status_code == httpx.codes.NO_CONTENT:
+        return None
     if not response.is_success or "json" not in response.headers.get("Content-Type", ""):
         raise ValueError(f"{problem}; check its address, and that the project still exists")
     return response.json()

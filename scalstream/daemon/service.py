@@ -59,6 +59,7 @@ def run(path: Path, config: Config, coordinating: bool = False) -> None:
     work_queue = WorkQueue()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: work_queue.put(Signalled(received)))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])  # see cli/early_hangup.py
     serve(
         config, work_queue, reload=partial(_reread_watches, path, config), coordinating=coordinating
     )

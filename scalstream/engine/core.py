@@ -275,6 +275,7 @@ class Engine:
         """Do what is due. `watermark` is the time that the slowest input has reached."""
         parts, self._now = self._parts, now
         quiet = now - self._arrived_at > _QUIET_SECONDS
+        self._context.jobs.tick(now)
         parts.budget.grant_for_time(now)
         self._expire(watermark, now)
         for watch in parts.watches.live.values():
@@ -297,7 +298,7 @@ class Engine:
         return self._context.jobs.with_host
 
     def new_jobs(self) -> list[Job]:
-        """Each must be run once, in order, and given back to `finish`."""
+        """Each must be run once, in order, and given back to `finish`, with `JobFailed` if so."""
         return self._context.jobs.collect()
 
     def finish(self, job: Job, result: Any, now: float) -> None:

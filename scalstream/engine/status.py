@@ -9,6 +9,7 @@ from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT
 from scalstream.engine.machine.status import machine_status
 from scalstream.engine.parts import Parts
 from scalstream.engine.state.context import DAY, moment
+from scalstream.engine.state.failures import Failure
 from scalstream.engine.watches.registry import RegisteredWatch
 from scalstream.report.words import only_in_words
 from scalstream.scal.schedule import label_count
@@ -72,6 +73,8 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
             )
     if not has_token(settings.query):
         notes.append("The query has no word to search for. Describe the threat in words.")
+    failures = parts.context.jobs.failures.of(number)
+    notes[:0] = map(_failure_note, failures)
     run = parts.audits.running.get(number)
     return WatchStatus(
         name=settings.name,
@@ -83,6 +86,7 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
         covers=only_in_words(settings.only),
         phase=phase,
         notes=notes,
+        failing_jobs={failure.kind: failure.tries for failure in failures},
         alerts=parts.quota.sent(watch),
         high_alerts=parts.priority.sent(watch),
         high_alerts_left=parts.priority.left(watch),
@@ -105,6 +109,14 @@ def _watch_status(parts: Parts, watch: RegisteredWatch, now: float) -> WatchStat
         stream_estimate=parts.estimator.latest(watch),
         audit_estimate=audits.audit_estimate,
         audit=_audit_progress(run, parts.audits.phase(run), now) if run else None,
+    )
+
+
+def _failure_note(failure: Failure) -> str:
+    times = "once" if failure.tries == 1 else f"{failure.tries:,} times in a row"
+    return (
+        f"Its {failure.kind} job has failed {times}, and will be tried again. Alerts go on."
+        f" The cause: {failure.problem}."
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from scalstream.learning.online import OnlineModel
 from scalstream.learning.ranker import Ranker
 from scalstream.learning.rows import WIDTH
 from scalstream.learning.solver import LinearModel, fit_logistic
@@ -22,6 +23,7 @@ _LIFT_WEIGHT = 0.7
 _SHORTEST_HALF_LIFE = 300
 _HALF_LIVES = 5
 _LIGHTEST = 0.25
+_MOST_STEPS = 5000
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,15 @@ class TrainingSet:
         weights[words] += _QUERY_WEIGHT * query.words.data
         weights[len(weights) - query.dense.size :] += _QUERY_MEANING_WEIGHT * query.dense[0]
         return LinearModel(fitted.features, weights, fitted.intercept)
+
+    def rough_fit(self, ranker: Ranker) -> OnlineModel:
+        """For when `fit` fails: the query's weights, and a gradient step for each newer text."""
+        query = ranker.rows(self.seeds[:1]).words
+        weights = np.zeros(WIDTH, np.float32)
+        weights[query.indices] = _QUERY_WEIGHT * query.data
+        rows = ranker.rows(self.seeds + self.presumed + self.labelled[-_MOST_STEPS:])
+        relevant = [True] * len(self.seeds) + [False] * len(self.presumed)
+        return OnlineModel(weights, 0.0).updated(rows, relevant + self.relevant[-_MOST_STEPS:])
 
 
 def _fading(labels: int) -> NDArray[np.float64]:

@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from scalstream.engine.budget.labels import Purpose
+from scalstream.engine.state.failures import JobKind
 from scalstream.messages import Estimate, EventKind
 from scalstream.status import DestinationStatus, EndpointStatus
 from scalstream.store.rows import Snapshot
@@ -316,6 +317,8 @@ FAMILIES = (
     _daemon("texts_to_encode", "engine.texts_to_encode", "Stored texts without an embedding yet."),
     _daemon("unsent_messages", "unsent_messages", "Messages in the outbox."),
     _daemon("jobs_pending", "jobs_pending", "Fits and audit rounds queued for the worker."),
+    _watch_by("kind", get_args(JobKind), "job_failures", "failing_jobs",
+              "Tries of a kind of job that have failed since it last succeeded."),
     _daemon("worker_restarts_total", "worker_restarts", "Deaths of the worker since this start."),
     _daemon("snapshot_timestamp_seconds", "engine.time", "When these figures were gathered."),
 )

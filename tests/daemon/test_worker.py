@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from scalstream.daemon.logs import Formatter
-from scalstream.daemon.threads.events import Failed, WorkQueue
+from scalstream.daemon.threads.events import WorkQueue
 from scalstream.daemon.threads.worker import Worker
 
 
@@ -42,15 +42,16 @@ def test_deaths_add_up_while_a_job_only_asks_for_its_data_again(worker, monkeypa
         worker.submit(job(f"(loaded := {lacking})"))
         worker.submit(job(f"__import__('os')._exit(1) if 'loaded' in globals() else {lacking}"))
     *_, event = (worker.work_queue.get(timeout=120) for _ in range(4))
-    assert "if memory is short" in str(event.error)
+    assert "if memory is short" in event.result.problem
+    worker.submit(job("6 * 7"))
+    assert worker.work_queue.get(timeout=120).result == 42
 
 
 def test_a_failing_job_is_reported_without_its_text(worker):
     worker.submit(job("int('private words')"))
     event = worker.work_queue.get(timeout=120)
-    assert isinstance(event, Failed)
-    assert "ValueError at" in str(event.error)
-    assert "private" not in str(event.error)
+    assert "ValueError at" in event.result.problem
+    assert "private" not in event.result.problem
 
 
 def test_a_name_cannot_forge_a_log_line():

@@ -17,18 +17,23 @@ from threadpoolctl import threadpool_limits
 
 from scalstream.daemon.logs import summarise
 from scalstream.daemon.threads.events import Finished, WorkQueue
-from scalstream.daemon.threads.pumps import ServiceThread
-from scalstream.engine.state.jobs import DocumentsNeeded, Job
+from scalstream.daemon.threads.pumps import STUCK_SECONDS, ServiceThread
+from scalstream.engine.state.jobs import DocumentsNeeded, Job, JobFailed
 
 log = logging.getLogger(__name__)
 
-MOST_DEATHS_ON_ONE_JOB = 5
+MOST_DEATHS_ON_ONE_JOB = 3
+MOST_JOB_SECONDS = 3600
+"""A refit of hundreds of watches is one job."""
 
 
 class Worker(ServiceThread):
-    """Runs jobs in order. If the process dies, another takes up the same job."""
+    """Runs jobs in order. If the process dies, another takes up the same job.
 
-    patience = 3600.0  # a refit of hundreds of watches is one job
+    A job that raises, hangs or keeps killing the process has `JobFailed` as its result.
+    """
+
+    patience = MOST_JOB_SECONDS + STUCK_SECONDS
 
     def __init__(self, work_queue: WorkQueue) -> None:
         super().__init__("worker", work_queue)
@@ -36,7 +41,7 @@ class Worker(ServiceThread):
         self.process: BaseProcess | None = None
         self._jobs: SimpleQueue[tuple[Job, bytes] | None] = SimpleQueue()
         self._deaths = Counter[type]()
-        """By kind of job, since one last succeeded. `DocumentsNeeded` is no success."""
+        """By kind of job, since one last ended. `DocumentsNeeded` is no end."""
 
     def submit(self, job: Job) -> None:
         # Pickled here, on the engine's thread, before the engine can change what the job refers to.
@@ -53,35 +58,41 @@ class Worker(ServiceThread):
         self._spawn()
         try:
             while (queued := self._jobs.get()) and not self.stopping.is_set():
-                self.busy_since = time.monotonic()
-                self._run(*queued)
+                job, result = queued[0], self._run(*queued)
                 self.busy_since = None
+                if self.stopping.is_set():
+                    break
+                if not isinstance(result, DocumentsNeeded):
+                    del self._deaths[type(job)]
+                if isinstance(result, JobFailed):
+                    details = {"job": type(job).__name__, "problem": result.problem}
+                    log.error("a job failed", extra=details)
+                self.work_queue.put(Finished(job, result))
         finally:
             self._reap()
 
-    def _run(self, job: Job, pickled: bytes) -> None:
-        while self._deaths[type(job)] < MOST_DEATHS_ON_ONE_JOB:
+    def _run(self, job: Job, pickled: bytes) -> Any:
+        while self._deaths[type(job)] < MOST_DEATHS_ON_ONE_JOB and not self.stopping.is_set():
+            self.busy_since = time.monotonic()
             try:
                 self._pipe.send_bytes(pickled)
-                result, failure = self._pipe.recv()
+                if not self._pipe.poll(MOST_JOB_SECONDS):
+                    self._replace_process()
+                    return JobFailed(f"it took over {MOST_JOB_SECONDS:,} seconds")
+                return self._pipe.recv()
             except (EOFError, OSError):
-                if self.stopping.is_set():
-                    return
-                log.error("the worker process died", extra={"exit_code": self._reap()})
-                self.restarts += 1
                 self._deaths[type(job)] += 1
-                self._spawn()
-                continue
-            if failure:
-                raise RuntimeError(f"{type(job).__name__} failed in the worker: {failure}")
-            if not isinstance(result, DocumentsNeeded):
-                del self._deaths[type(job)]
-            self.work_queue.put(Finished(job, result))
-            return
-        raise OSError(
-            f"the worker process died {MOST_DEATHS_ON_ONE_JOB} times on one job;"
+                self._replace_process()
+        return JobFailed(
+            f"the worker process died {MOST_DEATHS_ON_ONE_JOB} times on it;"
             " if memory is short, lower reservoir_size or audit.documents"
         )
+
+    def _replace_process(self) -> None:
+        if not self.stopping.is_set():
+            log.error("the worker process died", extra={"exit_code": self._reap()})
+            self.restarts += 1
+            self._spawn()
 
     def _spawn(self) -> None:
         # Not forked: kafka-python's threads and the state file's lock must stay here.
@@ -118,11 +129,12 @@ def _serve(pipe: Connection) -> None:
         pass
 
 
-def _outcome(pickled: bytes, cache: dict[str, Any]) -> tuple[Any, str | None]:
+def _outcome(pickled: bytes, cache: dict[str, Any]) -> Any:
     try:
-        return pickle.loads(pickled).run(cache), None
+        return pickle.loads(pickled).run(cache)
     except Exception as error:
-        return None, summarise(error)
+        cache.clear()  # the job may have left it half changed
+        return JobFailed(summarise(error))
 
 
 def _end_with_parent() -> None:

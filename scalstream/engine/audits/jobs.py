@@ -1,11 +1,12 @@
 """The slow steps of an audit, which run off the ingest path."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scalstream.engine.state.failures import JobKind
 from scalstream.engine.state.jobs import DocumentsNeeded
 from scalstream.estimation.paired import recalls_differ
 from scalstream.estimation.threshold import Goal
@@ -102,6 +103,8 @@ class Conclusion:
 @dataclass(frozen=True)
 class AuditJob:
     """Runs one step of an audit, on documents that the worker keeps between jobs."""
+
+    kind: ClassVar[JobKind] = "audit"
 
     sample: str
     """Names the frozen documents. Audits that start together share them."""

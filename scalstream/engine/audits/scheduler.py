@@ -182,6 +182,8 @@ class AuditScheduler:
         return AuditRun(self._watches.all[watch], self._cases[watch], record, documents, seeds)
 
     def _advance(self, run: AuditRun, now: float) -> None:
+        if self._context.jobs.failures.must_wait("audit", run.watch.number):
+            return
         if run.busy or (not run.record.asked and not self._ask(run, now)):
             return
         if not any(map(self._requests.is_awaited, run.open_cases())):
@@ -220,11 +222,16 @@ class AuditScheduler:
         others = frozenset(each.record.sample for each in self.running.values() if each is not run)
         job = AuditJob(record.sample, chunk, run.seeds, record.state, run.step(), others)
         run.busy = True
-        self._context.jobs.submit(job, partial(self._finish, run))
+        then = partial(self._finish, run)
+        self._context.jobs.submit(job, then, run.watch.number, partial(then, None))
 
     def _finish(
-        self, run: AuditRun, result: AuditState | dict[str, Any] | DocumentsNeeded, now: float
+        self,
+        run: AuditRun,
+        result: AuditState | dict[str, Any] | DocumentsNeeded | None,
+        now: float,
     ) -> None:
+        """The result is None if the job has failed."""
         watch, record = run.watch, run.record
         ended = self.running.get(watch.number) is not run
         if isinstance(result, DocumentsNeeded) and not ended:
@@ -238,7 +245,7 @@ class AuditScheduler:
             self._uploads.remove(run)
             if self._uploads:
                 self._submit(self._uploads[0])  # it may share the documents just sent
-        if ended or isinstance(result, DocumentsNeeded):
+        if ended or result is None or isinstance(result, DocumentsNeeded):
             return
         if isinstance(result, AuditState):
             record.state, record.asked = result, False

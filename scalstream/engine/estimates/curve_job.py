@@ -1,11 +1,12 @@
 """The slow step of an estimate: fit the curve, place the threshold and draw the figures."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT
+from scalstream.engine.state.failures import JobKind
 from scalstream.estimation.breakdown import BreakdownFigures, Segmentations, broken_down
 from scalstream.estimation.campaigns import with_campaigns
 from scalstream.estimation.curve import Curve
@@ -42,6 +43,8 @@ class CurveResult:
 @dataclass(frozen=True)
 class CurveJob:
     """One watch's fit. Without figures it only moves the threshold, and is cheaper."""
+
+    kind: ClassVar[JobKind] = "estimate"
 
     evidence: Evidence
     table: RankTable

@@ -109,6 +109,8 @@ class StreamEstimator:
         return self._fits[watch].published != self._stage(watch)
 
     def _fit(self, watch: RegisteredWatch, now: float, with_figures: bool) -> None:
+        if self._context.jobs.failures.must_wait("estimate", watch.number):
+            return
         context, window, settings = self._context, self._sample.window, watch.settings
         fits, stage, tallies = self._fits[watch], self._stage(watch), self._tallies.of(watch.number)
         if not self._has_documents(watch) or not (ranker := self._trainer.ranker()):
@@ -139,7 +141,12 @@ class StreamEstimator:
             segmentations=gather_segmentations(breakdown, aged, cases),
         )
         outline = self._outline(watch, now) if with_figures else None
-        context.jobs.submit(job, partial(self._finish, watch, outline))
+        then = partial(self._finish, watch, outline)
+        context.jobs.submit(job, then, watch.number, partial(self._want_again, watch))
+
+    def _want_again(self, watch: RegisteredWatch, now: float) -> None:
+        """After a fit has failed. The last threshold and the last estimate stay."""
+        self._fits[watch] = _Fits(running=self._fits[watch].running - 1)
 
     def _publish_if_emptied(self, watch: RegisteredWatch, now: float) -> None:
         """Only once no fit is running, since its older figures would replace these."""

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
 
 from scalstream.engine.labelling.cases import Case
 from scalstream.engine.labelling.watch_cases import AllCases
 from scalstream.engine.models.trainer import Trainer
 from scalstream.engine.state.context import Context
+from scalstream.engine.state.failures import JobKind
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.watches.registry import WatchRegistry
 from scalstream.learning.embeddings import Encoder, embeddings_of, has_embedding
@@ -23,6 +24,8 @@ _FIRST_RENEWAL = 10_000
 @dataclass(frozen=True)
 class EncodeJob:
     """Encodes some texts."""
+
+    kind: ClassVar[JobKind] = "encoding"
 
     encoder: Encoder
     texts: list[str]

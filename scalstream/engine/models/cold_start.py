@@ -1,8 +1,8 @@
 """Cold start: rounds of relevance feedback over the reservoir, until enough is found."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from scalstream.engine.labelling.requests import LabelRequests
 from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT, AllCases
 from scalstream.engine.models.trainer import Trainer
 from scalstream.engine.state.context import Context
+from scalstream.engine.state.failures import JobKind
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.learning.online import OnlineModel
@@ -32,6 +33,8 @@ _MOST_SEARCHED = 200_000
 @dataclass(frozen=True)
 class SearchJob:
     """Finds, for each model, the best texts that nobody was asked about."""
+
+    kind: ClassVar[JobKind] = "search"
 
     documents: DocumentList
     fingerprints: NDArray[np.uint64]
@@ -53,6 +56,12 @@ class SearchJob:
                 [(int(distinct[n]), Score(float(scores[n]), self.ranker.name)) for n in best]
             )
         return found
+
+    def only(self, place: int) -> "SearchJob":
+        own = slice(place, place + 1)
+        return replace(
+            self, models=self.models[own], asked=self.asked[own], covered=self.covered[own]
+        )
 
 
 @dataclass(slots=True)
@@ -104,12 +113,15 @@ class ColdStart:
                 covered=[_covered(watch, searched) for watch in due],
             )
             self._running = True
-            self._context.jobs.submit(job, partial(self._ask, due, searched))
+            then = partial(self._ask, due, searched)
+            self._context.jobs.submit_shared(job, then, [watch.number for watch in due])
 
     def _is_due(self, watch: RegisteredWatch, now: float, stream_is_quiet: bool) -> bool:
         last, cases = self._stored[watch.number].search, self._cases[watch.number]
         enough = _ENOUGH_RELEVANT if last.rounds < _ROUNDS else FEWEST_RELEVANT
         if len(cases.labelled[True]) >= enough:
+            return False
+        if self._context.jobs.failures.must_wait("search", watch.number):
             return False
         asked = list(filter(None, map(cases.numbered, last.cases)))
         if any(map(self._requests.is_awaited, asked)) or self._budget.for_search(watch, now) < 1:
@@ -126,12 +138,12 @@ class ColdStart:
         self,
         due: list[RegisteredWatch],
         searched: list[SampledDocument],
-        found: list[list[tuple[int, Score]]],
+        found: list[list[tuple[int, Score]] | None],
         now: float,
     ) -> None:
         self._running = False
         for watch, best in zip(due, found, strict=True):
-            if watch.is_active:
+            if watch.is_active and best is not None:
                 stored, cases = self._stored[watch.number], self._cases[watch.number]
                 asked = [
                     self._requests.ask_about(

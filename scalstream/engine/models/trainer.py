@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from scalstream.engine.labelling.watch_cases import MOST_IN_TRAINING, AllCases
 from scalstream.engine.models.watch_model import Background, WatchModel
 from scalstream.engine.screening.digest import WatchDigest
 from scalstream.engine.state.context import Context
+from scalstream.engine.state.failures import JobKind
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.learning.embeddings import embedded
@@ -37,11 +38,16 @@ _ADOPTED_AT_ONCE = 8
 class RefitJob:
     """Fits some watches' models from scratch."""
 
+    kind: ClassVar[JobKind] = "refit"
+
     ranker: Ranker
     sets: list[TrainingSet]
 
     def run(self, cache: dict[str, Any]) -> list[LinearModel]:
         return [training.fit(self.ranker) for training in self.sets]
+
+    def only(self, place: int) -> "RefitJob":
+        return RefitJob(self.ranker, [self.sets[place]])
 
 
 @dataclass
@@ -93,7 +99,7 @@ class Trainer:
         training, background = self._training[watch], self._background
         assert background
         if training.model is None:
-            fitted = OnlineModel.of(self._training_set(watch, background).fit(background.ranker))
+            fitted = self._first_fit(watch, background)
             training.model = WatchModel(fitted, background, self._alert_share(watch))
             self._anchor(watch, training.model, background.ranker)
         elif training.unlearned:
@@ -151,16 +157,40 @@ class Trainer:
             background = self._fresh_background()
         else:
             due = list(filter(self._has_outgrown_its_fit, due))
-        if due:
+        jobs = self._context.jobs
+        if tried := [watch for watch in due if not jobs.failures.must_wait("refit", watch.number)]:
             self._refitting = True
-            job = RefitJob(background.ranker, [self._training_set(w, background) for w in due])
-            self._context.jobs.submit(job, lambda fits, _: self._adopt(due, fits, background))
+            job = RefitJob(background.ranker, [self._training_set(w, background) for w in tried])
 
-    def _adopt(self, due: list[RegisteredWatch], fits: list[LinearModel], new: Background) -> None:
+            def adopt(fits: list[LinearModel | None], _: float) -> None:
+                by_watch = dict(zip(tried, fits, strict=True))
+                self._adopt(due, [by_watch.get(watch) for watch in due], background)
+
+            jobs.submit_shared(job, adopt, [watch.number for watch in tried])
+
+    def _first_fit(self, watch: RegisteredWatch, background: Background) -> OnlineModel:
+        """It is no job, since the stream waits for it. A fault must not stop every start."""
+        training = self._training_set(watch, background)
+        try:
+            return OnlineModel.of(training.fit(background.ranker))
+        except Exception as error:
+            self._context.jobs.failures.note("refit", watch.number, type(error).__name__)
+            self._training[watch].refit_wanted = True
+            return training.rough_fit(background.ranker)
+
+    def _adopt(
+        self, due: list[RegisteredWatch], fits: list[LinearModel | None], new: Background
+    ) -> None:
         old, self._background, self._refitting = self._background, new, False
         assert old
         models = ((w, self._training[w].model, fit) for w, fit in zip(due, fits, strict=True))
-        changes = [(watch, model, fit) for watch, model, fit in models if model]
+        changes = []
+        for watch, model, fit in models:
+            if model and not fit:  # the job failed, so its weights and its alerts stay as they are
+                self._training[watch].refit_wanted = True
+                self._training[watch].since_refit_began = []
+            if model and (fit or new is not old):
+                changes.append((watch, model, fit or model.online.sparse()))
         for at in range(0, len(changes), _ADOPTED_AT_ONCE):
             watches, present, fitted = zip(*changes[at : at + _ADOPTED_AT_ONCE], strict=True)
             refits = list(map(OnlineModel.of, fitted))

@@ -8,6 +8,7 @@ import numpy as np
 
 from scalstream.config.engine import Settings
 from scalstream.engine.state.archive import Archive
+from scalstream.engine.state.failures import Failures
 from scalstream.engine.state.jobs import Jobs
 from scalstream.engine.state.period_log import PeriodLog
 from scalstream.engine.state.records import Changes, Record, Records
@@ -40,7 +41,8 @@ class Context:
         self.settings, self.secret = settings, Secret(secret)
         self.encoder, self.tag = encoder, tag_of(encoder)
         self.archive = archive
-        self.records, self.jobs = Records(saved, keep_state), Jobs()
+        self.records = Records(saved, keep_state)
+        self.jobs = Jobs(Failures(self.records))
         self._numbering = self.records.part("totals", _Numbering)[0]
         self._messages: list[Message] = []
         self._start: tuple[int, ...] = ()
