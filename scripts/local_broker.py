@@ -12,7 +12,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -27,18 +29,20 @@ CACHE = Path(__file__).parent.parent / ".cache"
 CLUSTER_ID = "c2NhbHN0cmVhbS1sb2NhbA"
 PROPERTIES = """\
 process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:{controller_port}
+node.id={node}
+controller.quorum.voters={voters}
 controller.listener.names=CONTROLLER
 listeners={listeners},CONTROLLER://127.0.0.1:{controller_port}
 advertised.listeners={listeners}
 listener.security.protocol.map={protocols},CONTROLLER:PLAINTEXT
 log.dirs=data
 auto.create.topics.enable=false
-offsets.topic.replication.factor=1
+default.replication.factor={copies}
+min.insync.replicas={in_sync}
+offsets.topic.replication.factor={copies}
 offsets.topic.num.partitions=1
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
+transaction.state.log.replication.factor={copies}
+transaction.state.log.min.isr={in_sync}
 transaction.state.log.num.partitions=1
 share.coordinator.state.topic.replication.factor=1
 share.coordinator.state.topic.min.isr=1
@@ -83,11 +87,20 @@ class Broker:
     """Keeps its data in `folder`, so it can be stopped and started again.
 
     `secure` adds the listeners of `broker_security`, whose certificates go in `folder` too.
+    In a cluster it is the `node`-th, counted from 0, of those with these `controller_ports`.
     """
 
-    def __init__(self, folder: Path, port: int | None = None, secure: bool = False) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        port: int | None = None,
+        secure: bool = False,
+        node: int = 0,
+        controller_ports: Sequence[int] = (),
+    ) -> None:
         protocols = {"PLAINTEXT": "PLAINTEXT"} | (broker_security.PROTOCOLS if secure else {})
         controller_port, *ports = free_ports(1 + len(protocols))
+        controller_ports = controller_ports or [controller_port]
         self.folder, self.port = folder, port or ports[0]
         self.addresses = {
             name: f"127.0.0.1:{number}"
@@ -98,7 +111,11 @@ class Broker:
         self._jars = fetch_jars()
         self._flags = ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
         properties = PROPERTIES.format(
-            controller_port=controller_port,
+            node=node + 1,
+            voters=",".join(f"{n}@127.0.0.1:{at}" for n, at in enumerate(controller_ports, 1)),
+            copies=len(controller_ports),
+            in_sync=len(controller_ports) // 2 + 1,
+            controller_port=controller_ports[node],
             listeners=",".join(f"{name}://{at}" for name, at in self.addresses.items()),
             protocols=",".join(f"{name}:{protocol}" for name, protocol in protocols.items()),
         )
@@ -156,12 +173,17 @@ class Broker:
                 self.process.kill()
                 self.process.wait()
 
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
     def admin(self) -> KafkaAdminClient:
         return KafkaAdminClient(bootstrap_servers=self.address, bootstrap_timeout_ms=60_000)
 
     def create_topic(self, name: str, partitions: int = 1, **configs: str) -> None:
         with closing(self.admin()) as admin:
-            topic = {"num_partitions": partitions, "replication_factor": 1, "configs": configs}
+            topic = {"num_partitions": partitions, "replication_factor": -1, "configs": configs}
             admin.create_topics({name: topic}, wait_for_metadata=True)
 
     def _is_listening(self) -> bool:
@@ -171,6 +193,22 @@ class Broker:
     def java(self, main_class: str, *arguments: str) -> list[str]:
         small = ["-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         return ["java", *small, *self._flags, "-cp", f"{self._jars}/*", main_class, *arguments]
+
+
+@contextmanager
+def three_brokers(folder: Path) -> Iterator[list[Broker]]:
+    """A cluster in which each topic has three copies, and any one broker may stop."""
+    ports, brokers = free_ports(6), []
+    for node in range(3):
+        (own := folder / f"broker-{node}").mkdir()
+        brokers.append(Broker(own, ports[3 + node], node=node, controller_ports=ports[:3]))
+    try:
+        with ThreadPoolExecutor(3) as threads:  # none listens until two are up
+            list(threads.map(Broker.start, brokers))
+        yield brokers
+    finally:
+        for broker in brokers:
+            broker.kill()
 
 
 def main() -> None:

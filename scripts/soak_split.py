@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.end_to_end import read_topic, write_config
 from scalstream.store.labels import stored_labels
 from scalstream.store.reader import last_snapshot
-from scalstream.transport.kafka.split.digests import end_offsets
+from scalstream.transport.kafka.probe import end_offsets
 from scripts.daemon_process import DaemonProcess
 from scripts.local_broker import Broker
 from scripts.soak import Load, run_and_report

@@ -82,9 +82,8 @@ class LabelStudio:
     def add_tasks(self, project: int, data: Sequence[Mapping[str, str]]) -> int | None:
         """Enterprise makes them later. Then this returns the id of its import."""
         tasks = [{"data": each} for each in data]
-        started: int | None
         started = self._call("POST", f"projects/{project}/import", json=tasks).get("import")
-        return started
+        return None if started is None else int(started)
 
     def import_status(self, project: int, started: int) -> str:
         """One of created, in_progress, completed and failed."""

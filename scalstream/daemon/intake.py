@@ -27,7 +27,13 @@ from scalstream.transport.decoding.records import (
 from scalstream.transport.decoding.topics import decode_topics
 from scalstream.transport.decoding.versions import Recall
 from scalstream.transport.kafka.receiving import RecordReceiver
-from scalstream.transport.ports import MOST_RECORD_BYTES, Batch, Received, UnavailableError
+from scalstream.transport.ports import (
+    BATCH_PROBLEMS,
+    MOST_RECORD_BYTES,
+    Batch,
+    Received,
+    UnavailableError,
+)
 
 log = logging.getLogger(__name__)
 
@@ -125,6 +131,7 @@ class RecordIntake:
     def add(self, input: Input, batch: Batch, now: float) -> None:
         """On WrongLayoutError nothing has changed, so the batch is read again after a fix."""
         refused = (self._documents if input == "documents" else self._labels)(batch, now)
+        refused += [(r, UnusableRecordError(*r.problem)) for r in batch.damaged if r.problem]
         progress = self._stored.progress
         if batch.skipped:
             progress.counts[Count("skipped", input)] += batch.skipped
@@ -143,7 +150,8 @@ class RecordIntake:
                     record, cursor, error.reason, str(error), now,
                 )
             )  # fmt: skip
-            if record.value and record.size <= MOST_RECORD_BYTES:
+            is_record = error.reason not in BATCH_PROBLEMS
+            if is_record and record.value and record.size <= MOST_RECORD_BYTES:
                 progress.rejected.append(_rejected(input, record, cursor, error, now))
         if refused:
             details = {

@@ -23,7 +23,10 @@ _LIFT_WEIGHT = 0.7
 _SHORTEST_HALF_LIFE = 300
 _HALF_LIVES = 5
 _LIGHTEST = 0.25
-_MOST_STEPS = 5000
+_MOST_STEPS = 2000
+_ROUGH_PASSES = 10
+_ROUGH_INTERCEPT = -2.0
+"""Relevant texts are rare, and gradient steps leave the intercept alone."""
 
 
 @dataclass(frozen=True)
@@ -53,13 +56,16 @@ class TrainingSet:
         return LinearModel(fitted.features, weights, fitted.intercept)
 
     def rough_fit(self, ranker: Ranker) -> OnlineModel:
-        """For when `fit` fails: the query's weights, and a gradient step for each newer text."""
+        """For when `fit` fails: the query's weights, and gradient steps on the newer texts."""
         query = ranker.rows(self.seeds[:1]).words
         weights = np.zeros(WIDTH, np.float32)
         weights[query.indices] = _QUERY_WEIGHT * query.data
-        rows = ranker.rows(self.seeds + self.presumed + self.labelled[-_MOST_STEPS:])
-        relevant = [True] * len(self.seeds) + [False] * len(self.presumed)
-        return OnlineModel(weights, 0.0).updated(rows, relevant + self.relevant[-_MOST_STEPS:])
+        rows = ranker.rows(self.seeds + self.labelled[-_MOST_STEPS:] + self.presumed)
+        relevant = [True] * len(self.seeds) + self.relevant[-_MOST_STEPS:]
+        model = OnlineModel(weights, _ROUGH_INTERCEPT)
+        for _ in range(_ROUGH_PASSES):
+            model = model.updated(rows, relevant + [False] * len(self.presumed))
+        return model
 
 
 def _fading(labels: int) -> NDArray[np.float64]:

@@ -11,10 +11,16 @@ from scalstream.store.rows import Cursor, Outgoing
 from scalstream.text.document import from_columns
 
 MOST_RECORD_BYTES = 16 << 20
+BATCH_PROBLEMS = ("damaged_batch", "oversized_batch")
+"""The reasons of dead letters whose value is a whole Kafka batch, which no replay could use."""
 
 
 class UnavailableError(OSError):
     """The other end cannot be used just now. Trying again is safe."""
+
+
+class ThrottledError(UnavailableError):
+    """The other end works, and has asked us to slow down."""
 
 
 class Received(NamedTuple):
@@ -100,6 +106,8 @@ class Batch:
     """Offsets before these records that were deleted unread."""
     problem: str | None = None
     """Why a part of the source cannot be read just now, while the rest can."""
+    damaged: Sequence[Received] = ()
+    """What the source could not read, and has stepped over. Each has a `problem`."""
 
 
 class Source(Protocol):

@@ -15,7 +15,7 @@ from scalstream.periods.reporting import PeriodReporter, ReportRequest
 from scalstream.sampling.window import Slice
 from scalstream.store.backups import back_up, restore
 from scalstream.store.database import read_only
-from scalstream.transport.kafka.split.digests import end_offsets
+from scalstream.transport.kafka.probe import end_offsets
 from scalstream.transport.kafka.split.member import Member
 from scripts.soak_split import soak
 from tests.daemon.synthetic import QUERIES, documents

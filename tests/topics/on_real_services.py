@@ -11,7 +11,7 @@ from scripts.local_debezium import debezium, postgres, postgres_programs
 from scripts.local_registry import registry
 from tests.split.site import Site, count_to, wait_for
 from tests.topics.events import THREAT
-from tests.topics.serialised import PLACE, Writer, as_read, receiver_at, record_of, values
+from tests.topics.serialised import PLACE, Writer, as_read, received, receiver_at, record_of, values
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +55,9 @@ def test_protobuf_on_apicurio(apicurio):
 def test_an_unknown_schema_is_told_from_a_wrong_address_and_a_hang(apicurio):
     url, process = apicurio
     unknown = as_read(b"\0\0\0\1\0abc")
-    assert receiver_at(url).receive([unknown], 0)[0].problem[0] == "unknown_schema"
+    assert received(receiver_at(url), [unknown])[0].problem[0] == "unknown_schema"
     with pytest.raises(UnavailableError, match="HTTP 404"):
-        receiver_at(url.replace("ccompat", "other")).receive([unknown], 0)
+        received(receiver_at(url.replace("ccompat", "other")), [unknown])
     record, receiver = Writer(url).avro({"id": 1, "text": "a"}), receiver_at(url)
     process.send_signal(signal.SIGSTOP)
     try:

@@ -19,6 +19,8 @@ from google.protobuf import (
 
 from scalstream.config.daemon import Documents, Kafka
 from scalstream.transport.kafka.receiving import RecordReceiver
+from scalstream.transport.kafka.wire.batches import Run
+from scalstream.transport.ports import Columns, Received
 
 
 def record_of(name, **fields):
@@ -122,8 +124,22 @@ def _dotted(settings):
 
 
 def as_read(value, topic="posts", key=None, headers=()):
-    place = {"topic": topic, "partition": 0, "offset": 0, "timestamp": None}
-    return SimpleNamespace(value=value, key=key, headers=list(headers), **place)
+    return SimpleNamespace(value=value, key=key, headers=dict(headers), topic=topic)
+
+
+def received(receiver, records):
+    runs = [
+        Run(
+            (each.topic, 0),
+            1,
+            Columns.of(
+                [Received(each.value, len(each.value or b""), 0, 0, 0, each.key, each.topic)]
+            ),
+            headers={0: each.headers},
+        )
+        for each in records
+    ]
+    return receiver.receive(runs, 0)[0]
 
 
 def receiver_at(url, layout=None, **settings):
@@ -132,4 +148,4 @@ def receiver_at(url, layout=None, **settings):
 
 
 def values(receiver, *records):
-    return [json.loads(record.value) for record in receiver.receive(records, 0)]
+    return [json.loads(record.value) for record in received(receiver, records)]

@@ -28,8 +28,7 @@ pytestmark = pytest.mark.kafka
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
     monkeypatch.setattr("scalstream.transport.kafka.cluster.LISTING_SECONDS", 0)
-    monkeypatch.setattr("scalstream.transport.kafka.source._PROBE_SECONDS", 0.3)
-    monkeypatch.setattr("scalstream.transport.kafka.split.digests._PROBE_SECONDS", 0.3)
+    monkeypatch.setattr("scalstream.transport.kafka.probe.PROBE_SECONDS", 0.3)
     monkeypatch.setattr("scalstream.daemon.maintenance.deletions.SHORTEST_PAUSE_SECONDS", 0)
 
 

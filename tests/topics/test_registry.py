@@ -20,6 +20,7 @@ from tests.topics.serialised import (
     PLACE,
     Writer,
     as_read,
+    received,
     receiver_at,
     record_of,
     values,
@@ -41,7 +42,7 @@ def writer(registry):
 
 
 def decoded(receiver, *records):
-    return decode_topics(receiver.receive(records, 0), Cursor(source="posts"), receiver.layout)
+    return decode_topics(received(receiver, records), Cursor(source="posts"), receiver.layout)
 
 
 def test_avro_with_references_unions_and_logical_types(registry, writer):
@@ -125,7 +126,7 @@ def test_keys_and_lone_strings(registry, writer):
     receiver = receiver_at(registry.url, {"format": "text", "id_from_key": True})
     assert decoded(receiver, record).arrivals[0].document[:2] == ("post-7", "cards for sale")
     number = as_read(b"text", key=(9).to_bytes(8))
-    assert receiver.receive([number], 0)[0].key == number.key
+    assert received(receiver, [number])[0].key == number.key
 
 
 def test_what_the_registry_cannot_explain_is_a_dead_letter_with_its_bytes(registry, writer):
@@ -215,7 +216,7 @@ def test_mutual_tls(registry, writer, tmp_path):
 
 
 def test_a_missing_table_or_extra_is_named(registry, writer, monkeypatch):
-    record = receiver_at(registry.url).receive([as_read(b"{}")], 0)[0]
+    record = received(receiver_at(registry.url), [as_read(b"{}")])[0]
     record = record._replace(value=writer.avro(POST).value)
     (refusal,) = decode_topics([record], Cursor(source="posts"), Documents()).refusals
     assert "[kafka.registry]" in str(refusal.error)

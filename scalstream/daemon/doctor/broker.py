@@ -14,6 +14,7 @@ from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.kafka.creation import create_topic
 
 _READ = ("documents", "labels")
+_SPLIT = ("policies", "digests")
 _LARGEST_MESSAGE = 1 << 20
 _SHORTEST_RETENTION_HOURS = 24
 
@@ -37,13 +38,26 @@ def check_cluster(config: Config) -> Findings:
         described = {t["name"]: t for t in admin.describe_topics(sorted({n for _, n in uses}))}
         for purpose, name in uses:
             yield from _check_topic(admin, config.kafka, purpose, described[name])
+        yield from _check_split_topics(admin, config.kafka)
+
+
+def _check_split_topics(admin: Any, kafka: Kafka) -> Findings:
+    """`run` needs neither, so their lack is a problem only if the split form seems to be in use."""
+    names = {purpose: getattr(kafka.topics, purpose) for purpose in _SPLIT}
+    described = {topic["name"]: topic for topic in admin.describe_topics(list(names.values()))}
+    is_used = any(not topic["error_code"] for topic in described.values())
+    for purpose, name in names.items():
+        for finding in _check_topic(admin, kafka, purpose, described[name]):
+            yield finding if is_used else ok(f"Only for `coordinate`: {finding.text}")
 
 
 def _check_topic(admin: Any, kafka: Kafka, purpose: str, topic: dict[str, Any]) -> Findings:
     name, error = topic["name"], errors.for_code(topic["error_code"])
-    needed = "READ" if purpose in _READ else "WRITE"
+    needed = "READ" if purpose in (*_READ, *_SPLIT) else "WRITE"
     # Brokers before Kafka 2.3 do not say what is allowed.
-    allowed = topic.get("authorized_operations") or [needed]
+    allowed = topic.get("authorized_operations") or ["READ", "WRITE"]
+    if purpose == "digests" and "READ" not in allowed:
+        needed = "WRITE"  # all that a screener needs
     if error is errors.UnknownTopicOrPartitionError:
         if purpose == "documents" or not kafka.create_topics:
             yield problem(f"The topic {name} is missing. Create it, or see kafka.topics.{purpose}.")
@@ -58,7 +72,10 @@ def _check_topic(admin: Any, kafka: Kafka, purpose: str, topic: dict[str, Any]) 
     elif any(partition["leader_id"] < 0 for partition in topic["partitions"]):
         yield problem(f"A partition of {name} has no leader. See whether a broker is down.")
     else:
-        yield ok(f"{name} can be {'read' if purpose in _READ else 'written'}.")
+        yield ok(f"{name} can be {'read' if needed == 'READ' else 'written'}.")
+        if purpose in _SPLIT and (lacking := {"READ", "WRITE"} - set(allowed)):
+            role = "`screen`" if (purpose, needed) == ("digests", "READ") else "`coordinate`"
+            yield warning(f"To run {role}, this user needs {lacking.pop()} on {name}.")
         if "DESCRIBE_CONFIGS" in allowed:
             yield from _check_settings(admin, purpose, name)
 
@@ -68,7 +85,7 @@ def _check_settings(admin: Any, purpose: str, name: str) -> Findings:
     settings = {key: entry["value"] for key, entry in found["topic"][name].items()}
     hours = int(settings.get("retention.ms") or -1) / 3.6e6
     largest = int(settings.get("max.message.bytes") or _LARGEST_MESSAGE)
-    if purpose in _READ and 0 <= hours < _SHORTEST_RETENTION_HOURS:
+    if purpose in (*_READ, "digests") and 0 <= hours < _SHORTEST_RETENTION_HOURS:
         yield warning(
             f"{name} keeps records for {hours:.2g} hours, so a longer stop loses {purpose}."
             " Raise its retention.ms."
@@ -78,5 +95,7 @@ def _check_settings(admin: Any, purpose: str, name: str) -> Findings:
             f"{name} takes messages of {largest:,} bytes, and a larger one would hold up all"
             f" output. Raise its max.message.bytes to {_LARGEST_MESSAGE}."
         )
+    if purpose == "policies" and settings.get("cleanup.policy") != "compact":
+        yield warning(f"{name} can lose parts of a policy. Set its cleanup.policy to compact.")
     if purpose == "alerts" and "compact" in (settings.get("cleanup.policy") or ""):
         yield warning(f"{name} is compacted, which drops alerts. Set cleanup.policy to delete.")

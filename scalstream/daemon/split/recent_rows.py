@@ -5,13 +5,12 @@ from collections import OrderedDict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
 
-from kafka import KafkaConsumer
-
 from scalstream.sampling.keys import Secret
 from scalstream.store.rows import Partition, RowChanges
 from scalstream.transport.decoding.topics import decode_topics
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
+from scalstream.transport.kafka.internals.consumer import Consumer
 from scalstream.transport.kafka.receiving import RecordReceiver
 from scalstream.transport.kafka.rereading import records_before
 from scalstream.transport.kafka.split.notices import Notice
@@ -52,9 +51,10 @@ class RecentRows:
         if not ends:
             return
         most = min(self._layout.remember_rows, MOST_RECORDS_REREAD)
-        with closing(connect(KafkaConsumer, cluster.options.consumer)) as consumer:
-            for fetched in records_before(consumer, ends, most, self._reached):
-                records = receiver.receive(fetched, time.time())
+        options = cluster.options.consumer | {"with_headers": receiver.needs_headers}
+        with closing(connect(Consumer, options)) as consumer:
+            for run in records_before(consumer, ends, most, self._reached):
+                records, _ = receiver.receive([run], time.time())
                 decoded = decode_topics(
                     records, self._cursor, self._layout, (), self.recall, self._secret
                 )

@@ -21,10 +21,10 @@ from scalstream.engine.screening.arrivals import with_embeddings
 from scalstream.engine.split.screener import Screener
 from scalstream.learning.embeddings import Encoder
 from scalstream.sampling.keys import Secret
-from scalstream.transport.kafka.cluster import Cluster
+from scalstream.transport.kafka.cluster import Cluster, are_still
 from scalstream.transport.kafka.connecting import connect
+from scalstream.transport.kafka.patience import patiently
 from scalstream.transport.kafka.receiving import RecordReceiver
-from scalstream.transport.kafka.split.digests import are_still
 from scalstream.transport.kafka.split.envelope import Envelope, UnreadableError
 from scalstream.transport.kafka.split.member import Member, Polled
 from scalstream.transport.kafka.split.notices import Notice, NoticeDecoder
@@ -140,10 +140,11 @@ class Screening(ServiceThread):
 
     def _partitions_of(self, admin: Any, notice: Notice) -> int:
         """With the broker down, a poll looks like a quiet topic. This raises."""
-        topics = self._cluster.find(admin, notice.cursor.by_topic)
+        topics = patiently(admin, lambda: self._cluster.find(admin, notice.cursor.by_topic))
         if not are_still(notice.cursor, topics):
             raise _StandByError("the documents' topic was made again; waiting for the coordinator")
-        return sum(len(topic.partitions) for topic in topics.values())
+        known = notice.cursor.by_topic
+        return sum(len(own.partitions | known[name].offsets.keys()) for name, own in topics.items())
 
     def _serve(self, admin: Any, feed: PolicyFeed, member: Member) -> None:
         """Until the era, the layout or the topics change."""
@@ -220,7 +221,7 @@ class Screening(ServiceThread):
             notice.era,
             polled.spans,
             past + present,
-            [record for record, _ in refused],
+            [*(record for record, _ in refused), *polled.damaged],
             rows=changes,
         )
         records = [

@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 from scalstream.daemon.threads.events import Delivered, Ended, Failed, Read, Trouble, WorkQueue
 from scalstream.store.rows import Cursor, Input, Outgoing
-from scalstream.transport.ports import Sink, Source, UnavailableError
+from scalstream.transport.ports import Sink, Source, ThrottledError, UnavailableError
 
 STUCK_SECONDS = 300
 _RETRY_SECONDS = 1
@@ -47,7 +47,8 @@ class ServiceThread(threading.Thread):
         self.stopping.set()
 
     def wait_to_retry(self, error: UnavailableError) -> None:
-        self.work_queue.put(Trouble(self.name, str(error)))
+        if not isinstance(error, ThrottledError):
+            self.work_queue.put(Trouble(self.name, str(error)))
         self.stopping.wait(_RETRY_SECONDS)
 
 

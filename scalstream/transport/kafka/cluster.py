@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from kafka import KafkaAdminClient, errors
 
 from scalstream.config.daemon import Kafka
 from scalstream.config.topic_names import is_pattern, matches
+from scalstream.store.rows import Cursor
 from scalstream.transport.kafka.connecting import connect
 from scalstream.transport.kafka.creation import create_topic
 from scalstream.transport.kafka.options import client_options
@@ -28,6 +29,13 @@ class TopicMetadata(NamedTuple):
     id: str
     """Empty on brokers before Kafka 2.8."""
     partitions: frozenset[int]
+    """A broker that has just started may list too few."""
+    leaders: Mapping[int, int] = {}
+    """The broker of each partition that has one."""
+
+    def replaces(self, identity: str) -> bool:
+        """Whether it was made since a topic of its name had this id."""
+        return bool(identity and self.id) and identity != self.id
 
 
 class Cluster:
@@ -71,8 +79,11 @@ class Cluster:
         for topic in admin.describe_topics(sorted(names | matching)) if names | matching else ():
             name, error = topic["name"], errors.for_code(topic["error_code"])
             if error is errors.NoError:
-                partitions = frozenset(part["partition_index"] for part in topic["partitions"])
-                found[name] = TopicMetadata(str(topic.get("topic_id") or ""), partitions)
+                leaders = {p["partition_index"]: p["leader_id"] for p in topic["partitions"]}
+                led = {number: leader for number, leader in leaders.items() if leader >= 0}
+                found[name] = TopicMetadata(
+                    str(topic.get("topic_id") or ""), frozenset(leaders), led
+                )
             elif name in names or error is not errors.UnknownTopicOrPartitionError:
                 raise error(name)
         if not found:
@@ -123,6 +134,12 @@ class Cluster:
         admin.wait_for_topics(names)
         log.info("created topics", extra={"topics": names})
         return None
+
+
+def are_still(cursor: Cursor, topics: Mapping[str, TopicMetadata]) -> bool:
+    """Whether each of the cursor's topics is among these, and has not been made again."""
+    own = cursor.by_topic.items()
+    return all(name in topics and not topics[name].replaces(each.identity) for name, each in own)
 
 
 def _no_match(patterns: Collection[str]) -> str:

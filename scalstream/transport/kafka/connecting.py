@@ -1,15 +1,14 @@
 """Makes a kafka-python client and, when that fails, says why and leaves nothing behind."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from kafka import errors
-from kafka.net.compat import KafkaNetClient
-from kafka.net.manager import KafkaConnectionManager
-from kafka.net.selector import NetworkSelector
 
 from scalstream.transport.kafka import msk
+from scalstream.transport.kafka.internals.network import Network
 
-_REFUSALS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
+_NETWORKS = WeakKeyDictionary[Any, Network]()
 _HINTS = {
     "UnsupportedSaslMechanism": "this port of the broker does not offer that sasl_mechanism",
     "CERTIFICATE_VERIFY_FAILED": "check kafka.client.ssl_cafile, and the host's name",
@@ -28,23 +27,6 @@ _WITH_IAM = " and sasl_mechanism, and whether the AWS role may use kafka-cluster
 _WITH_TLS = " and the client's certificate"
 
 
-class _Manager(KafkaConnectionManager):  # type: ignore[misc]
-    """Remembers why connections failed. kafka-python reports every cause as a timeout."""
-
-    cause: Exception | None = None
-
-    def get_connection(self, *arguments: Any, **options: Any) -> Any:
-        connection = super().get_connection(*arguments, **options)
-        if not connection.init_future.is_done:
-            connection.init_future.add_errback(self._remember)
-        return connection
-
-    def _remember(self, error: Exception) -> None:
-        # The broker's own answer says the most. The last attempt is cut short, and says the least.
-        if self.cause is None or isinstance(error, _REFUSALS):
-            self.cause = error
-
-
 def connect(client_class: Any, options: dict[str, Any]) -> Any:
     """Raises kafka-python's errors, or UnavailableError for want of a token or credentials.
 
@@ -56,23 +38,28 @@ def connect(client_class: Any, options: dict[str, Any]) -> Any:
         provider.token()
     elif _mechanism(options) == msk.MECHANISM:
         msk.check_credentials()
-    made: list[tuple[Any, _Manager]] = []
+    made: list[Network] = []
 
-    def network(**settings: Any) -> Any:
-        selector = NetworkSelector(**settings)
-        manager = _Manager(selector, **settings)
-        made.append((KafkaNetClient(selector, manager), manager))
-        return made[-1][0]
+    def network(**settings: Any) -> Network:
+        made.append(Network(**settings))
+        return made[-1]
 
     try:
-        return client_class(**options, kafka_client=network)
+        client = client_class(**options, kafka_client=network)
     except Exception as error:
-        cause = made[-1][1].cause if made else None
-        for client, _ in made:
-            client.close()
+        cause = made[-1].cause if made else None
+        for each in made:
+            each.close()
         if isinstance(error, errors.KafkaTimeoutError):
             raise NoConnectionError(_with_hint(cause, options)) from error
         raise
+    _NETWORKS[client] = made[-1]
+    return client
+
+
+def is_throttled(client: Any) -> bool:
+    """Whether a broker has told this client, made by `connect`, to wait because of a quota."""
+    return _NETWORKS[client].is_throttled
 
 
 class NoConnectionError(errors.KafkaError):  # type: ignore[misc]

@@ -1,22 +1,24 @@
-"""kafka-python's records as ours. Those that name a schema in the registry become JSON here.
+"""Fetched records get their arrival times here, and those that name a schema become JSON.
 
 That happens on the thread that reads, which may wait for the network. So nothing that follows
 needs the registry, and a record is never taken while the registry cannot say what it is.
 """
 
-from collections.abc import Sequence
-from operator import attrgetter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from scalstream.config.daemon import Documents, Kafka
-from scalstream.text.document import from_columns
+from scalstream.store.rows import Partition
 from scalstream.transport.decoding.parsing import UnusableRecordError
-from scalstream.transport.ports import MOST_RECORD_BYTES, Received
+from scalstream.transport.kafka.wire.batches import Run
+from scalstream.transport.ports import MOST_RECORD_BYTES, Columns, Received
 
 # Earlier timestamps are placeholders, or seconds that were sent as milliseconds.
-_EARLIEST_TIMESTAMP_MS = 365 * 86_400_000
+_EARLIEST_TIME = 365 * 86_400
 # Newer serialisers can put the frame in a header, and not before the payload.
 _VALUE_FRAME, _KEY_FRAME = "__value_schema_id", "__key_schema_id"
 
@@ -40,28 +42,23 @@ class RecordReceiver:
         if self.registry:
             self.registry.ask_again()
 
-    def receive(self, records: Sequence[Any], now: float) -> list[Received]:
-        """Raises UnavailableError if a schema cannot be had."""
-        values = [record.value for record in records]
-        stamps = np.array([record.timestamp or 0 for record in records])
-        received = from_columns(
-            Received,
-            values,
-            [len(value) if value else 0 for value in values],
-            np.where(stamps >= _EARLIEST_TIMESTAMP_MS, (stamps / 1000).clip(max=now), now).tolist(),
-            *(map(attrgetter(name), records) for name in ("offset", "partition", "key", "topic")),
-            [None] * len(records),
-        )
+    @property
+    def needs_headers(self) -> bool:
+        return self.registry is not None
+
+    def receive(self, runs: Sequence[Run], now: float) -> tuple[Columns, list[Received]]:
+        """The records, and the damaged. Raises UnavailableError if a schema cannot be had."""
+        records = Columns.joined([self._plain(run) for run in runs if run.records])
+        records = replace(records, times=_plausible(records.times, now))
+        damaged = [record for run in runs for record in run.damaged]
+        return records, [each._replace(time=float(_plausible(each.time, now))) for each in damaged]
+
+    def _plain(self, run: Run) -> Columns:
         if self.registry is None:
-            return received
-        with_key = {topic: self._needs_key(topic) for topic in {each.topic for each in records}}
-        return [
-            self._unframed(
-                _with_frames(own, dict(given.headers)) if given.headers else own,
-                with_key[own.topic],
-            )
-            for own, given in zip(received, records, strict=True)
-        ]
+            return run.records
+        with_key = self._needs_key(run.partition[0])
+        framed = (_with_frames(record, run.headers.get(record.offset)) for record in run.records)
+        return Columns.of([self._unframed(record, with_key) for record in framed])
 
     def unframed(self, record: Received) -> Received:
         """For a dead letter that is tried again."""
@@ -88,10 +85,24 @@ class RecordReceiver:
         return Received(value, len(value or b""), *record[2:5], key, record.topic, problem)
 
 
-def _with_frames(record: Received, headers: dict[str, bytes | None]) -> Received:
-    def framed(payload: bytes | None, header: str) -> bytes | None:
-        return None if payload is None else (headers.get(header) or b"") + payload
+def last_times(runs: Sequence[Run], received: Columns) -> dict[Partition, float]:
+    """The arrival time of each partition's last record, from what `receive` took and gave."""
+    filled = [run for run in runs if run.records]
+    ends = accumulate(len(run.records) for run in filled)
+    return {
+        run.partition: received.times.item(end - 1) for run, end in zip(filled, ends, strict=True)
+    }
 
-    return record._replace(
-        value=framed(record.value, _VALUE_FRAME), key=framed(record.key, _KEY_FRAME)
+
+def _plausible(times: Any, now: float) -> Any:
+    return np.where(times >= _EARLIEST_TIME, np.minimum(times, now), now)
+
+
+def _with_frames(record: Received, headers: Mapping[str, bytes] | None) -> Received:
+    if not headers:
+        return record
+    value, key = (
+        None if payload is None else headers.get(name, b"") + payload
+        for payload, name in ((record.value, _VALUE_FRAME), (record.key, _KEY_FRAME))
     )
+    return record._replace(value=value, key=key)

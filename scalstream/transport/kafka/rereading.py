@@ -2,24 +2,29 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from kafka import TopicPartition, errors
 
 from scalstream.store.rows import Partition
+from scalstream.transport.kafka.connecting import is_throttled
+from scalstream.transport.kafka.internals.consumer import Consumer
+from scalstream.transport.kafka.wire.batches import Run
 
 _SILENT_SECONDS = 15
 
 
 def records_before(
-    consumer: Any, ends: Mapping[Partition, int], most: int, since: Mapping[Partition, int] = {}
-) -> Iterator[list[Any]]:
-    """Lists of kafka-python's records, each from one partition: about `most` in all.
+    consumer: Consumer,
+    ends: Mapping[Partition, int],
+    most: int,
+    since: Mapping[Partition, int] = {},
+) -> Iterator[Run]:
+    """About `most` records in all.
 
     A partition that holds less than its share leaves the rest to the others.
     """
     partitions = list(map(TopicPartition._make, ends))
-    first = consumer.beginning_offsets(partitions, 1000 * _SILENT_SECONDS) if partitions else {}
+    first = consumer.first_offsets(partitions)
     held = {each: ends[each] - max(first[each], since.get(each, 0)) for each in partitions}
     waiting = sorted((each for each in partitions if held[each] > 0), key=held.__getitem__)
     consumer.assign(waiting)
@@ -29,11 +34,14 @@ def records_before(
         most -= share
     heard = time.monotonic()
     while waiting:
-        for partition, fetched in consumer.poll(timeout_ms=200).items():
-            yield [record for record in fetched if record.offset < ends[partition]]
+        for run in consumer.take(200):
+            end, heard = ends[run.partition], time.monotonic()
+            damaged = [record for record in run.damaged if record.offset < end]
+            yield run._replace(records=run.records[run.records.offsets < end], damaged=damaged)
+            if run.end >= end and run.partition in waiting:
+                consumer.pause(run.partition)
+                waiting.remove(run.partition)
+        if is_throttled(consumer):
             heard = time.monotonic()
-        done = {each for each in waiting if (consumer.position(each, 0) or 0) >= ends[each]}
-        consumer.pause(*done)
-        waiting = [each for each in waiting if each not in done]
         if waiting and time.monotonic() - heard > _SILENT_SECONDS:
             raise errors.KafkaTimeoutError(f"reading {waiting[0].topic}")

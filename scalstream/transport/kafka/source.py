@@ -1,30 +1,36 @@
 """Reads topics from the offsets in our own state. The consumer group only mirrors them."""
 
 import logging
+import math
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from datetime import timedelta
-from operator import attrgetter
+from functools import partial
 from typing import Any
 
-from kafka import KafkaConsumer, TopicPartition, errors
+from kafka import TopicPartition, errors
 
 from scalstream.config.topic_names import SEVERAL, selection_of, source_name
 from scalstream.store.rows import Cursor, Partition
-from scalstream.transport.kafka.cluster import Cluster, TopicMetadata
-from scalstream.transport.kafka.connecting import connect
+from scalstream.transport.kafka.cluster import Cluster, are_still
+from scalstream.transport.kafka.connecting import connect, is_throttled
 from scalstream.transport.kafka.group import OffsetMirror
-from scalstream.transport.kafka.receiving import RecordReceiver
-from scalstream.transport.ports import Batch, Received
+from scalstream.transport.kafka.internals.consumer import Consumer, misplaced
+from scalstream.transport.kafka.patience import patiently
+from scalstream.transport.kafka.probe import Probe, Sighting
+from scalstream.transport.kafka.progress import Progress
+from scalstream.transport.kafka.receiving import RecordReceiver, last_times
+from scalstream.transport.kafka.wire.batches import Run
+from scalstream.transport.ports import Batch
 
 log = logging.getLogger(__name__)
 
 _POLL_MS = 500
 _SECOND_POLL_MS = 25
-_PROBE_SECONDS = 2
-_PROBE_TIMEOUT_MS = 5000
-_IDLE_SECONDS = 10
+_SEARCH_MS = 5000
+_THROTTLING_SECONDS = 600
+"""It is logged again after so long without any."""
 
 
 class KafkaSource:
@@ -43,70 +49,61 @@ class KafkaSource:
         self._cluster, self._start, self._window = cluster, start, window
         self._receiver = receiver or RecordReceiver()
         self._acknowledged: Cursor | None = None
-        self._group = OffsetMirror(cluster)
+        self._reached: Cursor | None = None
 
     def acknowledge(self, cursor: Cursor) -> None:
         self._acknowledged = cursor
 
     def read(self, cursor: Cursor | None) -> Generator[Batch, None, None]:
         self._receiver.check()
-        with self._cluster.explained(), self._cluster.admin() as admin, closing(self._group):
+        cluster = self._cluster
+        options = cluster.options.consumer | {"with_headers": self._receiver.needs_headers}
+        group, self._reached = OffsetMirror(cluster), None
+
+        def show_offsets() -> None:
+            if self._reached:
+                group.show(self._acknowledged, self._reached)
+
+        probe = Probe(cluster, self._wanted, str(options["isolation_level"]), show_offsets)
+        with cluster.explained(), closing(group), probe:
             while True:
                 # A new consumer whenever a topic changes: it must forget what it has fetched.
-                topics = self._cluster.find(admin, self._wanted)
-                with closing(connect(KafkaConsumer, self._cluster.options.consumer)) as consumer:
-                    cursor = self._resume(consumer, topics, cursor)
-                    reader = _TopicReader(consumer, cursor, self._receiver)
+                with closing(connect(Consumer, options)) as consumer:
+                    sighting = probe.latest
+                    cursor = self._resume(consumer, sighting, cursor)
+                    reader = _TopicReader(consumer, cursor, self._receiver, probe, sighting)
                     try:
-                        yield from self._follow(admin, topics, reader)
+                        for batch in reader.follow():
+                            cursor = self._reached = batch.cursor
+                            yield batch
                     except GeneratorExit:
-                        self._group.show(self._acknowledged, reader.cursor)
+                        show_offsets()
                         raise
-                    cursor = reader.cursor
 
-    def _follow(
-        self, admin: Any, topics: dict[str, TopicMetadata], reader: "_TopicReader"
-    ) -> Generator[Batch, None, None]:
-        """Ends when a topic has come, gone, gained partitions or been made again."""
-        # The starting point is stored even if nothing arrives, or "latest" would move on restart.
-        yield reader.batch([])
-        probed = time.monotonic()
-        while True:
-            try:
-                batch = reader.poll()
-            except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
-                if self._cluster.find(admin, self._wanted) != topics:
-                    return
-                batch = reader.recover(getattr(error, "divergent_offsets", {}))
-            yield batch
-            if time.monotonic() - probed >= _PROBE_SECONDS:
-                # With the broker down, a poll looks like a quiet topic. These calls raise.
-                if self._cluster.find(admin, self._wanted) != topics:
-                    return
-                reader.probe()
-                self._group.show(self._acknowledged, reader.cursor)
-                probed = time.monotonic()
-
-    def _resume(
-        self, consumer: Any, topics: dict[str, TopicMetadata], cursor: Cursor | None
-    ) -> Cursor:
-        partitions = [TopicPartition(name, n) for name in topics for n in topics[name].partitions]
-        first = consumer.beginning_offsets(partitions, _PROBE_TIMEOUT_MS)
-        known = cursor.former | cursor.by_topic if cursor else {}
-        selection, ends, starts = selection_of(self._wanted), {}, first
+    def _resume(self, consumer: Consumer, sighting: Sighting, cursor: Cursor | None) -> Cursor:
+        topics, known = sighting.topics, cursor.former | cursor.by_topic if cursor else {}
+        for name in [name for name, own in known.items() if name in topics]:
+            if topics[name].replaces(known[name].identity):
+                log.warning("the topic was made again", extra={"topic": name})
+                known[name] = Cursor(source=name, epoch=known[name].epoch + 1)
+        listed = [TopicPartition(name, n) for name in topics for n in topics[name].partitions]
+        selection, unread = selection_of(self._wanted), [p for p in listed if p.topic not in known]
         # A topic that comes to match while the setting stays the same is new, as is all in it.
-        unread = [each for each in partitions if each.topic not in known]
-        if unread and not (cursor and cursor.identity == selection):
-            ends = consumer.end_offsets(unread, _PROBE_TIMEOUT_MS)
-            starts = first | self._first_start(consumer, first, ends)
+        unread = [] if cursor and cursor.identity == selection else unread
+        # An added partition that has no leader waits for one.
+        added = [
+            each
+            for each in listed
+            if each in unread
+            or (each in sighting.ends and each.partition not in _offsets_in(known, each.topic))
+        ]
+        starts, ends = consumer.first_offsets(added), consumer.last_offsets(unread)
+        starts |= self._first_start(consumer, starts, ends)
         history, resumed = ends if self._start == "history" else {}, {}
         for name, topic in topics.items():
             own = known.get(name) or Cursor(source=name, history_until=_of(name, history))
-            if own.identity not in ("", topic.id) or not own.offsets.keys() <= topic.partitions:
-                log.warning("the topic was made again", extra={"topic": name})
-                own = Cursor(source=name, epoch=own.epoch + 1)
-            offsets = _of(name, starts) | own.offsets
-            resumed[name] = own.model_copy(update={"identity": topic.id, "offsets": offsets})
+            offsets, identity = _of(name, starts) | own.offsets, topic.id or own.identity
+            resumed[name] = own.model_copy(update={"identity": identity, "offsets": offsets})
         if self.name != SEVERAL:
             return resumed[self.name]
         if not cursor or cursor.topics.keys() != resumed.keys():
@@ -118,13 +115,14 @@ class KafkaSource:
         )
 
     def _first_start(
-        self, consumer: Any, first: dict[Partition, int], ends: dict[Partition, int]
+        self, consumer: Consumer, first: dict[Partition, int], ends: dict[Partition, int]
     ) -> dict[Partition, int]:
-        if self._start != "history":
+        if self._start != "history" or not ends:
             return ends if self._start == "latest" else first
         if isinstance(self._window, timedelta):
             since = max(time.time() - self._window.total_seconds(), 0) * 1000
-            found = consumer.offsets_for_times(dict.fromkeys(ends, since), _PROBE_TIMEOUT_MS)
+            ask = partial(consumer.offsets_for_times, dict.fromkeys(ends, since), _SEARCH_MS)
+            found = patiently(consumer, ask)
             return {p: min(found[p].offset, end) if found[p] else end for p, end in ends.items()}
         held = sum(end - first[each] for each, end in ends.items())
         share = min((self._window or 0) / max(held, 1), 1)
@@ -134,81 +132,115 @@ class KafkaSource:
 class _TopicReader:
     """One consumer's place in each partition of its topics."""
 
-    def __init__(self, consumer: Any, cursor: Cursor, receiver: RecordReceiver) -> None:
-        self.cursor = cursor
-        self._consumer, self._receiver = consumer, receiver
-        self._partitions = list(map(TopicPartition._make, cursor.by_partition))
-        self._time_reached: dict[Partition, float] = {}
-        self._last_heard: dict[Partition, float] = {}
-        consumer.assign(self._partitions)
+    def __init__(
+        self,
+        consumer: Consumer,
+        cursor: Cursor,
+        receiver: RecordReceiver,
+        probe: Probe,
+        sighting: Sighting,
+    ) -> None:
+        self._consumer, self._receiver, self._probe = consumer, receiver, probe
+        self._cursor, self._offsets = cursor, cursor.by_partition
+        self._ends = dict(self._offsets)
+        self._progress = Progress()
+        self._throttled_at = -math.inf
+        self._look_at(sighting)
+        consumer.assign(list(map(TopicPartition._make, self._offsets)))
         self._seek()
-        self.probe()
 
-    def probe(self) -> None:
-        asked_at = time.time()
-        self._ends = self._consumer.end_offsets(self._partitions, _PROBE_TIMEOUT_MS)
-        self._probed_at = asked_at
+    def follow(self) -> Iterator[Batch]:
+        """Ends when a topic has come, gone, gained partitions or been made again."""
+        # The starting point is stored even if nothing arrives, or "latest" would move on restart.
+        yield self._batch([])
+        while self._adopt(self._probe.latest):
+            try:
+                runs = self._take()
+            except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
+                if not self._adopt(self._probe.refresh()):
+                    return
+                yield self._batch([], self._recover(misplaced(error)))
+            else:
+                yield self._batch(runs)
 
-    def poll(self) -> Batch:
-        fetched = list(self._consumer.poll(timeout_ms=_POLL_MS).items())
-        most = self._consumer.config["max_poll_records"]
-        if 0 < (room := most - sum(len(items) for _, items in fetched)) < most:
-            # Those were fetched just after the last poll, so more may be waiting.
-            fetched += self._consumer.poll(_SECOND_POLL_MS, room).items()
-        now, offsets, records = time.time(), self.cursor.by_partition, []
-        for partition, items in fetched:
-            if own := self._receiver.receive(items, now):
-                records += own
-                offsets[partition] = own[-1].offset + 1
-                self._time_reached[partition] = own[-1].time
-                self._last_heard[partition] = time.monotonic()
-        for partition in self._behind(offsets):
-            # The consumer silently skips transaction markers and aborted records.
-            position = self._consumer.position(partition, timeout_ms=0)
-            offsets[partition] = max(offsets[partition], position or 0)
-        self.cursor = self.cursor.moved(offsets)
-        records.sort(key=attrgetter("time"))
-        return self.batch(records)
+    def _adopt(self, sighting: Sighting) -> bool:
+        """False if the topics need another reader."""
+        if sighting is self._sighting:
+            return True
+        self._look_at(sighting)
+        return (
+            sighting.topics.keys() == self._cursor.by_topic.keys()
+            and are_still(self._cursor, sighting.topics)
+            and sighting.ends.keys() <= self._offsets.keys()
+        )
 
-    def recover(self, divergent: dict[Any, Any]) -> Batch:
-        """Move to offsets that exist, after retention or a truncated log has removed ours."""
-        first = self._consumer.beginning_offsets(self._partitions, _PROBE_TIMEOUT_MS)
-        self.probe()
+    def _look_at(self, sighting: Sighting) -> None:
+        self._sighting, self._unreachable = sighting, sighting.unreachable(self._cursor)
+        self._ends |= sighting.ends
+
+    def _take(self) -> list[Run]:
+        if not (runs := self._consumer.take(0)):
+            self._note_throttling()
+            return self._consumer.take(_POLL_MS)
+        room = self._consumer.config["max_poll_records"] - sum(len(run.records) for run in runs)
+        if room <= 0 or any(run.damaged for run in runs):
+            return runs
+        # Those were fetched a while ago, so more may have come.
+        return runs + self._consumer.take(_SECOND_POLL_MS, room)
+
+    def _note_throttling(self) -> None:
+        if is_throttled(self._consumer):
+            if time.monotonic() - self._throttled_at > _THROTTLING_SECONDS:
+                log.warning("a broker's quota slows our reading")
+            self._throttled_at = time.monotonic()
+
+    def _recover(self, forks: dict[Any, int | None]) -> int:
+        """Move to offsets that exist, after retention or a truncated log has removed ours.
+
+        Returns how many have expired unread.
+        """
+        first = self._consumer.first_offsets(list(forks))
+        self._ends |= self._consumer.last_offsets(list(forks))
         expired, rewound, skipped = {}, {}, 0
-        for partition, offset in self.cursor.by_partition.items():
-            topic, fork = partition[0], divergent.get(partition)
+        for partition, fork in forks.items():
+            topic, offset = partition.topic, self._offsets[partition]
             if (lost := first[partition] - offset) > 0:
                 log.error("records expired unread", extra={"topic": topic, "offsets": lost})
                 expired[partition], skipped = first[partition], skipped + lost
-            elif fork or offset > self._ends[partition]:
+            elif offset > (self._ends[partition] if fork is None else fork):
                 log.error("the broker lost records that were read", extra={"topic": topic})
                 # Without a topic id, a log shorter than our offset is most likely a new topic.
-                restart = self._ends if self.cursor.by_topic[topic].identity else first
-                rewound[partition] = fork.offset if fork else restart[partition]
-        self.cursor = self.cursor.moved(expired).moved(rewound, new_epoch=True)
+                restart = self._ends if self._cursor.by_topic[topic].identity else first
+                rewound[partition] = restart[partition] if fork is None else fork
+        self._cursor = self._cursor.moved(expired).moved(rewound, new_epoch=True)
+        self._offsets = self._cursor.by_partition
         self._seek()
-        return self.batch([], skipped)
+        return skipped
 
-    def batch(self, records: list[Received], skipped: int = 0) -> Batch:
-        offsets = self.cursor.by_partition
-        behind = self._behind(offsets)
-        lag = sum(self._ends[partition] - offsets[partition] for partition in behind)
-        return Batch(records, self.cursor, self._watermark(behind), lag, skipped)
-
-    def _watermark(self, behind: Iterable[Partition]) -> float | None:
-        quiet_since = time.monotonic() - _IDLE_SECONDS
-        busy = {partition for partition, heard in self._last_heard.items() if heard > quiet_since}
-        busy.update(behind)
-        if not busy <= self._time_reached.keys():
-            return None
-        return min((self._time_reached[partition] for partition in busy), default=self._probed_at)
-
-    def _behind(self, offsets: dict[Partition, int]) -> list[Partition]:
-        return [each for each in self._partitions if offsets[each] < self._ends[each]]
+    def _batch(self, runs: list[Run], skipped: int = 0) -> Batch:
+        now = time.time()
+        records, damaged = self._receiver.receive(runs, now)
+        if reached := {run.partition: run.end for run in runs}:
+            self._cursor, self._offsets = self._cursor.moved(reached), self._offsets | reached
+        for partition, latest in last_times(runs, records).items():
+            self._progress.note(partition, latest)
+        for partition, end in self._consumer.fetched_ends().items():
+            self._ends[partition] = max(self._ends[partition], end)
+            self._unreachable.discard(partition)
+        lag, watermark = self._progress.measure(
+            self._offsets, self._ends, self._unreachable, self._sighting.time
+        )
+        problem = self._probe.problem(self._unreachable)
+        return Batch(records.by_time(), self._cursor, watermark, lag, skipped, problem, damaged)
 
     def _seek(self) -> None:
-        for partition, offset in self.cursor.by_partition.items():
+        self._consumer.fetched_ends()  # they may be of a log that has been cut since
+        for partition, offset in self._offsets.items():
             self._consumer.seek(TopicPartition(*partition), offset)
+
+
+def _offsets_in(cursors: dict[str, Cursor], topic: str) -> dict[int, int]:
+    return cursors[topic].offsets if topic in cursors else {}
 
 
 def _of(topic: str, offsets: dict[Partition, int]) -> dict[int, int]:

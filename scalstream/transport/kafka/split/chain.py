@@ -30,7 +30,8 @@ class Chain:
 
     def follow(self, batch: Batch) -> list[Report]:
         before, taken = self._relay.digests, self._relay.taken
-        if before and (batch.skipped or batch.cursor.epoch != before.epoch):
+        is_damaged = any(not each.partition and each.offset >= taken for each in batch.damaged)
+        if before and (batch.skipped or is_damaged or batch.cursor.epoch != before.epoch):
             self._go_back("digests were lost")
             # A report that can never be finished would hold the cursor at its first piece.
             self._assembler = Assembler(self._envelope)
@@ -41,7 +42,11 @@ class Chain:
             for record in records
             if (report := self._assemble(record)) and record.offset >= taken and self._links(report)
         ]
-        reached, unfinished = batch.cursor.offsets[0], self._assembler.oldest_offset
+        for record in batch.damaged:
+            details = {"offset": record.offset, "problem": record.problem}
+            log.warning("passed over a digest", extra=details)
+            self._assembler = Assembler(self._envelope)  # a report may have lost its end there
+        reached, unfinished = batch.cursor.offsets.get(0, 0), self._assembler.oldest_offset
         offsets = batch.cursor.offsets | {0: reached if unfinished is None else unfinished}
         digests = batch.cursor.model_copy(update={"offsets": offsets})
         relay = Relay(era=self._relay.era, digests=digests, taken=max(taken, reached))

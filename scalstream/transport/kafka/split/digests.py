@@ -1,24 +1,19 @@
 """The documents as the coordinator gets them: through the screeners' reports."""
 
-import time
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
-
-from kafka import OffsetSpec, TopicPartition
 
 from scalstream.config.topic_names import SEVERAL, selection_of
-from scalstream.store.rows import Cursor, Partition
-from scalstream.transport.kafka.cluster import TopicMetadata
+from scalstream.store.rows import Cursor
+from scalstream.transport.kafka.cluster import TopicMetadata, are_still
+from scalstream.transport.kafka.probe import Probe
+from scalstream.transport.kafka.progress import Progress
 from scalstream.transport.kafka.source import KafkaSource
 from scalstream.transport.kafka.split.chain import Chain, in_a_new_era
 from scalstream.transport.kafka.split.policies import CoordinatorCluster
 from scalstream.transport.kafka.split.reports import Report
 from scalstream.transport.ports import Batch, Source
-
-_PROBE_SECONDS = 2
-_IDLE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -42,24 +37,23 @@ class DigestSource:
 
     def read(self, cursor: Cursor | None) -> Generator[Batch, None, None]:
         cluster = self._cluster
-        with cluster.explained(), cluster.admin() as admin:
+        probe = Probe(cluster, cluster.config.topics.wanted, "read_committed")
+        with cluster.explained(), probe:
             if cursor is None or cursor.relay is None:
                 cursor = self._resumed(cursor)
             assert cursor.relay
-            chain, counted = Chain(cursor, cluster.envelope), _CountedSoFar()
+            chain, progress, checked = Chain(cursor, cluster.envelope), Progress(), None
             with closing(self._digests.read(cursor.relay.digests)) as batches:
                 for batch in batches:
                     reports = chain.follow(batch)
-                    if time.time() - counted.probed_at >= _PROBE_SECONDS:
-                        topics = cluster.find(admin, cluster.config.topics.wanted)
-                        if not are_still(chain.cursor, topics):
+                    if (sighting := probe.latest) is not checked:
+                        checked = sighting
+                        if not are_still(chain.cursor, sighting.topics):
                             if not batch.lag:  # the old topic's digests come first
-                                chain.cursor, counted = self._resumed(chain.cursor), _CountedSoFar()
-                        else:
-                            if self._has_grown(chain.cursor, topics):
-                                chain.cursor = self._resumed(chain.cursor)
-                            counted.probe(admin, topics)
-                    yield counted.batch(reports, chain.cursor)
+                                chain.cursor, progress = self._resumed(chain.cursor), Progress()
+                        elif self._has_grown(chain.cursor, sighting.topics):
+                            chain.cursor = self._resumed(chain.cursor)
+                    yield _reported(reports, chain.cursor, progress, probe, batch.problem)
 
     def _has_grown(self, cursor: Cursor, topics: Mapping[str, TopicMetadata]) -> bool:
         """By a topic, or by a pattern that none matches yet."""
@@ -89,48 +83,27 @@ class DigestSource:
         return in_a_new_era(resumed, cursor.relay)
 
 
-def are_still(cursor: Cursor, topics: Mapping[str, TopicMetadata]) -> bool:
-    """Whether each of the cursor's topics is among these, and has not been made again."""
-    own = cursor.by_topic.items()
-    return all(name in topics and each.identity in ("", topics[name].id) for name, each in own)
-
-
-class _CountedSoFar:
-    """How far each partition of the documents has been counted, in offsets and in time."""
-
-    def __init__(self) -> None:
-        self.probed_at = 0.0
-        self._ends: dict[Partition, int] | None = None
-        self._time_reached: dict[Partition, float] = {}
-        self._last_heard: dict[Partition, float] = {}
-
-    def probe(self, admin: Any, topics: Mapping[str, TopicMetadata]) -> None:
-        asked_at = time.time()
-        partitions = [(name, n) for name, topic in topics.items() for n in topic.partitions]
-        self._ends = end_offsets(admin, partitions, "read_committed")
-        self.probed_at = asked_at
-
-    def batch(self, reports: Sequence[Report], cursor: Cursor) -> Reported:
-        skipped = 0
-        for number, span in (item for report in reports for item in report.spans.items()):
-            skipped += (span.end - span.start) * span.skipped
-            if span.time is not None:
-                self._time_reached[number], self._last_heard[number] = span.time, time.monotonic()
-        lag = watermark = None
-        if self._ends is not None:
-            counted = cursor.by_partition
-            behind = {n: end - counted.get(n, 0) for n, end in self._ends.items()}
-            behind = {number: records for number, records in behind.items() if records > 0}
-            quiet_since = time.monotonic() - _IDLE_SECONDS
-            busy = behind.keys() | {n for n, at in self._last_heard.items() if at > quiet_since}
-            lag = sum(behind.values())
-            if busy <= self._time_reached.keys():
-                watermark = min((self._time_reached[n] for n in busy), default=self.probed_at)
-        unusable = [record for report in reports for record in report.unusable]
-        return Reported(unusable, cursor, watermark, lag, skipped, reports=reports)
-
-
-def end_offsets(admin: Any, partitions: Iterable[Partition], level: str) -> dict[Partition, int]:
-    asked = {TopicPartition(*partition): OffsetSpec.LATEST for partition in partitions}
-    found = admin.list_partition_offsets(asked, level)
-    return {partition: entry.offset for partition, entry in found.items()}
+def _reported(
+    reports: Sequence[Report], cursor: Cursor, progress: Progress, probe: Probe, problem: str | None
+) -> Reported:
+    skipped, sighting = 0, probe.latest
+    for partition, span in (item for report in reports for item in report.spans.items()):
+        skipped += (span.end - span.start) * span.skipped
+        if span.time is not None:
+            progress.note(partition, span.time)
+    lag, watermark, unreachable = None, None, sighting.unreachable(cursor)
+    if are_still(cursor, sighting.topics):
+        lag, watermark = progress.measure(
+            cursor.by_partition, sighting.ends, unreachable, sighting.time
+        )
+    unusable = [record for report in reports for record in report.unusable]
+    return Reported(
+        [record for record in unusable if not record.problem],
+        cursor,
+        watermark,
+        lag,
+        skipped,
+        probe.problem(unreachable) or problem,
+        [record for record in unusable if record.problem],
+        reports,
+    )

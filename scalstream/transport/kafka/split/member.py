@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from kafka import (
     ConsumerRebalanceListener,
-    KafkaConsumer,
     OffsetAndMetadata,
     TopicPartition,
     errors,
@@ -22,10 +21,12 @@ from scalstream.engine.watches.quota import PartitionAlerts, partition_number
 from scalstream.store.rows import Cursor, Partition
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
-from scalstream.transport.kafka.receiving import RecordReceiver
+from scalstream.transport.kafka.internals.consumer import Consumer, misplaced
+from scalstream.transport.kafka.receiving import RecordReceiver, last_times
 from scalstream.transport.kafka.split.notices import Notice
 from scalstream.transport.kafka.split.reports import Span
 from scalstream.transport.kafka.split.transactions import ProducerRecord, Transactions
+from scalstream.transport.kafka.wire.batches import Run
 from scalstream.transport.ports import Received
 
 _DEFAULTS = {
@@ -46,15 +47,16 @@ _SPENT = struct.Struct(">QI")
 class Polled(NamedTuple):
     """What one poll read, the offsets that it covers, and where truncated logs now end."""
 
-    records: list[Received]
+    records: Sequence[Received]
     spans: dict[Partition, Span]
     rewound: dict[Partition, int]
+    damaged: Sequence[Received] = ()
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
     """Pauses new partitions until `seek_committed` has run. Called on kafka-python's thread."""
 
-    def __init__(self, consumer: Any) -> None:
+    def __init__(self, consumer: Consumer) -> None:
         self._consumer = consumer
         self.assignment: tuple[Any, list[Any]] | None = None
         """The group's generation with its partitions, so that no later generation commits them."""
@@ -62,7 +64,7 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
     def on_partitions_revoked(self, revoked: Any) -> None:
         self.assignment = None
         # Without this, a join that new metadata began never ends if it outlasts one poll.
-        self._consumer._coordinator.request_rejoin()
+        self._consumer.ask_to_rejoin()
 
     def on_partitions_assigned(self, assigned: Any) -> None:
         partitions = sorted(self._consumer.assignment())
@@ -88,7 +90,10 @@ class Member:
         own = {"group_id": cluster.config.group, "isolation_level": "read_committed"}
         with ExitStack() as stack:
             self._transactions = stack.enter_context(closing(Transactions(cluster, name)))
-            self._consumer = connect(KafkaConsumer, _DEFAULTS | cluster.options.consumer | own)
+            options = _DEFAULTS | cluster.options.consumer | own
+            self._consumer: Consumer = connect(
+                Consumer, options | {"with_headers": receiver.needs_headers}
+            )
             stack.callback(self._consumer.close, autocommit=False, timeout_ms=_TIMEOUT_MS)
             self._listener = _Listener(self._consumer)
             self._consumer.subscribe(self.topics, listener=self._listener)
@@ -103,7 +108,7 @@ class Member:
         self._positioned, self.offsets, self.spent = None, {}, {}
         if assignment := self._listener.assignment:
             self._consumer.pause(*assignment[1])
-        self._consumer.poll(timeout_ms=0 if assignment else _POLL_MS)
+        self._consumer.take(0 if assignment else _POLL_MS)
         if (assignment := self._listener.assignment) is None:
             return False
         offsets, spent, starts = {}, {}, counted.by_partition
@@ -133,31 +138,26 @@ class Member:
 
     def poll(self, most: int | None = None) -> Polled | None:
         """The records that have arrived. None if the group has rebalanced meanwhile."""
-        records: list[Received] = []
-        times, size, wait = {}, 0, _POLL_MS
+        runs: list[Run] = []
+        room, size, wait = min(most or self._most_records, self._most_records), 0, _POLL_MS
         try:
-            most = min(most or self._most_records, self._most_records)
-            while (room := most - len(records)) > 0 and size < _MOST_BYTES:
-                fetched = self._consumer.poll(wait, room)
-                if not fetched or not self.is_positioned:
+            while room > 0 and size < _MOST_BYTES and self.is_positioned:
+                if not (taken := self._consumer.take(wait, room)):
                     break
-                now, wait = time.time(), 0
-                for partition, items in fetched.items():
-                    if own := self._receiver.receive(items, now):
-                        records += own
-                        size += sum(record.size for record in own)
-                        times[partition] = own[-1].time
+                runs, wait = runs + taken, 0
+                room -= sum(len(run.records) + len(run.damaged) for run in taken)
+                size += sum(run.size for run in taken)
         except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
-            return self._recover(getattr(error, "divergent_offsets", {}))
+            return self._recover(misplaced(error))
         if not self.is_positioned:
             return None
-        spans = {}
-        for partition, start in self.offsets.items():
-            # The consumer also steps over transaction markers and aborted records.
-            end = self._consumer.position(TopicPartition(*partition), timeout_ms=0) or 0
-            if end > start:
-                spans[partition] = Span(start, end, times.get(partition))
-        return Polled(records, spans, {})
+        records, damaged = self._receiver.receive(runs, time.time())
+        times = last_times(runs, records)
+        spans = {
+            run.partition: Span(self.offsets[run.partition], run.end, times.get(run.partition))
+            for run in runs
+        }
+        return Polled(records, spans, {}, damaged)
 
     def commit(self, records: Sequence[ProducerRecord], spans: dict[Partition, Span]) -> bool:
         """False if the partitions are no longer ours, and then nothing has been sent."""
@@ -172,17 +172,17 @@ class Member:
             self.reset_position()
         return committed
 
-    def _recover(self, divergent: dict[Any, Any]) -> Polled | None:
+    def _recover(self, forks: dict[Any, int | None]) -> Polled | None:
         """Move to offsets that exist, after retention or a truncated log has removed ours."""
-        partitions = list(map(TopicPartition._make, self.offsets))
-        first = self._consumer.beginning_offsets(partitions, _TIMEOUT_MS)
-        ends = self._consumer.end_offsets(partitions, _TIMEOUT_MS)
+        partitions = [partition for partition in forks if partition in self.offsets]
+        first = self._consumer.first_offsets(partitions)
+        ends = self._consumer.last_offsets(partitions)
         spans, rewound = {}, {}
         for partition in partitions:
-            fork = divergent.get(partition)
+            fork = forks[partition]
             if (offset := self.offsets[partition]) < first[partition]:
                 spans[partition] = Span(offset, first[partition], skipped=True)
-            elif offset > (end := fork.offset if fork else ends[partition]):
+            elif offset > (end := ends[partition] if fork is None else fork):
                 rewound[partition] = end
         if not spans and not rewound:
             self.reset_position()

@@ -1,19 +1,24 @@
 """The policies topic: who may write it, writing it, and following it."""
 
+import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
-from kafka import KafkaConsumer, TopicPartition, errors
+from kafka import TopicPartition, errors
 
 from scalstream.config.daemon import Kafka
 from scalstream.transport.kafka.cluster import Cluster
-from scalstream.transport.kafka.connecting import connect
+from scalstream.transport.kafka.connecting import connect, is_throttled
+from scalstream.transport.kafka.internals.consumer import Consumer
+from scalstream.transport.kafka.patience import patiently
 from scalstream.transport.kafka.split.envelope import Envelope
 from scalstream.transport.kafka.split.notices import MANIFEST, Notice, NoticeEncoder
 from scalstream.transport.kafka.split.transactions import ProducerRecord, Transactions
-from scalstream.transport.ports import UnavailableError
+from scalstream.transport.ports import Received, UnavailableError
+
+log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 15
 _FETCH = {"max_partition_fetch_bytes": 16 << 20, "isolation_level": "read_committed"}
@@ -32,10 +37,12 @@ class PolicyFeed:
         self.installation, self.number = "", 0
         self._so_far: dict[str, bytes] = {}
         self._partition = TopicPartition(cluster.config.topics.policies, 0)
-        self._consumer = connect(KafkaConsumer, cluster.options.consumer | _FETCH)
+        options = cluster.options.consumer | _FETCH | {"with_headers": True}
+        self._consumer: Consumer = connect(Consumer, options)
         try:
             self._consumer.assign([self._partition])
-            self._consumer.seek(self._partition, self._offset(self._consumer.beginning_offsets))
+            self._reached = self._consumer.first_offsets([self._partition])[self._partition]
+            self._consumer.seek(self._partition, self._reached)
             self.catch_up()
         except BaseException:
             self.close()
@@ -43,34 +50,38 @@ class PolicyFeed:
 
     def catch_up(self) -> None:
         """Read all that had been published when it was called."""
-        end, patience = self._offset(self._consumer.end_offsets), _TIMEOUT_SECONDS
-        while (before := self._consumer.position(self._partition, 1000) or 0) < end:
+        end = self._consumer.last_offsets([self._partition])[self._partition]
+        heard = time.monotonic()
+        while (before := self._reached) < end:
             self.refresh(0.1)
-            patience -= 0.1 * (self._consumer.position(self._partition, 1000) == before)
-            if patience <= 0:
+            if self._reached > before or is_throttled(self._consumer):
+                heard = time.monotonic()
+            elif time.monotonic() - heard > _TIMEOUT_SECONDS:
                 raise errors.KafkaTimeoutError(f"reading {self._partition.topic}")
 
     def refresh(self, wait: float = 0) -> None:
-        while fetched := self._consumer.poll(timeout_ms=1000 * wait):
-            for record in fetched[self._partition]:
-                self._apply(record)
+        while runs := self._consumer.take(1000 * wait):
+            for run in runs:
+                for record in run.damaged:
+                    details = {"offset": record.offset, "problem": record.problem}
+                    log.warning("passed over a part of a policy", extra=details)
+                for record in run.records:
+                    self._apply(record, run.headers.get(record.offset, {}))
+                self._reached = run.end
             wait = 0
 
     def close(self) -> None:
         self._consumer.close()
 
-    def _offset(self, ask: Any) -> int:
-        return int(ask([self._partition], 1000 * _TIMEOUT_SECONDS)[self._partition])
-
-    def _apply(self, record: Any) -> None:
-        key, headers = (record.key or b"").decode(errors="replace"), dict(record.headers)
+    def _apply(self, record: Received, headers: Mapping[str, bytes]) -> None:
+        key = (record.key or b"").decode(errors="replace")
         if record.value is None:
             self._so_far.pop(key, None)
         elif key != MANIFEST:
             self._so_far[key] = record.value
-        elif (number := headers.get("number") or b"").isdigit():
+        elif (number := headers.get("number", b"")).isdigit():
             # These two headers stay the same in every format.
-            self.installation = (headers.get("installation") or b"").decode(errors="replace")
+            self.installation = headers.get("installation", b"").decode(errors="replace")
             self.number, self.records = int(number), self._so_far | {MANIFEST: record.value}
 
 
@@ -135,7 +146,8 @@ class PolicyWriter:
     def publish(self, notice: Notice | None, number: int) -> None:
         """The state must hold `number` already, or a crash would leave it older than the topic."""
         self._cluster.number = number
-        if self._cluster.describe(self._admin, self._name).id != self._topic.id:
+        topic = patiently(self._admin, lambda: self._cluster.describe(self._admin, self._name))
+        if topic.replaces(self._topic.id):
             raise UnavailableError(f"the topic {self._name} was made again")
         if time.monotonic() - self._rewritten_at > _REWRITE_SECONDS:
             self._written, self._rewritten_at = dict.fromkeys(self._written, b""), time.monotonic()

@@ -5,7 +5,8 @@ from collections.abc import Generator
 from contextlib import closing
 
 from scalstream.store.rows import Cursor
-from scalstream.transport.kafka.split.digests import DigestSource, end_offsets
+from scalstream.transport.kafka.probe import end_offsets
+from scalstream.transport.kafka.split.digests import DigestSource
 from scalstream.transport.kafka.split.policies import CoordinatorCluster, PolicyWriter
 from scalstream.transport.ports import Batch, Source, UnavailableError
 

@@ -1,13 +1,16 @@
 """A producer whose records appear all together or not at all."""
 
+import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from kafka import KafkaProducer, errors
+from kafka import errors
 
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.connecting import connect
+from scalstream.transport.kafka.internals.producer import Producer
 
 # A dead writer's open transaction holds up every reader of its topics for this long.
 _DEFAULTS = {"transaction_timeout_ms": 15_000, "retry_backoff_ms": 20}
@@ -31,7 +34,7 @@ class Transactions:
 
     def __init__(self, cluster: Cluster, name: str) -> None:
         own = {"transactional_id": f"{cluster.config.group}.{name}", "enable_idempotence": True}
-        self._producer = connect(KafkaProducer, _DEFAULTS | cluster.options.producer | own)
+        self._producer = connect(Producer, _DEFAULTS | cluster.options.producer | own)
         try:
             self._producer.init_transactions()
         except BaseException:
@@ -47,14 +50,26 @@ class Transactions:
         """False if the group has moved on from the generation that read these offsets."""
         producer = self._producer
         producer.begin_transaction()
-        futures = [
-            producer.send(topic, value, key, headers, partition)
-            for topic, key, value, partition, headers in records
+        futures, by_key = [], defaultdict(list)
+        for topic, key, value, partition, headers in records:
+            if partition is None and value is not None and not headers:
+                by_key[topic].append((key, value))
+            else:
+                futures.append(producer.send(topic, value, key, headers, partition))
+        batches = [
+            batch
+            for topic, pairs in by_key.items()
+            for batch in producer.send_all(topic, *zip(*pairs, strict=True))
         ]
         # `flush` returns normally when records have failed, so each future is asked.
-        producer.flush(2 * producer.config["delivery_timeout_ms"] / 1000)
+        timeout = 2 * producer.config["delivery_timeout_ms"] / 1000
+        deadline = time.monotonic() + timeout
+        producer.flush(timeout)
         for future in futures:
             future.get(0)
+        for batch in batches:
+            for error in batch.failures(deadline).values():
+                raise error
         try:
             if offsets:
                 producer.send_offsets_to_transaction(offsets, group)
