@@ -1,10 +1,13 @@
+import os
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import timedelta
+from itertools import islice
 
 import pytest
-from kafka import KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.partitioner.default import murmur2
 
 from benchmarks.end_to_end import TOPICS, read_topic
 from scalstream.config.daemon import Kafka
@@ -12,7 +15,7 @@ from scalstream.store.rows import Outgoing
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.sink import KafkaSink
 from scalstream.transport.kafka.source import KafkaSource
-from scalstream.transport.ports import UnavailableError
+from scalstream.transport.ports import ThrottledError, UnavailableError
 from scripts.local_broker import free_port
 
 pytestmark = pytest.mark.kafka
@@ -188,3 +191,63 @@ def test_a_broker_that_is_down_raises_and_leaks_no_thread():
     with pytest.raises(UnavailableError, match=r"Kafka at 127\.0\.0\.1"):
         next(KafkaSource(down, "x.documents", "earliest").read(None))
     assert not [t for t in set(threading.enumerate()) - before if t.name.startswith("kafka-io")]
+
+
+@pytest.mark.parametrize("codec", [None, "lz4"])
+def test_bulk_sends_are_as_kafka_pythons_own_and_split_if_too_large(broker, prefix, topic, codec):
+    broker.create_topic(f"{prefix}.alerts", partitions=3, **{"max.message.bytes": "30000"})
+    cluster = cluster_at(
+        broker.address, prefix, producer={"compression_type": codec} if codec else {}
+    )
+    sent = [Outgoing(n, "alerts", "é" * (n % 70), os.urandom(n % 300)) for n in range(2000)]
+    with closing(KafkaSink(cluster)) as sink:
+        sink.send(sent)
+    with closing(KafkaConsumer(bootstrap_servers=broker.address)) as consumer:
+        consumer.assign([TopicPartition(f"{prefix}.alerts", n) for n in range(3)])
+        consumer.seek_to_beginning()
+        found = list(islice(consumer, len(sent)))
+    for number in range(3):
+        assert [(r.key.decode(), r.value) for r in found if r.partition == number] == [
+            (m.key, m.body) for m in sent if (murmur2(m.key.encode()) & 0x7FFFFFFF) % 3 == number
+        ]
+
+
+def test_a_list_that_comes_back_short_is_no_new_topic(cluster, topic, produce, monkeypatch):
+    produce([b"a"], partition=1)
+    source, find = KafkaSource(cluster, topic, "earliest"), cluster.find
+    _, cursor = read(source, None, 1)
+
+    def short(*arguments):
+        own = find(*arguments)[topic]
+        return {topic: own._replace(partitions=frozenset([0]), leaders={0: own.leaders[0]})}
+
+    monkeypatch.setattr(cluster, "find", short)
+    produce([b"b"], partition=0)
+    values, later = read(source, cursor, 1)
+    assert (values, later.epoch, later.offsets) == ([b"b"], cursor.epoch, {0: 1, 1: 1})
+
+
+@pytest.mark.slow
+def test_a_quota_is_no_outage(broker, prefix, topic, produce, caplog):
+    produce([os.urandom(100_000) for _ in range(6)])
+    client = {"client_id": prefix, "max_partition_fetch_bytes": 200_000}
+    client |= {"request_timeout_ms": 2000, "delivery_timeout_ms": 3000}
+    cluster = cluster_at(broker.address, prefix, client=client)
+    broker.tool(
+        *("kafka.admin.ConfigCommand", "--bootstrap-server", broker.address, "--alter"),
+        *("--entity-type", "clients", "--entity-name", prefix),
+        *("--add-config", "consumer_byte_rate=20000,producer_byte_rate=20000"),
+    )
+    with closing(KafkaSource(cluster, topic, "earliest").read(None)) as batches:
+        records, seen = take(batches, 6)
+    assert (len(records), {batch.problem for batch in seen}) == (6, {None})
+    assert "slows our reading" in caplog.text
+
+    messages = [Outgoing(n, "alerts", "k", b'"%s"' % (b"%d" % n * 100_000)) for n in range(6)]
+    with closing(KafkaSink(cluster)) as sink:
+        for _ in range(20):
+            with suppress(ThrottledError):
+                sink.send(messages)
+                break
+    assert "slows our writing" in caplog.text
+    assert len(set(read_topic(broker.address, f"{prefix}.alerts"))) == 6
