@@ -17,6 +17,7 @@ from scalstream.transport.kafka.sink import KafkaSink
 from scalstream.transport.kafka.source import KafkaSource
 from scalstream.transport.ports import ThrottledError, UnavailableError
 from scripts.local_broker import free_port
+from tests.split.site import wait_for
 
 pytestmark = pytest.mark.kafka
 
@@ -75,8 +76,7 @@ def test_resumes_from_the_cursor_and_shows_it_to_kafkas_own_tool(broker, cluster
     group = cluster.config.group
     with closing(source.read(cursor)) as batches, closing(broker.admin()) as admin:
         assert [record.value for record in take(batches, 1)[0]] == [b"c"]
-        for _ in range(12):
-            next(batches)
+        wait_for(lambda: len(admin.list_group_offsets(group)[group]) == 2)
         committed = admin.list_group_offsets(group)[group]
     assert committed[TopicPartition(topic, 0)].offset == 2
     tool = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"
@@ -234,7 +234,7 @@ def test_a_quota_is_no_outage(broker, prefix, topic, produce, caplog):
     client |= {"request_timeout_ms": 2000, "delivery_timeout_ms": 3000}
     cluster = cluster_at(broker.address, prefix, client=client)
     broker.tool(
-        *("kafka.admin.ConfigCommand", "--bootstrap-server", broker.address, "--alter"),
+        *("org.apache.kafka.tools.ConfigCommand", "--bootstrap-server", broker.address, "--alter"),
         *("--entity-type", "clients", "--entity-name", prefix),
         *("--add-config", "consumer_byte_rate=20000,producer_byte_rate=20000"),
     )

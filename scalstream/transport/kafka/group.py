@@ -1,10 +1,9 @@
 """Shows our offsets in a consumer group, for lag tools. Reading never depends on it."""
 
 import logging
-import math
 import threading
-import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
 
@@ -18,7 +17,8 @@ log = logging.getLogger(__name__)
 # A new cluster takes a few tries to elect the group's coordinator.
 _QUICK_TRIES = 5
 _SLOW_RETRY_SECONDS = 60
-_WAIT_SECONDS = 1
+_EVERY_SECONDS = 2
+_CLOSING_SECONDS = 2
 
 
 def _epochs(cursor: Cursor) -> dict[str, int]:
@@ -26,31 +26,39 @@ def _epochs(cursor: Cursor) -> dict[str, int]:
 
 
 class OffsetMirror:
-    """Copies the stored offsets to the consumer group, and backs off after a failure."""
+    """Copies the stored offsets to the consumer group, and backs off after a failure.
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    It has a thread of its own, since a commit waits for as long as the group's broker is away.
+    """
+
+    def __init__(self, cluster: Cluster, stored: Callable[[], Cursor | None]) -> None:
+        self._cluster, self._stored = cluster, stored
+        self.current: Cursor | None = None
+        """How far reading has come. Stored offsets of an earlier epoch are not shown."""
         self._admin: Any = None
         self._shown: Cursor | None = None
         self._failures = 0
-        self._next_try = 0.0
-        self._in_use = threading.Lock()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="offsets", daemon=True)
 
-    def show(self, stored: Cursor | None, current: Cursor) -> None:
-        """Commit the `stored` offsets, unless they belong to an earlier epoch."""
-        if stored is None or _epochs(stored) != _epochs(current):
-            return
-        if self._in_use.acquire(timeout=_WAIT_SECONDS):
-            try:
-                if stored != self._shown and time.monotonic() >= self._next_try:
-                    self._try(stored)
-            finally:
-                self._in_use.release()
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
 
-    def close(self) -> None:
-        self._next_try = math.inf
-        if not self._in_use.locked():
-            self._disconnect()
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        self._stopping.set()
+        if kind is GeneratorExit:  # a clean stop, after which the group should be up to date
+            self._thread.join(_CLOSING_SECONDS)
+
+    def _work(self) -> None:
+        is_last = False
+        while not is_last:
+            is_slow = self._failures >= _QUICK_TRIES
+            is_last = self._stopping.wait(_SLOW_RETRY_SECONDS if is_slow else _EVERY_SECONDS)
+            stored, current = self._stored(), self.current
+            if stored and current and stored != self._shown and _epochs(stored) == _epochs(current):
+                self._try(stored)
+        self._disconnect()
 
     def _try(self, stored: Cursor) -> None:
         try:
@@ -60,13 +68,10 @@ class OffsetMirror:
             self._disconnect()
             self._failures += 1
             if self._failures >= _QUICK_TRIES:
-                self._next_try = max(self._next_try, time.monotonic() + _SLOW_RETRY_SECONDS)
                 details = {"group": self._cluster.config.group, "error": str(error)}
                 log.warning("cannot show our offsets to lag tools", extra=details)
         else:
             self._shown, self._failures = stored, 0
-        if self._next_try == math.inf:  # another thread has closed it meanwhile
-            self._disconnect()
 
     def _disconnect(self) -> None:
         admin, self._admin = self._admin, None

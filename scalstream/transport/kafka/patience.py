@@ -22,7 +22,7 @@ def patiently(client: Any, ask: Callable[[], Result]) -> Result:
         try:
             return ask()
         except errors.KafkaError as error:
-            if not (error.retriable or isinstance(error, errors.Cancelled)):
+            if not (error.retriable or isinstance(error, errors.UnknownBrokerIdError)):
                 raise
             if was_throttled or is_throttled(client):
                 deadline = time.monotonic() + OUTAGE_SECONDS

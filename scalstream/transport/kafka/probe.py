@@ -6,7 +6,7 @@ With the brokers down, a poll looks like a quiet topic. Only this tells the two 
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, Self
 
@@ -44,15 +44,11 @@ class Sighting(NamedTuple):
 class Probe:
     """Entering it raises kafka-python's errors, and so does `latest` once the cluster is lost."""
 
-    def __init__(
-        self,
-        cluster: Cluster,
-        wanted: Collection[str],
-        isolation: str,
-        after_each: Callable[[], None] = lambda: None,
-    ) -> None:
+    def __init__(self, cluster: Cluster, wanted: Collection[str], isolation: str) -> None:
         self._cluster, self._wanted, self._isolation = cluster, wanted, isolation
-        self._after_each, self._stopping = after_each, threading.Event()
+        self._stopping = threading.Event()
+        self._patience = 3 * cluster.options.admin["request_timeout_ms"] / 1000 + 2 * OUTAGE_SECONDS
+        self._heard_at = time.monotonic()
         self._asking = threading.Lock()
         self._error: Exception | None = None
         self._lost_since: dict[Partition, float] = {}
@@ -74,12 +70,17 @@ class Probe:
     def latest(self) -> Sighting:
         if self._error:
             raise self._error
+        if is_throttled(self._admin):
+            self._heard_at = time.monotonic()
+        elif time.monotonic() - self._heard_at > self._patience:
+            raise errors.KafkaTimeoutError("no answer")  # an admin's calls have no time limit
         return self._latest
 
     def refresh(self) -> Sighting:
         """Ask now, on the caller's thread."""
         with self._asking:  # or an older answer could replace a newer
             self._latest = patiently(self._admin, self._look)
+            self._heard_at = time.monotonic()
         return self._latest
 
     def problem(self, unreachable: Collection[Partition]) -> str | None:
@@ -96,7 +97,6 @@ class Probe:
             try:
                 while not self._stopping.wait(PROBE_SECONDS):
                     self.refresh()
-                    self._after_each()
             except Exception as error:
                 self._error = error
 
@@ -108,7 +108,7 @@ class Probe:
                 by_leader[leader].append((name, number))
         for partitions in by_leader.values():
             # One at a time, since a broker that is down fails the whole call.
-            with suppress(errors.RetriableError, errors.UnknownBrokerIdError, errors.Cancelled):
+            with suppress(errors.RetriableError, errors.UnknownBrokerIdError):
                 ends |= end_offsets(self._admin, partitions, self._isolation, _OFFSETS_TIMEOUT_MS)
         if len(ends) < sum(map(len, by_leader.values())) and is_throttled(self._admin):
             raise errors.NodeNotReadyError("throttled")

@@ -49,7 +49,6 @@ class KafkaSource:
         self._cluster, self._start, self._window = cluster, start, window
         self._receiver = receiver or RecordReceiver()
         self._acknowledged: Cursor | None = None
-        self._reached: Cursor | None = None
 
     def acknowledge(self, cursor: Cursor) -> None:
         self._acknowledged = cursor
@@ -58,27 +57,20 @@ class KafkaSource:
         self._receiver.check()
         cluster = self._cluster
         options = cluster.options.consumer | {"with_headers": self._receiver.needs_headers}
-        group, self._reached = OffsetMirror(cluster), None
-
-        def show_offsets() -> None:
-            if self._reached:
-                group.show(self._acknowledged, self._reached)
-
-        probe = Probe(cluster, self._wanted, str(options["isolation_level"]), show_offsets)
-        with cluster.explained(), closing(group), probe:
+        with (
+            cluster.explained(),
+            Probe(cluster, self._wanted, str(options["isolation_level"])) as probe,
+            OffsetMirror(cluster, lambda: self._acknowledged) as group,
+        ):
             while True:
                 # A new consumer whenever a topic changes: it must forget what it has fetched.
                 with closing(connect(Consumer, options)) as consumer:
                     sighting = probe.latest
                     cursor = self._resume(consumer, sighting, cursor)
                     reader = _TopicReader(consumer, cursor, self._receiver, probe, sighting)
-                    try:
-                        for batch in reader.follow():
-                            cursor = self._reached = batch.cursor
-                            yield batch
-                    except GeneratorExit:
-                        show_offsets()
-                        raise
+                    for batch in reader.follow():
+                        cursor = group.current = batch.cursor
+                        yield batch
 
     def _resume(self, consumer: Consumer, sighting: Sighting, cursor: Cursor | None) -> Cursor:
         topics, known = sighting.topics, cursor.former | cursor.by_topic if cursor else {}
