@@ -1,6 +1,5 @@
 """The cases that the engine no longer holds in memory."""
 
-import json
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from scalstream.engine.state.archive import ArchiveChanges, IdKind
 from scalstream.store.database import explained
 
+_KNOWN = (-1, 0, 1)
 _IN_RECORDS = "SELECT key AS number, body FROM records WHERE kind = 'case'"
 
 
@@ -60,16 +60,17 @@ class StoredArchive:
     def known(
         self, watch: int, but: Collection[int]
     ) -> tuple[NDArray[np.uint64], NDArray[np.int8]]:
-        # As two strings, since a Python object for each row would slow every start.
-        query = (
-            "SELECT group_concat(fingerprint), group_concat(known) FROM archived_cases"
-            " WHERE watch = ? AND known NOTNULL AND number NOT IN (SELECT value FROM json_each(?))"
-        )
+        # As strings, since a Python object for each row would slow every start.
+        query = "SELECT group_concat(fingerprint) FROM archived_cases WHERE watch = ? AND known = ?"
+        if but:
+            query += f" AND number NOT IN ({', '.join(map(str, but))})"
         with explained(self._path):
-            columns = self._db.execute(query, (watch, json.dumps(list(but)))).fetchone()
-        texts, verdicts = (np.fromstring(each or "", np.int64, sep=",") for each in columns)
-        order = np.argsort(texts.view(np.uint64), kind="stable")
-        return texts.view(np.uint64)[order], verdicts.astype(np.int8)[order]
+            joined = [self._db.execute(query, (watch, each)).fetchone()[0] for each in _KNOWN]
+        by_verdict = [np.fromstring(each or "", np.int64, sep=",") for each in joined]
+        texts = np.concatenate(by_verdict).view(np.uint64)
+        verdicts = np.repeat(np.array(_KNOWN, np.int8), list(map(len, by_verdict)))
+        order = np.argsort(texts, kind="stable")
+        return texts[order], verdicts[order]
 
     def last_used_before(self, time: float) -> Iterator[tuple[int, int, int]]:
         query = (
