@@ -106,7 +106,7 @@ def score_shapes(windows: Sequence[Window], shapes: Shapes) -> dict[str, float]:
     for window in windows:
         evidence = window.evidence
         curve = Curve.fit(evidence, *evidence.labels, shapes)
-        chances = with_campaigns(evidence, curve.terms.chances(curve.draw(600, random)), random)
+        chances = with_campaigns(evidence, curve.chances(curve.draw(600, random)), random)
         figures = figures_of(evidence, draw_relevant(evidence, chances, random))
         rows.append(
             [_scored(getattr(figures, name), getattr(window, name), name) for name in FIGURES]

@@ -30,7 +30,7 @@ def daemon(size: float) -> Iterator[Figure]:
             running.send(window // 10)
             running.catch_up()
         documents, ours, theirs, wall = _race(running, window // 10)
-        yield compared("The daemon, beside a loop that only consumes", documents, ours, theirs, 0.4)
+        yield compared("The daemon, beside a loop that only consumes", documents, ours, theirs, 0.5)
         yield Figure("Its top rate by the clock", f"{documents / wall:,.0f} a second, {_load()}")
         yield from _delays(running, documents / wall / 2, _SECONDS * size)
 

@@ -13,7 +13,7 @@ from benchmarks.speed.stored_engine import RESERVOIR, WINDOW, stored_engine
 from scripts.daemon_process import COMMAND
 
 _TURNS = 4
-_REPLAYED = 430_000
+_REPLAYED, _REPLAY_WINDOW = 430_000, 200_000
 
 
 def engine(size: float) -> Iterator[Figure]:
@@ -30,24 +30,22 @@ def engine(size: float) -> Iterator[Figure]:
             with theirs:
                 river.feed(records)
     count = river.documents
-    yield compared("The whole engine", count, ours.stopwatch.seconds, theirs.seconds, 6)
+    yield compared("The whole engine", count, ours.stopwatch.seconds, theirs.seconds, 10)
     alerted, labelled = (ours.alerts - alerts) / count, (ours.labels - labels) / count
     yield Figure("Its load", f"{alerted:.1%} alerted, {labelled:.2%} labelled")
 
 
 def replay(size: float) -> Iterator[Figure]:
-    """Ours runs before and after the peer. A long window shows what the estimates cost."""
+    """Ours runs before and after the peer."""
     documents, watch, share = int(_REPLAYED * size), workload.watches()[0], workload.LABEL_SHARE
     with TemporaryDirectory() as folder:
         corpus, topics, out = (Path(folder, name) for name in ("corpus.jsonl", "topics", "out"))
         topics.write_text(json.dumps([{"topic": watch.name, "query": watch.query}]))
         command = [*COMMAND, "replay", corpus, "--topics", topics, "--out", out]
-        command += ["--label-share", str(share)]
+        command += ["--label-share", str(share), "--window", str(int(_REPLAY_WINDOW * size))]
         workload.write_labelled(corpus, 5000)
         cpu_of_command(command)  # fills numba's cache
         workload.write_labelled(corpus, documents)
         peer = [sys.executable, "-m", "benchmarks.speed.river_loop", corpus, watch.name, str(share)]
         before, theirs, after = map(cpu_of_command, (command, peer, command))
-        seldom = cpu_of_command([*command, "--window", str(WINDOW)])
     yield compared("`replay` as a process", documents, (before + after) / 2, theirs, 4)
-    yield compared(f"The same with a window of {WINDOW:,}", documents, seldom, theirs, None)

@@ -15,7 +15,7 @@ from scalstream.config.loading import load_config
 from scalstream.daemon.intake import RecordIntake
 from scalstream.daemon.stored_engine import StoredEngine, open_engine
 from scalstream.store.rows import Cursor, Input
-from scalstream.transport.ports import Batch, Received
+from scalstream.transport.ports import Batch, Columns, Received
 
 WINDOW = 1_000_000
 RESERVOIR = 200_000
@@ -61,7 +61,9 @@ class FedEngine:
     def _batch(self, source: str, values: list[bytes], first: int) -> Batch:
         now = self.now
         records = [Received(value, len(value), now, at) for at, value in enumerate(values, first)]
-        return Batch(records, Cursor(source=source, offsets={0: first + len(values)}), now)
+        return Batch(
+            Columns.of(records), Cursor(source=source, offsets={0: first + len(values)}), now
+        )
 
     def _step(self, batches: dict[Input, Batch]) -> None:
         stored, now = self.stored, self.now

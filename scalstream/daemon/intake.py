@@ -4,13 +4,14 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
-from itertools import filterfalse
 from typing import NamedTuple
+
+import numpy as np
 
 from scalstream.config.daemon import Documents
 from scalstream.config.topic_names import SEVERAL
 from scalstream.daemon.stored_engine import StoredEngine
-from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.arrivals import Arrival, Arrivals
 from scalstream.refusals import RefusedError
 from scalstream.sampling.keys import Secret
 from scalstream.store import changed_rows
@@ -22,7 +23,7 @@ from scalstream.transport.decoding.records import (
     dead_letter,
     decode_label,
     is_unused_part,
-    record_offset,
+    record_offsets,
 )
 from scalstream.transport.decoding.topics import decode_topics
 from scalstream.transport.decoding.versions import Recall
@@ -31,6 +32,7 @@ from scalstream.transport.ports import (
     BATCH_PROBLEMS,
     MOST_RECORD_BYTES,
     Batch,
+    Columns,
     Received,
     UnavailableError,
 )
@@ -50,8 +52,8 @@ class WrongLayoutError(ValueError):
 class SortedRecords(NamedTuple):
     """What a batch holds."""
 
-    history: list[Arrival]
-    live: list[Arrival]
+    history: Arrivals
+    live: Arrivals
     refused: list[tuple[Received, Rejection]]
     rows: RowChanges
 
@@ -84,23 +86,19 @@ class DocumentSorter:
         self._any_accepted |= bool(live or rows.counts)
         if refused or self._rejects.total():
             self._count_rejects(records, refused, cursor)
-        ends = {
-            (f"{name}#{own.epoch}", partition): end
-            for name, own in cursor.by_topic.items()
-            for partition, end in own.history_until.items()
-        }
-
-        def is_history(arrival: Arrival) -> bool:
-            return record_offset(arrival) < ends.get((arrival.source, arrival.partition), 0)
-
-        if history := list(filter(is_history, live)) if ends else []:
-            live = list(filterfalse(is_history, live))
-        return SortedRecords(history, live, list(refused), rows)
+        is_history, offsets = np.zeros(len(live), bool), record_offsets(live)
+        for name, own in cursor.by_topic.items():
+            for partition, end in own.history_until.items():
+                if (is_early := (offsets < end) & (live.partitions == partition)).any():
+                    is_history |= is_early & (live.sources == f"{name}#{own.epoch}")
+        history = live[is_history]
+        return SortedRecords(history, live[~is_history] if history else live, list(refused), rows)
 
     def _count_rejects(
         self, records: Sequence[Received], refused: Sequence[Refusal], cursor: Cursor
     ) -> None:
-        usable = Counter(record.topic for record in records if record.value is not None)
+        columns = Columns.of(records)
+        usable = Counter(columns.topics[np.not_equal(columns.values, np.array(None))].tolist())
         for record, error in refused:
             # Of a record with many documents, a refusal may hold only the unusable ones.
             usable[record.topic] -= record.value is not None and not is_unused_part(record)

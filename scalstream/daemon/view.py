@@ -21,7 +21,7 @@ from scalstream.engine.labelling.amendments import JudgedCase
 from scalstream.engine.watches.history import NameHistory
 from scalstream.learning.explanation import Explainer
 from scalstream.messages import Label, LabelRequest, Tab, Verdict
-from scalstream.sampling.reservoir import SampledDocument
+from scalstream.sampling.selection import Selection
 from scalstream.store.alerts.rows import ActionResult, InboxAction
 from scalstream.store.labels import archived_verdicts, mentions
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
@@ -72,7 +72,7 @@ class View:
     def kept_document(self, watch: str, id: str, text: str) -> Document | None:
         return self._call(lambda _: self._stored.engine.kept_document(watch, id, text))
 
-    def sampled_documents(self) -> tuple[list[SampledDocument], int]:
+    def sampled_documents(self) -> tuple[Selection, int]:
         return self._call(lambda _: self._stored.engine.sampled_documents())
 
     def judged_numbers(self, watch: str, relevant: bool | None, sought: str) -> set[int]:

@@ -34,7 +34,7 @@ from scalstream.learning.embeddings import Encoder, has_embedding
 from scalstream.learning.explanation import Explainer
 from scalstream.messages import Alert, Label, LabelRequest, MachineRequest, Tab, Verdict
 from scalstream.refusals import NotFoundError, RefusedError
-from scalstream.sampling.reservoir import SampledDocument
+from scalstream.sampling.selection import Selection
 from scalstream.status import Status
 from scalstream.text.document import Document
 
@@ -103,12 +103,12 @@ class Engine:
         if not arrivals:
             return
         parts, sample = self._parts, self._parts.sample
-        arrivals = arrivals if history else with_embeddings(arrivals, self._context.encoder)
-        times = np.array([arrival.time for arrival in arrivals]).clip(max=now)
+        arrivals = with_embeddings(arrivals, None if history else self._context.encoder)
+        times = arrivals.times.clip(max=now)
         self._note_arrivals(times, now, history)
         for period, places in sample.window.split(times, sample.documents_seen):
-            batch = [arrivals[at] for at in places.tolist()]
-            ranker = parts.trainer.ranker() or parts.trainer.ranker([a.document for a in batch])
+            batch = arrivals if len(places) == len(arrivals) else arrivals[places]
+            ranker = parts.trainer.ranker(batch.documents)
             self._begin_batch(len(batch), now)
             pace, policies = parts.budget.pace(now, len(batch)), []
             for watch in () if history else parts.watches.live.values():
@@ -140,10 +140,10 @@ class Engine:
         self._note_arrivals(times, now, screened.history)
         if isinstance(window.span, int) and parts.sample.period_of(digest) > window.newest_period:
             parts.estimator.publish(now)
-        self.preview([candidate.arrival.document for candidate in digest.candidates])
+        self.preview(kept := digest.candidates.arrivals.documents)
         self._begin_batch(digest.documents, now)
         tag = self._context.tag
-        if tag and not all(has_embedding(c.arrival.document, tag) for c in digest.candidates):
+        if tag and not all(has_embedding(document, tag) for document in kept):
             parts.backfill.look_again()
         sent = count_sent(parts, screened, era, now)
         intake.absorb(parts, digest, now, era)
@@ -231,9 +231,9 @@ class Engine:
     def kept_document(self, watch: str, id: str, text: str) -> Document | None:
         return inspection.kept_document(self._parts, self._parts.watches.named(watch), id, text)
 
-    def sampled_documents(self) -> tuple[list[SampledDocument], int]:
+    def sampled_documents(self) -> tuple[Selection, int]:
         """The reservoir, and the number of documents in the window."""
-        return list(self._parts.sample), self._parts.sample.window.documents
+        return self._parts.sample.reservoir.everything(), self._parts.sample.window.documents
 
     def watch_number(self, watch: str) -> int:
         """By which the archive knows it."""

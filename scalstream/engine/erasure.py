@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
+import numpy as np
+
 from scalstream.engine.labelling.cases import Case
 from scalstream.engine.parts import Parts
 from scalstream.engine.state.archive import IdKind
@@ -27,7 +29,7 @@ class Erased(NamedTuple):
 
 def texts_named(parts: Parts, ids: Collection[str], case_numbers: Collection[int]) -> set[int]:
     """The fingerprints of the texts that are kept under these document ids, or in these cases."""
-    found = {s.fingerprint for s in parts.sample.by_number.values() if s.document.id in ids}
+    found = parts.sample.texts_named(ids)
     found |= {each.fingerprint for each in parts.questions if each.document.id in ids}
     for own in parts.cases.values():
         kinds = IdKind.ASKED_DOCUMENT, IdKind.LATEST_DOCUMENT
@@ -77,10 +79,11 @@ def erase_old_cases(parts: Parts, before: float) -> Erased:
 
 def _old_cases(parts: Parts, before: float) -> Iterator[tuple[int, int]]:
     """The watch and the number of each."""
-    audited = {s.fingerprint for run in parts.audits.running.values() for s in run.documents}
+    sampled = np.sort(parts.sample.held().fingerprints)
 
     def is_sampled(text: int) -> bool:
-        return text in audited or bool(parts.sample.reservoir.copies_of(text))
+        at = int(sampled.searchsorted(np.uint64(text)))
+        return at < len(sampled) and int(sampled[at]) == text
 
     archive = parts.context.archive
     for watch, number, text in archive.last_used_before(before) if archive else ():

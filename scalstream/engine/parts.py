@@ -1,6 +1,7 @@
 """Builds the engine's parts, each from the records and the parts before it."""
 
-from scalstream.engine.audits.scheduler import AuditScheduler, audited_documents
+from scalstream.engine.audits.frozen import FrozenNumbers
+from scalstream.engine.audits.scheduler import AuditScheduler
 from scalstream.engine.budget.labels import LabelBudget
 from scalstream.engine.budget.machine import MachineBudget
 from scalstream.engine.estimates.drift import DriftSignals
@@ -36,7 +37,8 @@ class Parts:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        sample = self.sample = WindowSample(context, audited_documents(context))
+        frozen = FrozenNumbers(context)
+        sample = self.sample = WindowSample(context, frozen.distinct)
         rate = self.rate = ArrivalRate(context, sample.window)
         tallies = self.tallies = Tallies(context)
         self.campaigns = Campaigns(context)
@@ -71,5 +73,5 @@ class Parts:
             questions, track_record,
         )  # fmt: skip
         self.audits = AuditScheduler(
-            context, watches, sample, rate, budget, cases, requests, trainer, estimator
+            context, watches, sample, frozen, rate, budget, cases, requests, trainer, estimator
         )

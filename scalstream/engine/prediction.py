@@ -12,7 +12,7 @@ from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.screen import screen
 from scalstream.estimation.cells import was_high
 from scalstream.learning.ranker import Ranker
-from scalstream.sampling.reservoir import SampledDocument
+from scalstream.sampling.sampled import SampledDocument
 from scalstream.text.counts import fingerprints_of
 from scalstream.text.document import Document
 from scalstream.text.near_copies import CampaignFinder

@@ -3,22 +3,22 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from scalstream.estimation.evidence import Evidence
-from scalstream.estimation.posterior import Floats
+from scalstream.estimation.evidence import Evidence, RowDraws
 
 _CURVE_WORTH = 0.5
 """In verdicts on the campaign's own members."""
 
 
-def with_campaigns(evidence: Evidence, chances: Floats, random: np.random.Generator) -> Floats:
+def with_campaigns(evidence: Evidence, chances: RowDraws, random: np.random.Generator) -> RowDraws:
     """The curve's draws for each row, with a share for each campaign's alerts, and for its rest."""
     rows = np.flatnonzero(evidence.campaigns)
     if not len(rows):
         return chances
     groups = 2 * evidence.campaigns + evidence.alerted
     names, campaign = np.unique(groups[rows], return_inverse=True)
-    members = csr_array((evidence.documents[rows], (campaign, np.arange(len(rows)))))
-    expected = (members @ chances[rows] / members.sum(axis=1)[:, None]).clip(1e-9, 1 - 1e-9)
+    shape = len(names), len(chances.shared)
+    members = csr_array((evidence.documents[rows], (campaign, chances.of_row[rows])), shape)
+    expected = (members @ chances.shared / members.sum(axis=1)[:, None]).clip(1e-9, 1 - 1e-9)
 
     seen = evidence.sightings
     inside = (evidence.campaigns[seen.rows] > 0) & ~np.isnan(evidence.verdicts[seen.texts])
@@ -26,7 +26,14 @@ def with_campaigns(evidence: Evidence, chances: Floats, random: np.random.Genera
     its_campaign, text = np.unique(pairs, axis=1)
     relevant = np.bincount(its_campaign, evidence.verdicts[text], len(names))[:, None]
     others = np.bincount(its_campaign, minlength=len(names))[:, None] - relevant
-    shares = random.beta(_CURVE_WORTH * expected + relevant, _CURVE_WORTH * (1 - expected) + others)
-    chances = chances.copy()
-    chances[rows] = shares[campaign]
-    return chances
+    # A beta draw is one gamma's part of two, and they are several times as fast at such shapes.
+    for_it, against = (
+        random.standard_gamma(counts.astype(np.float32), dtype=np.float32)
+        for counts in (_CURVE_WORTH * expected + relevant, _CURVE_WORTH * (1 - expected) + others)
+    )
+    shares = for_it / (for_it + against).clip(np.finfo(np.float32).tiny)
+
+    pools, pool = np.unique(2 * campaign + evidence.high[rows], return_inverse=True)
+    of_row = chances.of_row.copy()
+    of_row[rows] = len(chances.shared) + pool
+    return RowDraws(np.vstack([chances.shared, shares[pools // 2]]), of_row)

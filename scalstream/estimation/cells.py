@@ -8,6 +8,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from scalstream.sampling.sampled import IN_A_CAMPAIGN
+
 Integers = NDArray[np.intp]
 Cells = TypeVar("Cells", int, Integers)
 
@@ -16,7 +18,6 @@ _SCORE_BINS = 48
 _LOWEST_SCORE = -14.0
 _SCORE_STEP = 0.5
 LOW_PRIORITY = 1 << 12
-IN_A_CAMPAIGN = 1 << 13
 
 
 def cells_of(
@@ -43,7 +44,7 @@ def band_of(cells: Cells) -> Cells:
     return campaign_of(cells) * IN_A_CAMPAIGN + ranks * 2 * _SCORE_BINS + cells % 2
 
 
-def rank_bin_of(cell: int) -> int:
+def rank_bin_of(cell: Cells) -> Cells:
     return cell % LOW_PRIORITY // (2 * _SCORE_BINS)
 
 
@@ -55,7 +56,7 @@ def was_high(cell: int) -> bool:
     return cell & (LOW_PRIORITY | 1) == 1
 
 
-def without_alert(cell: int) -> int:
+def without_alert(cell: Cells) -> Cells:
     return cell & ~(LOW_PRIORITY | 1)
 
 

@@ -8,12 +8,13 @@ from itertools import product
 import numpy as np
 from scipy.special import softmax
 
-from scalstream.estimation.cells import unpack
-from scalstream.estimation.evidence import Census, Evidence, Outcome
+from scalstream.estimation.cells import Integers, unpack
+from scalstream.estimation.evidence import Census, Evidence, Outcome, RowDraws
 from scalstream.estimation.machine_errors import ErrorTerms, JointLikelihood, Observations
 from scalstream.estimation.posterior import Floats, Likelihood, Posterior
 from scalstream.estimation.prior import Prior, Terms, mean_and_root
 from scalstream.estimation.shapes import SHAPES, Shapes
+from scalstream.sampling.sampled import IN_A_CAMPAIGN
 
 LABEL_WORTH = 0.75
 """Similar texts arrive together, so a label says less than an independent one would."""
@@ -38,7 +39,8 @@ class Curve:
 
     prior: Prior
     terms: Terms
-    """For the rows of the census."""
+    of_row: Integers
+    """Each row of the census has its terms here. Those that differ only by campaign share them."""
     fits: list[ShapeFit]
     weights: Floats
     errors: ErrorTerms | None = None
@@ -49,27 +51,26 @@ class Curve:
         cls, census: Census, relevant: Floats, labelled: Floats, shapes: Shapes = SHAPES
     ) -> "Curve":
         """The counts are those of each row's sample."""
-        prior, terms, worth = _before_labels(census)
+        prior, terms, of_row, worth = _before_labels(census)
         seen = labelled > 0
         likelihood = partial(
             Likelihood, relevant=(worth * relevant)[seen], labelled=(worth * labelled)[seen]
         )
-        labelled_rows = Terms(terms.offset[seen], terms.basis[seen])
-        return cls(prior, terms, *_fits(labelled_rows, likelihood, shapes))
+        return cls(prior, terms, of_row, *_fits(terms.at(of_row[seen]), likelihood, shapes))
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Curve":
         """With any verdicts of a machine, its errors are fitted at the same time."""
         if evidence.machine is None:
             return cls.fit(evidence, *evidence.labels)
-        prior, terms, worth = _before_labels(evidence)
+        prior, terms, of_row, worth = _before_labels(evidence)
         declines = bool(evidence.machine.counts[Outcome.DECLINED].any())
         errors = ErrorTerms.of(prior, unpack(evidence.cells)[0], evidence.ages, declines)
         rows, successes, trials = Observations.of(evidence, worth)
         likelihood = partial(
             JointLikelihood, relevant=successes, labelled=trials, errors=errors, rows=rows
         )
-        return cls(prior, terms, *_fits(terms, likelihood, SHAPES), errors)
+        return cls(prior, terms, of_row, *_fits(terms.at(of_row), likelihood, SHAPES), errors)
 
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         """Coefficients, one draw a column."""
@@ -84,19 +85,25 @@ class Curve:
         of_errors = np.hstack([z[len(fit.mean) :] for fit, z in drawn])
         return np.hstack([fit.coefficients(z) for fit, z in drawn]), of_errors
 
+    def chances(self, coefficients: Floats) -> RowDraws:
+        return RowDraws(self.terms.chances(coefficients), self.of_row)
+
     @property
     def likeliest(self) -> Floats:
         """The chance for each row of the census."""
         modes = np.hstack([fit.coefficients(fit.posterior.mode[:, None]) for fit in self.fits])
-        return self.terms.chances(modes) @ self.weights
+        chances: Floats = self.terms.chances(modes) @ self.weights
+        return chances[self.of_row]
 
 
-def _before_labels(census: Census) -> tuple[Prior, Terms, Floats]:
-    """The prior, its terms for each row, and what a label counts for there."""
-    (rank_bins, scores, _), prior = unpack(census.cells), Prior.of(census)
+def _before_labels(census: Census) -> tuple[Prior, Terms, Integers, Floats]:
+    """The prior, its terms with each row's place among them, and what a label counts for there."""
+    kinds = census.ages * IN_A_CAMPAIGN + census.cells % IN_A_CAMPAIGN
+    _, rows, of_row = np.unique(kinds, return_index=True, return_inverse=True)
+    (rank_bins, scores, _), prior = unpack(census.cells[rows]), Prior.of(census)
     # At an onset the stream changes within the slice, so that its labels say less still.
     worth = LABEL_WORTH / (1 + _ONSET_DISCOUNT * prior.onsets[census.ages])
-    return prior, prior.terms(rank_bins, scores, census.ages), worth
+    return prior, prior.terms(rank_bins, scores, census.ages[rows]), of_row, worth
 
 
 def _fits(

@@ -54,6 +54,28 @@ class MachineEvidence:
 
 
 @dataclass(frozen=True)
+class RowDraws:
+    """Draws of each row's chance. Campaigns can make a great many rows, so rows share draws."""
+
+    shared: Floats
+    """A column for each draw."""
+    of_row: Integers
+    """Rows that share have the same alert decision and priority."""
+
+    @classmethod
+    def of(cls, chances: Floats) -> "RowDraws":
+        return cls(chances, np.arange(len(chances)))
+
+    @cached_property
+    def by_row(self) -> Floats:
+        return self.shared[self.of_row]
+
+    def pooled(self, amounts: Floats | NDArray[np.bool_]) -> Floats:
+        """From an amount for each row to one for each row of `shared`."""
+        return np.bincount(self.of_row, amounts, len(self.shared)).astype(np.float64)
+
+
+@dataclass(frozen=True)
 class Census:
     """How many arrivals each row holds. A row is a cell in one slice."""
 

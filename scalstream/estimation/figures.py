@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from scalstream.estimation.cells import unpack
-from scalstream.estimation.evidence import Census, Evidence
+from scalstream.estimation.evidence import Census, Evidence, RowDraws
 from scalstream.estimation.posterior import Floats, interval_of
 from scalstream.messages import HighPriority, Interval
 from scalstream.sampling.ranks import RANK_CENTRES
@@ -31,22 +31,22 @@ class Figures:
         return recall is not None and recall.high - recall.low > _PRIOR_DOMINATED_WIDTH
 
 
-def draw_relevant(evidence: Evidence, chances: Floats, random: np.random.Generator) -> Floats:
-    """Relevant arrivals with a high alert, a low one and none, for each column of `chances`."""
-    seen, draws = evidence.sightings, chances.shape[1]
+def draw_relevant(evidence: Evidence, chances: RowDraws, random: np.random.Generator) -> Floats:
+    """Relevant arrivals with a high alert, a low one and none, in each draw of `chances`."""
+    seen, draws = evidence.sightings, chances.shared.shape[1]
     unanswered = np.isnan(evidence.verdicts)
     # A text without a verdict is drawn once for all of its copies.
-    apart, unlabelled = evidence.apart, evidence.unlabelled
+    apart, unlabelled = evidence.apart, chances.pooled(evidence.unlabelled)
     counted = seen.copies * apart[seen.texts]
     rest = unlabelled > 0
-    found = random.binomial(unlabelled[rest, None].astype(np.int64), chances[rest])
+    found = random.binomial(unlabelled[rest, None].astype(np.int64), chances.shared[rest])
 
     row_of_text = np.zeros(len(unanswered), np.intp)
     row_of_text[seen.texts] = seen.rows
     doubtful = apart & (evidence.verdicts != 0) & (evidence.verdicts != 1)
     beliefs = np.where(
         unanswered[doubtful, None],
-        chances[row_of_text[doubtful]],
+        chances.shared[chances.of_row[row_of_text[doubtful]]],
         evidence.verdicts[doubtful, None],
     )
     relevant = random.random(beliefs.shape) < beliefs
@@ -57,7 +57,9 @@ def draw_relevant(evidence: Evidence, chances: Floats, random: np.random.Generat
         copies = evidence.by_text(counted * side[seen.rows])
         scatter = np.sqrt(evidence.by_text(seen.variances * side[seen.rows])[certain].sum())
         known = (copies[certain].sum() + scatter * random.standard_normal(draws)).clip(0)
-        total = known + copies[doubtful] @ relevant + found[side[rest]].sum(axis=0)
+        total = (
+            known + copies[doubtful] @ relevant + found[chances.pooled(side)[rest] > 0].sum(axis=0)
+        )
         total += _overlooked(evidence, total, random)
         totals.append(total.clip(max=evidence.documents[side].sum()))
     return np.array(totals)

@@ -25,7 +25,7 @@ def rehearse(
 ) -> Figures:
     """The figures that the expected curve would give."""
     curve, labelled = expected_curve(census, truth, label_share)
-    chances = curve.terms.chances(curve.draw(_DRAWS, random))
+    chances = curve.chances(curve.draw(_DRAWS, random)).by_row
     unlabelled = (census.documents - labelled + random.random(len(labelled))).astype(np.int64)
     relevant = (labelled * truth)[:, None] + random.binomial(unlabelled[:, None], chances)
     sides = relevant[census.alerted].sum(axis=0), relevant[~census.alerted].sum(axis=0)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.estimation.curve import Curve
-from scalstream.estimation.evidence import Evidence, MachineEvidence, Outcome
+from scalstream.estimation.evidence import Evidence, MachineEvidence, Outcome, RowDraws
 from scalstream.estimation.figures import Figures
 from scalstream.estimation.machine_errors import ErrorTerms, OutcomeRates
 from scalstream.estimation.posterior import Floats, interval_of
@@ -47,14 +47,15 @@ class MachineStage:
         to_come = ErrorTerms.of(curve.prior, bins, 0 * bins, errors.declines).rates(coefficients)
         return cls(evidence, evidence.machine, errors.rates(coefficients), to_come)
 
-    def of_the_unlabelled(self, chances: Floats) -> Floats:
+    def of_the_unlabelled(self, whole_rows: RowDraws) -> RowDraws:
         """From the chances for whole rows to those for what people have left of them."""
+        chances = whole_rows.by_row
         evidence, said, outcomes = self.evidence, self.said, range(len(self.rates.other))
         taken = [self._by_row(evidence.apart & (said.outcomes == each)) for each in outcomes]
         left = (said.counts[: len(taken)] - taken).clip(0)
         shares = left / np.maximum(evidence.unlabelled, left.sum(axis=0)).clip(1)
         changes = (shares[o, :, None] * (self._given(o, chances) - chances) for o in outcomes)
-        return np.asarray(chances + sum(changes)).clip(0, 1)
+        return RowDraws.of(np.asarray(chances + sum(changes)).clip(0, 1))
 
     def with_raised(
         self, figures: Figures, chances: Floats, relevant: Floats, random: np.random.Generator

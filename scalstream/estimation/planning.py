@@ -88,7 +88,7 @@ def _prospect(
 
     curve, _ = expected_curve(census(0), chances[rank_bins], label_share)
     coefficients = curve.draw(_DRAWS, random)
-    past = curve.terms.chances(coefficients)
+    past = curve.chances(coefficients)
     alert_share = Expectation.of(census(0), curve, coefficients, past, scores).aim(goal).rank
     figures = rehearse(census(alert_share), chances[rank_bins], label_share, random)
     if not high_share:

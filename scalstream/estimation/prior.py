@@ -46,6 +46,9 @@ class Terms:
     offset: Floats
     basis: Floats
 
+    def at(self, rows: Integers) -> "Terms":
+        return Terms(self.offset[rows], self.basis[rows])
+
     def chances(self, coefficients: Floats) -> Floats:
         """For each column of coefficients."""
         logits = self.basis.astype(np.float32) @ coefficients.astype(np.float32)

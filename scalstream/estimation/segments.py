@@ -13,7 +13,7 @@ from scipy.special import logit
 
 from scalstream.estimation.cells import Integers, band_of, unpack
 from scalstream.estimation.curve import LABEL_WORTH
-from scalstream.estimation.evidence import Evidence
+from scalstream.estimation.evidence import Evidence, RowDraws
 from scalstream.estimation.posterior import Floats
 from scalstream.estimation.segment_effects import Pools, draw_effects
 
@@ -60,7 +60,7 @@ class SegmentModel:
     """What all segmentations of one estimate have in common."""
 
     def __init__(
-        self, evidence: Evidence, chances: Floats, relevant: Floats, random: np.random.Generator
+        self, evidence: Evidence, chances: RowDraws, relevant: Floats, random: np.random.Generator
     ) -> None:
         """`chances` are each row's draws, and `relevant` comes from `draw_relevant`."""
         self._evidence, self.random = evidence, random
@@ -68,10 +68,11 @@ class SegmentModel:
         rows = np.column_stack([evidence.ages, band_of(evidence.cells)])
         places, self._place_of_row = np.unique(rows, axis=0, return_inverse=True)
         self._place_of = {(age, band): at for at, (age, band) in enumerate(places.tolist())}
-        members = csr_array((evidence.documents, (self._place_of_row, np.arange(len(rows)))))
+        shape = len(places), len(chances.shared)
+        members = csr_array((evidence.documents, (self._place_of_row, chances.of_row)), shape)
         self._documents = members.sum(axis=1)
-        self._chances = members @ chances / self._documents.clip(1)[:, None]
-        self._row_logits = logit(chances.mean(axis=1).clip(1e-7, 1 - 1e-7))
+        self._chances = members @ chances.shared / self._documents.clip(1)[:, None]
+        self._row_logits = logit(chances.shared.mean(axis=1).clip(1e-7, 1 - 1e-7))[chances.of_row]
 
         # A stratum is some neighbouring ranks of one side, or that side's campaigns.
         ranks = np.where(evidence.campaigns, -1, unpack(evidence.cells)[0] // _NEIGHBOURING_RANKS)
@@ -83,7 +84,7 @@ class SegmentModel:
         levels = np.bincount(self._stratum_of_row, evidence.documents * self._row_logits) / sizes
         self._heights = ((levels + 2.5) / 2.5).clip(-2, 1.5)
 
-        seen, draws = evidence.sightings, chances.shape[1]
+        seen, draws = evidence.sightings, chances.shared.shape[1]
         answered = seen.drawn & ~np.isnan(evidence.verdicts[seen.texts])
         self._row_of_text = np.full(len(evidence.verdicts), -1)
         self._row_of_text[seen.texts[answered]] = seen.rows[answered]

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.estimation.evidence import Evidence
-from scalstream.estimation.posterior import Floats, interval_of
+from scalstream.estimation.evidence import Evidence, RowDraws
+from scalstream.estimation.posterior import interval_of
 from scalstream.messages import Interval
 
 _RECENT_SLICES = 2
@@ -14,12 +14,15 @@ FACTOR = 2.0
 """A surge is at least so many times the earlier prevalence, with 97.5% confidence."""
 
 
-def recent_rise(evidence: Evidence, chances: Floats) -> Interval | None:
+def recent_rise(evidence: Evidence, chances: RowDraws) -> Interval | None:
     """Prevalence in the newest slices, over that in the others. None while those are few."""
     recent, documents = evidence.ages < _RECENT_SLICES, evidence.documents
     if not recent.any() or len(np.unique(evidence.ages[~recent])) < _FEWEST_EARLIER:
         return None
-    now, before = (documents[at] @ chances[at] / documents[at].sum() for at in (recent, ~recent))
+    now, before = (
+        chances.pooled(documents * at) @ chances.shared / documents[at].sum()
+        for at in (recent, ~recent)
+    )
     return interval_of(now / before.clip(1e-9))
 
 

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from scalstream.estimation.calibration import chances_lately
 from scalstream.estimation.cells import unpack
 from scalstream.estimation.curve import Curve
-from scalstream.estimation.evidence import Census
+from scalstream.estimation.evidence import Census, RowDraws
 from scalstream.estimation.posterior import Floats
 from scalstream.sampling.ranks import RANK_BINS, RANK_CENTRES, RANK_EDGES, RANK_SHARES
 
@@ -72,9 +72,12 @@ class Expectation:
 
     @classmethod
     def of(
-        cls, census: Census, curve: Curve, coefficients: Floats, past: Floats, scores: Floats
+        cls, census: Census, curve: Curve, coefficients: Floats, draws: RowDraws, scores: Floats
     ) -> "Expectation":
-        """`past` has the draws for the census. `scores` are those at the rank bins' centres."""
+        """`draws` are for the census. `scores` are those at the rank bins' centres."""
+        rows = np.flatnonzero((census.campaigns == 0) | census.campaigns.all())
+        past = draws.shared[draws.of_row[rows]]
+        census = Census(census.ages[rows], census.cells[rows], census.distinct[rows])
         scores = scores.clip(max=scores[np.isfinite(scores)].max(initial=-20))
         chances = curve.prior.terms(np.arange(RANK_BINS), scores).chances(coefficients)
         texts, past_scores = census.distinct, unpack(census.cells)[1]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.text.disguise import undisguised
-from scalstream.text.document import Document
+from scalstream.text.document import Document, column_of
 
 UNIT = 127
 """The length of an encoder's vectors."""
@@ -61,10 +61,11 @@ def embedded(documents: Sequence[Document], encoder: Encoder | None) -> list[Doc
 
 def vectors_of(documents: Sequence[Document], tag: str) -> NDArray[np.int8]:
     """A row for each document, of zeros if it lacks this tag. No columns if all do."""
-    places = [at for at, each in enumerate(documents) if has_embedding(each, tag)] if tag else []
+    embeddings = column_of(documents, "embedding") if tag else []
+    places = [at for at, each in enumerate(embeddings) if each and each.startswith(tag)]
     if not places:
         return np.zeros((len(documents), 0), np.int8)
-    packed = "".join((documents[at].embedding or "")[_TAG_LENGTH:] for at in places)
+    packed = "".join(embeddings[at][_TAG_LENGTH:] for at in places)
     found = np.frombuffer(base64.b64decode(packed), np.int8).reshape(len(places), -1)
     vectors = np.zeros((len(documents), found.shape[1]), np.int8)
     vectors[places] = found

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scalstream.learning.embeddings import vectors_of
 from scalstream.learning.signals import SignalValues
 from scalstream.text.counts import Counts, GrowingCounts, count_and_sign, count_words
-from scalstream.text.document import Document
+from scalstream.text.document import Document, DocumentColumns, column_of
 from scalstream.text.minhash import Signatures
 
 
@@ -26,7 +26,7 @@ class DocumentFeatures:
     @classmethod
     def beside(cls, words: Counts, documents: Sequence[Document], tag: str) -> "DocumentFeatures":
         """For documents whose words have been counted."""
-        return cls(words, tag, vectors_of(documents, tag), [each.signals for each in documents])
+        return cls(words, tag, vectors_of(documents, tag), column_of(documents, "signals"))
 
     def __len__(self) -> int:
         return len(self.words)
@@ -45,14 +45,14 @@ def features_of(
     documents: Sequence[Document], key: tuple[int, int] = (0, 0), tag: str = ""
 ) -> DocumentFeatures:
     """Only the fingerprints depend on `key`. Only embeddings with this `tag` are read."""
-    words = count_words([document.text for document in documents], key)
+    words = count_words(column_of(documents, "text"), key)
     return DocumentFeatures.beside(words, documents, tag)
 
 
 def features_and_signatures(
     documents: Sequence[Document], key: tuple[int, int], tag: str
 ) -> tuple[DocumentFeatures, Signatures]:
-    words, signatures = count_and_sign([document.text for document in documents], key)
+    words, signatures = count_and_sign(column_of(documents, "text"), key)
     return DocumentFeatures.beside(words, documents, tag), signatures
 
 
@@ -70,7 +70,7 @@ def features_reusing(
     rows[held] = old_rows
     new = np.flatnonzero(rows < 0)
     rows[new] = len(known) + np.arange(len(new))
-    fresh = count_words([documents[at].text for at in new.tolist()], key)
+    fresh = count_words(DocumentColumns.of(documents)[new].texts, key)
     return DocumentFeatures.beside(Counts.concatenate([known, fresh]).select(rows), documents, tag)
 
 
@@ -86,9 +86,9 @@ class GrowingFeatures:
         return len(self._words)
 
     def extend(self, documents: Sequence[Document], key: tuple[int, int]) -> None:
-        self._words.add([document.text for document in documents], key)
+        self._words.add(column_of(documents, "text"), key)
         self._vectors.append(vectors_of(documents, self._tag))
-        self._signals += [document.signals for document in documents]
+        self._signals += column_of(documents, "signals")
 
     def whole(self) -> DocumentFeatures:
         width = max(chunk.shape[1] for chunk in self._vectors)

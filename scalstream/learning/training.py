@@ -1,5 +1,6 @@
 """What a refit learns from: a watch's seeds, its labels, and documents presumed not relevant."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from scalstream.learning.ranker import Ranker
 from scalstream.learning.rows import WIDTH
 from scalstream.learning.solver import LinearModel, fit_logistic
 from scalstream.text.counts import FEATURES
-from scalstream.text.document import Document
+from scalstream.text.document import Document, DocumentColumns
 
 PRESUMED = 100
 
@@ -37,12 +38,13 @@ class TrainingSet:
     """The query and then the examples, which count as relevant."""
     presumed: list[Document]
     """Counterexamples, and random documents without a verdict."""
-    labelled: list[Document]
+    labelled: Sequence[Document]
     """Those with a verdict, oldest first."""
     relevant: list[bool]
 
     def fit(self, ranker: Ranker) -> LinearModel:
-        rows = ranker.rows(self.seeds + self.presumed + self.labelled)
+        parts = self.seeds, self.presumed, self.labelled
+        rows = ranker.rows(DocumentColumns.joined(list(map(DocumentColumns.of, parts))))
         relevant = np.array([True] * len(self.seeds) + [False] * len(self.presumed) + self.relevant)
         costs = np.append(np.ones(len(relevant) - len(self.labelled)), _fading(len(self.labelled)))
         query = rows[[0]]

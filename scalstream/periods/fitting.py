@@ -74,7 +74,7 @@ def fit_period(
     if len(verdicts):
         curve = Curve.of(evidence)
         coefficients, of_errors = curve.draw_with_errors(_DRAWS, random)
-        chances = with_campaigns(evidence, curve.terms.chances(coefficients), random)
+        chances = with_campaigns(evidence, curve.chances(coefficients), random)
         machine = MachineStage.of(evidence, curve, of_errors)
         unlabelled = machine.of_the_unlabelled(chances) if machine else chances
         relevant = draw_relevant(evidence, unlabelled, random)

@@ -41,14 +41,15 @@ class Window:
         return sum(time_slice.documents for time_slice in self.slices.values())
 
     @property
+    def times(self) -> tuple[float, float]:
+        """Of the earliest live arrival and the latest."""
+        own = self.slices.values()
+        return min((s.earliest for s in own), default=0), max((s.latest for s in own), default=0)
+
+    @property
     def seconds(self) -> float:
-        """From the earliest live arrival to the latest."""
-        time_slices = self.slices.values()
-        return (
-            max(s.latest for s in time_slices) - min(s.earliest for s in time_slices)
-            if time_slices
-            else 0.0
-        )
+        earliest, latest = self.times
+        return latest - earliest
 
     @property
     def documents_per_day(self) -> float:

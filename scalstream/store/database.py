@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
-from scalstream.store.alerts.schema import ALERT_TABLES, add_functions
+from scalstream.store.alerts.schema import ALERT_TABLES, FEWER_MERGES, add_functions
 from scalstream.store.archive_schema import ARCHIVE_TABLES
 from scalstream.store.changed_rows import CHANGE_TABLES
 from scalstream.store.notifications import NOTIFICATION_TABLES
@@ -61,7 +61,7 @@ MIGRATIONS = (
     """,
     # From here on, records may also hold embeddings, signals, priorities and campaigns.
     CHANGE_TABLES + PERIOD_TABLES + NOTIFICATION_TABLES + ALERT_TABLES,
-    ARCHIVE_TABLES,
+    FEWER_MERGES + ARCHIVE_TABLES,
 )
 FORMAT_VERSION = len(MIGRATIONS)
 WRITER_WAIT_SECONDS = 120
@@ -202,25 +202,33 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         _check_before_a_start(reader, path)
     with explained(path):
         connection = sqlite3.connect(path, WRITER_WAIT_SECONDS, isolation_level="IMMEDIATE")
-        _keep_temporary_files_beside(connection, path.resolve())
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA secure_delete = ON")  # text that leaves the window is zeroed
         connection.execute("PRAGMA journal_size_limit = 67108864")
-        _migrate(connection, version)
+        # Each commit of many alerts changes pages all over two of the inbox's indexes.
+        connection.execute("PRAGMA cache_size = -24000")
+        connection.execute("PRAGMA wal_autocheckpoint = 4000")
+        with temporary_files_beside(connection, path):
+            _migrate(connection, version)
     return connection
 
 
-def _keep_temporary_files_beside(connection: sqlite3.Connection, path: Path) -> None:
-    """VACUUM's copy and statement journals hold texts, and can be too large for memory.
+@contextmanager
+def temporary_files_beside(connection: sqlite3.Connection, path: Path) -> Iterator[None]:
+    """For VACUUM and migrations, whose copies hold texts and can be too large for memory.
 
     The folder is the whole process's, but only the writer uses it. SQLite unlinks each such file
-    as it opens it, so a kill leaves none behind.
+    as it opens it, so a kill leaves none behind. At other times it keeps them in memory.
     """
     connection.execute("PRAGMA temp_store = MEMORY")
     with suppress(UnicodeEncodeError):  # SQL cannot name a folder whose name is not UTF-8
-        connection.execute(f"PRAGMA temp_store_directory = {_quoted(str(path.parent))}")
+        connection.execute(f"PRAGMA temp_store_directory = {_quoted(str(path.resolve().parent))}")
         connection.execute("PRAGMA temp_store = FILE")
+    try:
+        yield
+    finally:
+        connection.execute("PRAGMA temp_store = MEMORY")
 
 
 def _remove_partial_copies(path: Path) -> None:

@@ -3,10 +3,11 @@
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from scalstream.engine.erasure import blank
@@ -75,12 +76,13 @@ def add_to_periods(db: sqlite3.Connection, log: PeriodLog, now: float) -> None:
 def _add_cells(
     db: sqlite3.Connection, table: str, columns: str, key: tuple[object, ...], cells: Counter[int]
 ) -> None:
-    marks, total = ", ".join("?" * len(key)), Counter(cells)
+    marks = ", ".join("?" * len(key))
+    pairs = np.array([list(cells), list(cells.values())], np.int64).T
     query = f"SELECT cells FROM {table} WHERE ({columns}) = ({marks})"
     if row := db.execute(query, key).fetchone():
-        total.update(unpacked(row[0]))
+        pairs = np.vstack([_pairs_in(row[0]), pairs])
     query = f"INSERT INTO {table} VALUES ({marks}, ?) ON CONFLICT DO UPDATE"
-    db.execute(f"{query} SET cells = excluded.cells", (*key, _packed(total)))
+    db.execute(f"{query} SET cells = excluded.cells", (*key, _packed(pairs)))
 
 
 def prune_periods(db: sqlite3.Connection, before: float) -> None:
@@ -185,13 +187,23 @@ def stored_marks(db: sqlite3.Connection, watch: str, start: float, end: float) -
     return list(map(WatchMark._make, db.execute(query, (watch, start, end))))
 
 
-def _packed(cells: Mapping[int, int]) -> bytes:
-    """The gaps between cells, and the counts. Their high bytes come together, and are mostly 0."""
-    pairs = np.array(sorted(cells.items()), "<i8").reshape(-1, 2)
-    pairs[1:, 0] = np.diff(pairs[:, 0])
+def _packed(counts: NDArray[np.int64]) -> bytes:
+    """The gaps between cells, and their counts. The high bytes come together, and are mostly 0.
+
+    `counts` has a row for a cell and its count, and may name a cell twice.
+    """
+    counts = counts[counts[:, 0].argsort(kind="stable")]
+    firsts = np.flatnonzero(np.diff(counts[:, 0], prepend=-1))
+    gaps, totals = np.diff(counts[firsts, 0], prepend=0), np.add.reduceat(counts[:, 1], firsts)
+    pairs = np.column_stack([gaps, totals]).astype("<i8")
     return zlib.compress(pairs.view(np.uint8).T.tobytes(), 1)
 
 
-def unpacked(packed: bytes) -> dict[int, int]:
+def _pairs_in(packed: bytes) -> NDArray[np.int64]:
     pairs = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(16, -1).T.copy().view("<i8")
-    return dict(zip(pairs[:, 0].cumsum().tolist(), pairs[:, 1].tolist(), strict=True))
+    pairs[:, 0] = pairs[:, 0].cumsum()
+    return pairs
+
+
+def unpacked(packed: bytes) -> dict[int, int]:
+    return dict(zip(*_pairs_in(packed).T.tolist(), strict=True))

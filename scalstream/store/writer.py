@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,8 +25,16 @@ from scalstream.messages import (
 from scalstream.store import changed_rows, cursors, dead_letters
 from scalstream.store.alerts import table as alert_table
 from scalstream.store.alerts.actions import withdraw
+from scalstream.store.alerts.table import AMONG, listed
 from scalstream.store.archive import StoredArchive, move_cases
-from scalstream.store.database import WRITER_WAIT_SECONDS, explained, hold_lock, open_for_writing
+from scalstream.store.bulk import insert
+from scalstream.store.database import (
+    WRITER_WAIT_SECONDS,
+    explained,
+    hold_lock,
+    open_for_writing,
+    temporary_files_beside,
+)
 from scalstream.store.periods import add_to_periods, prune_periods
 from scalstream.store.replicas import is_replicated
 from scalstream.store.rows import (
@@ -171,10 +180,10 @@ class Store:
     def commit(self, changes: Changes, progress: DaemonChanges) -> None:
         """Store offsets, the state they produced and the messages to send: all, or nothing."""
         with self.transaction() as db:
-            if changes.removed:
-                db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", changes.removed)
-            if changes.saved:
-                db.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", changes.saved)
+            for kind, removed in groupby(changes.removed, itemgetter(0)):
+                keys = listed(map(itemgetter(1), removed))
+                db.execute(f"DELETE FROM records WHERE kind = ? AND key {AMONG}", (kind, keys))
+            insert(db, "INSERT OR REPLACE INTO records", changes.saved)
             move_cases(db, changes.archiving)
             add_to_periods(db, changes.periods, time.time())
             posted = _with_bodies([*changes.messages, *progress.dead_letters])
@@ -260,7 +269,8 @@ class Store:
         Litestream never lets go of the log, which then keeps them as its replica does.
         """
         with explained(self.path):
-            self._db.execute("VACUUM")
+            with temporary_files_beside(self._db, self.path):
+                self._db.execute("VACUUM")
             replicated = is_replicated(self._db)
             self._wait_for_locks(0 if replicated else _READER_WAIT_SECONDS)
             try:
@@ -280,8 +290,7 @@ class Store:
             for message, body in messages
             if type(message) is Estimate
         ]
-        if rows:
-            self._db.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", rows)
+        insert(self._db, "INSERT INTO outbox (output, key, body)", rows)
         if estimates:
             self._db.executemany("INSERT INTO estimates VALUES (?, ?, ?, ?, ?)", estimates)
 

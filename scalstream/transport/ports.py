@@ -1,14 +1,14 @@
 """What the daemon asks of a transport. Each source and each sink is used by one thread."""
 
-from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, Protocol, Self
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.store.rows import Cursor, Outgoing
-from scalstream.text.document import from_columns
+from scalstream.text.columns import Columnar, from_columns
 
 MOST_RECORD_BYTES = 16 << 20
 BATCH_PROBLEMS = ("damaged_batch", "oversized_batch")
@@ -42,7 +42,7 @@ _COLUMN_TYPES = (object, np.int64, np.float64, np.int64, np.int64, object, objec
 
 
 @dataclass(frozen=True, eq=False)
-class Columns(Sequence[Received]):
+class Columns(Columnar[Received]):
     """Records as one array for each field of `Received`, which is made only on demand.
 
     A number as index gives a `Received`. A slice, a mask or an array of places gives `Columns`.
@@ -67,29 +67,13 @@ class Columns(Sequence[Received]):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        if len(parts) < 2:
-            return parts[0] if parts else cls.of([])
-        return cls(*map(np.concatenate, zip(*(part._arrays() for part in parts), strict=True)))
+        return super().joined(parts) if parts else cls.of([])
 
     def by_time(self) -> "Columns":
-        return self[self.times.argsort(kind="stable")]  # type: ignore[no-any-return]
+        return self[self.times.argsort(kind="stable")]
 
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, int | np.integer):
-            return Received._make(array.item(index) for array in self._arrays())
-        return Columns(*(array[index] for array in self._arrays()))
-
-    def __iter__(self) -> Iterator[Received]:
-        return iter(from_columns(Received, *(array.tolist() for array in self._arrays())))
-
-    def _arrays(self) -> list[Any]:
-        return [getattr(self, name) for name in _COLUMN_NAMES]
-
-
-_COLUMN_NAMES = [field.name for field in fields(Columns)]
+    def rows(self) -> list[Received]:
+        return from_columns(Received, *(column.tolist() for column in self._columns()))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from scalstream.learning.embeddings import Encoder
 from scalstream.learning.explanation import Explainer
 from scalstream.messages import Model, Verdict
 from scalstream.refusals import NotFoundError, RefusedError
-from scalstream.sampling.reservoir import SampledDocument
+from scalstream.sampling.selection import Selection
 from scalstream.status import WatchStatus
 from scalstream.store.alerts.rows import ActionResult, InboxAction
 from scalstream.store.rows import Forgotten, LabelRow, Replayed, Snapshot
@@ -61,7 +61,7 @@ class Daemon(ReviewQueue, Protocol):
 
     def kept_document(self, watch: str, id: str, text: str) -> Document | None: ...
 
-    def sampled_documents(self) -> tuple[list[SampledDocument], int]:
+    def sampled_documents(self) -> tuple[Selection, int]:
         """The reservoir, and the number of documents in the window."""
 
     def judged_numbers(self, watch: str, relevant: bool | None, sought: str) -> set[int]:

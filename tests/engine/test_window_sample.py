@@ -25,7 +25,7 @@ def test_a_slice_of_known_size_keeps_its_smallest_keys_and_stores_few_others():
 
     keys = Secret(b"secret").keys(np.arange(2 * SLICE, dtype=np.uint64), "key", "", 0)
     smallest = np.sort(keys.reshape(2, SLICE))[:, :CAPACITY]
-    documents = Records(records.values(), keep_state=True).documents.values()
+    documents = Records(records.values(), keep_state=True).documents.held()
     assert sorted(sampled.key for sampled in documents) == sorted(smallest.flat)
     assert stored[1] < 1.5 * CAPACITY < stored[0] / 2
 

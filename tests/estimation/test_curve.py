@@ -38,14 +38,14 @@ def window(seed, label_share=0.05, prevalence=0.02):
 
 def estimated(evidence):
     random, curve = np.random.default_rng(0), Curve.fit(evidence, *evidence.labels)
-    chances = curve.terms.chances(curve.draw(300, random))
+    chances = curve.chances(curve.draw(300, random))
     return figures_of(evidence, draw_relevant(evidence, chances, random))
 
 
 def threshold(evidence, scores, goal):
     table, curve = RankTable.of(scores), Curve.fit(evidence, *evidence.labels)
     draws = curve.draw(300, np.random.default_rng(0))
-    past, scores = curve.terms.chances(draws), table.score_at(RANK_CENTRES)
+    past, scores = curve.chances(draws), table.score_at(RANK_CENTRES)
     outlook = Expectation.of(evidence, curve, draws, past, scores).aim(goal)
     return table.score_at(outlook.rank), outlook
 

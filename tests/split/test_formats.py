@@ -70,8 +70,8 @@ def test_a_policy_screens_the_same_after_its_journey_however_large(policy):
     ]
     here, there = (Screener(SECRET, 1, {}).screen(arrivals, n.policy, 0) for n in (sent, got))
     assert here[1] == there[1] != []
-    assert [each.digest.candidates for each in here[0]] == [
-        each.digest.candidates for each in there[0]
+    assert [list(each.digest.candidates) for each in here[0]] == [
+        list(each.digest.candidates) for each in there[0]
     ]
 
     del records[f"weights/{first.header.number}/1"]
@@ -90,7 +90,7 @@ def test_a_digest_keeps_text_and_fields_as_they_were(policy):
     )
     screened, _ = Screener(SECRET, 4, {}).screen([arrival], policy, 0)
     (got,) = Chain(START, ENVELOPE).follow(batch_of(pieces(Report("era", screened=screened))))
-    assert got.screened[0].digest.candidates == screened[0].digest.candidates
+    assert list(got.screened[0].digest.candidates) == list(screened[0].digest.candidates)
     assert got.screened[0].digest.candidates[0].arrival == arrival
 
 

@@ -28,7 +28,7 @@ def sample_in(state):
     with read_only(state) as db:
         records = Records(map(Record._make, db.execute("SELECT * FROM records")), keep_state=False)
     slices = [(each.documents, each.cutoff) for each in records.table("slice", Slice).values()]
-    return sorted(slices), sorted((s.document.id, s.key) for s in records.documents.values())
+    return sorted(slices), sorted((s.document.id, s.key) for s in records.documents.held())
 
 
 def wait_for_even_shares(screeners, partitions):

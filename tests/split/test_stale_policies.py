@@ -9,10 +9,10 @@ import pytest
 from benchmarks.stale_policies import PARTITIONS, Fleet
 from scalstream.engine.screening.arrivals import Arrival, with_embeddings
 from scalstream.engine.split.screener import LOW_ALERTS_DESCRIBED, Screener
+from scalstream.engine.state.records import Records
 from scalstream.estimation.cells import was_alerted
 from scalstream.messages import Alert, LabelRequest
 from scalstream.sampling.keys import Secret
-from scalstream.sampling.reservoir import SampledDocument
 from scalstream.text.document import Document
 from tests.daemon.synthetic import documents
 from tests.engine.rig import CARDS, MALWARE, STREAM, Rig, of
@@ -143,9 +143,7 @@ def test_the_cap_holds_across_screeners_restarts_and_an_absent_coordinator(skewe
     assert len(rig.alerts()) - before == (25 if skewed else 40)
     assert rig.alerts_by_the_tallies() == len({alert.id for alert in rig.alerts()})
     alerted = {alert.document_id for alert in rig.alerts()}
-    for held in (
-        SampledDocument.from_row((*r[:7], tuple(r[7]), r[8]), {}) for r in rig.stored("document")
-    ):
+    for held in Records(rig.records.values(), keep_state=False).documents.held():
         assert was_alerted(held.cell_for(held.watches[0])) == (held.document.id in alerted)
 
 

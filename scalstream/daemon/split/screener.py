@@ -17,7 +17,7 @@ from scalstream.daemon.split.recent_rows import RecentRows
 from scalstream.daemon.threads.events import WorkQueue
 from scalstream.daemon.threads.pumps import ServiceThread
 from scalstream.encoder import optional_encoder
-from scalstream.engine.screening.arrivals import with_embeddings
+from scalstream.engine.screening.arrivals import Arrivals, with_embeddings
 from scalstream.engine.split.screener import Screener
 from scalstream.learning.embeddings import Encoder
 from scalstream.sampling.keys import Secret
@@ -206,10 +206,10 @@ class Screening(ServiceThread):
             self._refusal = notice.layout, str(error)
             raise _StandByError(error) from None
         if live and notice.policy.ranker is None:
-            texts = [arrival.document.text for arrival in (history + live)[:_PREVIEW_TEXTS]]
+            texts = Arrivals.joined([history, live]).documents[:_PREVIEW_TEXTS].texts
             self._commit(member, Report(notice.era, preview=texts), [])
             return lambda later: later.policy.ranker is not None
-        live, now = list(with_embeddings(live, self._encoder)), time.time()
+        live, now = with_embeddings(live, self._encoder), time.time()
         past, _ = screener.screen(history, notice.policy, now, history=True)
         present, alerts = screener.screen(live, notice.policy, now)
         load = sum(_LOAD_OF_AN_ALERT + len(alert.text) for alert in alerts)

@@ -16,7 +16,7 @@ from scalstream.scal.corpus import AuditCorpus
 from scalstream.scal.rounds import next_round
 from scalstream.scal.sample import Sample
 from scalstream.scal.state import Answer, AuditState
-from scalstream.text.document import Document, DocumentList
+from scalstream.text.document import Document, DocumentColumns
 
 _CACHED_DOCUMENTS = 500_000
 _UNSCREENED = (
@@ -28,7 +28,7 @@ class DocumentChunk(NamedTuple):
     """Some of an audit's documents. All at once would stall the daemon, and double its memory."""
 
     first: int
-    documents: DocumentList
+    documents: DocumentColumns
     keys: NDArray[np.float64]
     fingerprint_key: tuple[int, int]
     tag: str

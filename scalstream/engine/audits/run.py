@@ -9,16 +9,16 @@ from scalstream.engine.audits.jobs import Conclusion, DocumentChunk, NextRound
 from scalstream.engine.labelling.cases import Case
 from scalstream.engine.labelling.watch_cases import WatchCases
 from scalstream.engine.watches.registry import RegisteredWatch
-from scalstream.estimation.cells import unpack
 from scalstream.estimation.threshold import Goal
 from scalstream.sampling.keys import Secret
-from scalstream.sampling.reservoir import SampledDocument
+from scalstream.sampling.sampled import NOT_COVERED
+from scalstream.sampling.selection import Selection
 from scalstream.scal.state import Answer, AuditState
-from scalstream.text.document import Document, DocumentList
+from scalstream.text.document import Document
 
 Cause = Literal["schedule", "demand", "drift"]
 
-CHUNK = 30_000
+CHUNK = 10_000
 """The documents that go to the worker with one job."""
 
 
@@ -47,12 +47,12 @@ class AuditRun:
     watch: RegisteredWatch
     cases: WatchCases
     record: AuditRecord
-    documents: list[SampledDocument]
+    documents: Selection
     seeds: list[Document]
     busy: bool = False
 
     def case_at(self, position: int) -> Case | None:
-        return self.cases.find(self.documents[position].fingerprint)
+        return self.cases.find(int(self.documents.fingerprints[position]))
 
     def asked_cases(self) -> list[Case]:
         asked = (at for past in self.record.state.history for at in past.asked)
@@ -71,13 +71,12 @@ class AuditRun:
         return [c for c in cases if c.pending and (state.finished or c.verdict is None)]
 
     def chunk(self, first: int, secret: Secret, tag: str) -> DocumentChunk:
-        chunk = self.documents[first : first + CHUNK]
-        keys = np.array([sampled.key for sampled in chunk])
+        chunk = slice(first, first + CHUNK)
+        keys = self.documents.keys[chunk]
         if self.record.cause == "drift":
             # The old keys would pick the labels that raised the signal, which are no fair sample.
-            numbers = np.array([sampled.number for sampled in chunk], np.uint64)
-            keys = secret.keys(numbers, self.record.sample)
-        documents = DocumentList([sampled.document for sampled in chunk])
+            keys = secret.keys(self.documents.numbers[chunk].astype(np.uint64), self.record.sample)
+        documents = self.documents[chunk].documents()
         return DocumentChunk(first, documents, keys, secret.fingerprint_key, tag)
 
     def step(self) -> NextRound | Conclusion:
@@ -85,11 +84,11 @@ class AuditRun:
         if not state.finished:
             in_hand = set(self.record.in_hand)
             return NextRound({at: Answer(self._verdict(at), at in in_hand) for at in state.wanted})
-        cells = [sampled.cell_for(self.watch.number) for sampled in self.documents]
+        cells = self.documents.cells_of(self.watch.number)
         return Conclusion(
             goal=Goal(self.watch.settings.target, self.watch.settings.confident),
             verdicts={at: v for at in state.answers if (v := self._verdict(at)) is not None},
-            alerted=None if None in cells else unpack(np.array(cells))[2],
+            alerted=None if (cells & NOT_COVERED).any() else cells % 2 == 1,
             stream_weights=self._stream_weights(),
         )
 
@@ -98,10 +97,11 @@ class AuditRun:
         return case.verdict if case else None
 
     def _stream_weights(self) -> dict[int, float]:
-        cutoff = self.documents[-1].key
+        keys, texts = self.documents.keys, self.documents.fingerprints
         chances = {c.fingerprint: c.chance for c in self.cases.labelled[True] if c.verdict}
+        positions = np.flatnonzero(np.isin(texts, np.fromiter(chances, np.uint64))).tolist()
         return {
-            position: max(cutoff / chance, 1.0)
-            for position, sampled in enumerate(self.documents)
-            if (chance := chances.get(sampled.fingerprint)) and sampled.key < chance
+            position: max(float(keys[-1]) / chance, 1.0)
+            for position in positions
+            if (chance := chances[int(texts[position])]) and keys[position] < chance
         }

@@ -4,12 +4,10 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from typing import Any
 
-import numpy as np
-
 from scalstream.engine.audits import plan
+from scalstream.engine.audits.frozen import FrozenNumbers
 from scalstream.engine.audits.jobs import AuditJob
 from scalstream.engine.audits.run import AuditRecord, AuditRun, Cause
 from scalstream.engine.budget.labels import LabelBudget
@@ -17,6 +15,7 @@ from scalstream.engine.estimates.estimator import StreamEstimator
 from scalstream.engine.labelling.requests import LabelRequests
 from scalstream.engine.labelling.watch_cases import AllCases
 from scalstream.engine.models.trainer import Trainer
+from scalstream.engine.screening.segments import covered
 from scalstream.engine.state.context import Context, moment
 from scalstream.engine.state.jobs import DocumentsNeeded
 from scalstream.engine.stream.rate import ArrivalRate
@@ -25,6 +24,8 @@ from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.learning.embeddings import embedded
 from scalstream.messages import Estimate
 from scalstream.refusals import NotFoundError, RefusedError
+from scalstream.sampling.sampled import Numbers
+from scalstream.sampling.selection import Selection
 from scalstream.scal.state import AuditState
 from scalstream.status import AuditPhase
 from scalstream.text.document import as_documents
@@ -41,11 +42,6 @@ class AuditHistory:
     audit_estimate: Estimate | None = None
 
 
-def audited_documents(context: Context) -> set[int]:
-    """The numbers of the documents that running audits need."""
-    return set(chain(*context.records.table("sample", list[int]).values()))
-
-
 @dataclass
 class AuditScheduler:
     """Owns the running audits, at most one for each watch, and each watch's history of them."""
@@ -53,6 +49,7 @@ class AuditScheduler:
     _context: Context
     _watches: WatchRegistry
     _sample: WindowSample
+    _frozen: FrozenNumbers
     _rate: ArrivalRate
     _budget: LabelBudget
     _cases: AllCases
@@ -63,8 +60,8 @@ class AuditScheduler:
     def __post_init__(self) -> None:
         self.history = self._context.records.part("ledger", AuditHistory)
         self._records = self._context.records.table("audit", AuditRecord)
-        self._numbers = self._context.records.table("sample", list[int])
-        self.running = {number: self._run_of(number) for number in self._records}
+        held = {id(numbers): self._held(numbers) for numbers in self._frozen.distinct}
+        self.running = {n: self._run_of(n, held[id(self._frozen.of(n))]) for n in self._records}
         self._uploads: deque[AuditRun] = deque()
         """The audits whose documents the worker needs. It is sent those of one at a time."""
 
@@ -73,46 +70,48 @@ class AuditScheduler:
             raise RefusedError("an audit of this watch is running already")
         if watch.settings.paused:
             raise RefusedError("this watch is paused")
-        context, slices = self._context, list(self._sample.window.slices.values())
-        uniform, settings = self._sample.reservoir.uniform_sample(slices), context.settings.audit
-        if watch.settings.only:
-            uniform = [sampled for sampled in uniform if watch.covers(sampled.document)]
+        context, settings = self._context, self._context.settings.audit
+        labels = self._budget.for_audit(plan.days_allowed(settings.every, self._rate.per_day(now)))
+        uniform = self._sample.reservoir.uniform_sample()
+        if only := watch.settings.only:
+            uniform = uniform[covered(only, uniform.documents())]
         if len(uniform) < plan.FEWEST_DOCUMENTS:
             raise RefusedError(
                 f"an audit needs {plan.FEWEST_DOCUMENTS} documents,"
                 f" and the reservoir has {len(uniform)}"
             )
-        labels = self._budget.for_audit(plan.days_allowed(settings.every, self._rate.per_day(now)))
         size, subsample = plan.audit_size(settings, len(uniform), labels)
-        by_key = np.argsort([sampled.key for sampled in uniform], kind="stable")
-        numbers = [uniform[at].number for at in by_key[:size].tolist()]
+        twin = None if only else self._begun_just_now(size)
+        documents = twin.documents if twin else uniform.by_key()[:size]
         name = context.secret.name("audit", watch.number, context.number())
         record = AuditRecord(
             id=name,
             cause=cause,
             started=now,
             documents_seen=self._sample.documents_seen,
-            window=(min(s.earliest for s in slices), max(s.latest for s in slices)),
+            window=self._sample.window.times,
             sample=name
-            if cause == "drift" or watch.settings.only
-            else context.secret.name(size, sum(numbers)),
+            if cause == "drift" or only
+            else context.secret.name(size, int(documents.numbers.sum())),
             seeds=[watch.settings.query, *watch.settings.examples],
             state=AuditState.begin(size, subsample, context.secret.seed(name)),
             warnings=plan.warnings(self._estimator.latest(watch), size),
         )
         self._records.save(watch.number, record)
-        self._numbers.save(watch.number, numbers)
-        self._sample.pin(numbers)
+        if twin:
+            self._frozen.share(watch.number, twin.watch.number)
+        else:
+            self._frozen.save(watch.number, documents.numbers)
+            self._sample.reservoir.pin(self._frozen.distinct)
         history = self.history[watch.number]
         history.audited_at, history.drift_wants_audit = (now, record.documents_seen), False
-        return self.running.setdefault(watch.number, self._run_of(watch.number))
+        return self.running.setdefault(watch.number, self._run_of(watch.number, documents))
 
     def end(self, watch: RegisteredWatch) -> None:
         if self.running.pop(watch.number, None):
             self._records.remove(watch.number)
-            self._numbers.remove(watch.number)
-            samples = {run.record.sample: self._numbers[n] for n, run in self.running.items()}
-            self._sample.pin_only(chain(*samples.values()))
+            self._frozen.remove(watch.number)
+            self._sample.reservoir.pin(self._frozen.distinct)
 
     def cancel(self, watch: RegisteredWatch, id: str | None, now: float) -> None:
         """Its verdicts stay, and the wait for the next audit begins now."""
@@ -175,8 +174,21 @@ class AuditScheduler:
             if history.audited_at:
                 history.audited_at = min(history.audited_at[0], now), history.audited_at[1]
 
-    def _run_of(self, watch: int) -> AuditRun:
-        documents = list(map(self._sample.by_number.__getitem__, self._numbers[watch]))
+    def _begun_just_now(self, size: int) -> AuditRun | None:
+        """One that has frozen the same documents, as when all watches are due together."""
+        for run in self.running.values():
+            is_new = run.record.documents_seen == self._sample.documents_seen
+            is_whole = not run.watch.settings.only and len(run.documents) == size
+            if is_new and is_whole and run.record.window == self._sample.window.times:
+                return run
+        return None
+
+    def _held(self, numbers: Numbers) -> Selection:
+        if len(documents := self._sample.numbered(numbers)) < len(numbers):
+            raise KeyError("a document of an audit is missing")
+        return documents.by_key()
+
+    def _run_of(self, watch: int, documents: Selection) -> AuditRun:
         record = self._records[watch]
         seeds = embedded(as_documents(record.seeds), self._context.encoder)
         return AuditRun(self._watches.all[watch], self._cases[watch], record, documents, seeds)
@@ -207,7 +219,7 @@ class AuditScheduler:
         for case in cases.values():
             if case and not case.opinions and not self._requests.is_awaited(case):
                 self._requests.give_up_on(case)
-        new = [run.documents[at] for at, case in cases.items() if not (case and case.tracked)]
+        new = list(run.documents[[at for at, case in cases.items() if not (case and case.tracked)]])
         scores = self._trainer.scores(watch, [sampled.document for sampled in new])
         for sampled, score in zip(new, scores, strict=True):
             self._requests.ask_about(watch.number, sampled, score, "audit", now)

@@ -62,13 +62,13 @@ class CurveJob:
         curve = Curve.of(evidence)
         draws = _DRAWS_FOR_FIGURES if self.with_figures else _DRAWS_FOR_THRESHOLD
         coefficients, of_errors = curve.draw_with_errors(draws, random)
-        chances, scores = curve.terms.chances(coefficients), self.table.score_at(RANK_CENTRES)
+        chances, scores = curve.chances(coefficients), self.table.score_at(RANK_CENTRES)
         expected = None
         if evidence.relevant_drawn >= FEWEST_RELEVANT:
             expected = Expectation.of(evidence, curve, coefficients, chances, scores)
         outlook = expected.aim(self.goal, self.table.documents) if expected else None
         machine = MachineStage.of(evidence, curve, of_errors)
-        reliability = machine.reliability(chances) if machine else None
+        reliability = machine.reliability(chances.by_row) if machine else None
         if not self.with_figures:
             return CurveResult(outlook, reliability=reliability)
         chances = with_campaigns(evidence, chances, random)
@@ -76,7 +76,7 @@ class CurveJob:
         relevant = draw_relevant(evidence, unlabelled, random)
         figures = figures_of(evidence, relevant)
         if machine:
-            figures = machine.with_raised(figures, chances, relevant, random)
+            figures = machine.with_raised(figures, chances.by_row, relevant, random)
         if figures.prior_dominated:
             figures.warnings.append(self._advice(curve, cache, random))
         model = None

@@ -1,6 +1,7 @@
 """Gathers a watch's tallies and cases into the evidence for an estimate."""
 
 from collections.abc import Sequence
+from itertools import count, repeat
 
 import numpy as np
 
@@ -22,18 +23,20 @@ def gather_evidence(
 ) -> Evidence:
     """`tallies` come with their ages, and `cases` are those sighted in them."""
     rows: dict[tuple[int, int], int] = {}
-    counted: list[tuple[int, int, int]] = []
+    counted: tuple[list[int], list[int], list[int]] = [], [], []
     for age, tally in tallies:
-        for cell, count in sorted(tally.cells.items()):
-            rows[tally.slice, cell] = len(counted)
-            counted.append((age, cell, count))
+        own = sorted(tally.cells)
+        rows.update(zip(zip(repeat(tally.slice), own), count(len(rows))))
+        counted[0].extend([age] * len(own))
+        counted[1].extend(own)
+        counted[2].extend(map(tally.cells.__getitem__, own))
     sighted = [
         (rows[seen.slice, seen.cell], text, seen.copies, seen.variance, seen.drawn)
         for text, case in enumerate(cases)
         for seen in case.sightings
         if (seen.slice, seen.cell) in rows
     ]
-    ages, cells, documents = np.array(counted, np.intp).reshape(-1, 3).T
+    ages, cells, documents = np.array(counted, np.intp)
     places, texts, copies, variances, drawn = np.array(sighted, np.float64).reshape(-1, 5).T
     return Evidence(
         ages=ages,
@@ -54,11 +57,11 @@ def _machine_evidence(
     machine: WatchQuestions, rows: dict[tuple[int, int], int], cases: Sequence[Case]
 ) -> MachineEvidence:
     (counts, fair_counts), raised = np.zeros((2, len(Outcome), len(rows))), np.zeros(len(rows))
-    for place, count in machine.counts.items():
+    for place, said in machine.counts.items():
         time_slice, cell, outcome, was_raised = place
-        counts[outcome, rows[time_slice, cell]] += count
+        counts[outcome, rows[time_slice, cell]] += said
         fair_counts[outcome, rows[time_slice, cell]] += machine.worths[place]
-        raised[rows[time_slice, cell]] += count * was_raised
+        raised[rows[time_slice, cell]] += said * was_raised
     answers = [machine.answers.get(case.fingerprint) for case in cases]
     return MachineEvidence(
         counts,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from scalstream.engine.labelling.cases import Score
 from scalstream.engine.labelling.requests import LabelRequests
 from scalstream.engine.labelling.watch_cases import AllCases, WatchCases
@@ -12,7 +14,7 @@ from scalstream.engine.stream.tallies import Tallies
 from scalstream.estimation.cells import campaign_of, rank_bin_of, was_alerted
 from scalstream.sampling.clock_hours import hour_of
 from scalstream.sampling.inclusion import Inclusion
-from scalstream.sampling.reservoir import NOT_COVERED
+from scalstream.sampling.sampled import NOT_COVERED
 from scalstream.sampling.window import Slice
 
 
@@ -91,8 +93,9 @@ class StreamDraws:
         known = digest.fingerprints & cases.by_fingerprint.keys()
         if not (unknown := known - {pick.fingerprint for pick in digest.watches[watch].copies}):
             return
-        for arrival, key, text, cells in digest.candidates:
-            counted = text in unknown and key < time_slice.cutoff and not cells[place] & NOT_COVERED
+        copies = np.isin(digest.candidates.fingerprints, np.fromiter(unknown, np.uint64))
+        for arrival, key, text, cells in digest.candidates[copies]:
+            counted = key < time_slice.cutoff and not cells[place] & NOT_COVERED
             if counted and (case := cases.tracked(text)):
                 (hour,), weight = arrival_hours(digest, [arrival]), 1 / time_slice.cutoff
                 cases.add_sighting(case, time_slice.number, cells[place], weight, hour=hour)

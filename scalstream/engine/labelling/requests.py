@@ -15,7 +15,7 @@ from scalstream.engine.state.context import Context, moment
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.estimation.cells import was_alerted
 from scalstream.messages import LabelRequest, Tab
-from scalstream.sampling.reservoir import SampledDocument
+from scalstream.sampling.sampled import SampledDocument
 
 
 @dataclass(slots=True)

@@ -5,9 +5,7 @@ keys are held against a larger c, which gives the sample that this c would have 
 """
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +19,7 @@ from scalstream.engine.stream.tallies import Tallies
 from scalstream.engine.watches.registry import WatchRegistry
 from scalstream.estimation.cells import campaign_of, rank_bin_of, unpack, was_alerted
 from scalstream.sampling.ranks import RANK_CENTRES
-from scalstream.sampling.reservoir import SampledDocument
+from scalstream.sampling.sampled import IN_A_CAMPAIGN, NOT_COVERED, SampledDocument
 
 _FEWEST_IN_A_BURST = 20
 _SILENT_GAPS = 100
@@ -29,7 +27,7 @@ _SILENT_GAPS = 100
 _FIRST_BURST_SHARE = 0.5
 """While more may come, the rest of the first day's labels are kept for it."""
 _SECONDS_BETWEEN_TRIES = 3600
-_BY_SCALE = attrgetter("scale")
+_LEFT_OUT = NOT_COVERED | IN_A_CAMPAIGN
 
 
 class _Drawable(NamedTuple):
@@ -91,16 +89,7 @@ class TopUp:
         slices, cases = self._tallies.of(watch), self._cases[watch]
         if labels < 1 or not slices:
             return 0
-        by_text: dict[int, list[_Drawable]] = defaultdict(list)
-        covers = self._watches.all[watch].covers
-        for sampled in self._sample:
-            cell = sampled.cell_for(watch)
-            counted = sampled.slice in slices and covers(sampled.document)
-            if counted and cell is not None and not campaign_of(cell):
-                scale = sampled.key * float(RANK_CENTRES[rank_bin_of(cell)])
-                by_text[sampled.fingerprint].append(_Drawable._make((scale, cell, sampled)))
-        firsts = sorted((min(copies, key=_BY_SCALE) for copies in by_text.values()), key=_BY_SCALE)
-        known = cases.by_fingerprint
+        firsts, known = self._firsts(watch, labels + 1), cases.by_fingerprint
         unasked = [f.scale for f in firsts if not _was_asked(known.get(f.sampled.fingerprint))]
         scale = unasked[labels] if len(unasked) > labels else 1.0
 
@@ -113,18 +102,53 @@ class TopUp:
             earlier = known.get(first.sampled.fingerprint)
             if first.scale < scale and not (earlier and earlier.sightings):
                 ranker = slices[first.sampled.slice].ranker
-                case = self._enter(cases, first, by_text[first.sampled.fingerprint], ranker)
+                case = self._enter(cases, first, self._copies_of(watch, first), ranker)
                 cases.set_drawn(case, self._chance(scale, first.sampled.slice, first.cell))
                 if not case.requests:
                     self._requests.ask(case, "stream", now)
         return min(labels, len(unasked))
+
+    def _firsts(self, watch: int, unasked: int) -> list[_Drawable]:
+        """Each text's arrival of least scale, least first, until so many were never asked about."""
+        slices, known = self._tallies.of(watch), self._cases[watch].by_fingerprint
+        drawable = self._sample.reservoir.where(
+            lambda table: (table.slice in slices) & (table.cells_of(watch) & _LEFT_OUT == 0)
+        )
+        cells = drawable.cells_of(watch).astype(np.intp)
+        scales, wanted = drawable.keys * RANK_CENTRES[rank_bin_of(cells)], 2 * unasked
+        while True:
+            at = scales.argpartition(min(wanted, len(scales) - 1))[:wanted]
+            at = at[scales[at].argsort(kind="stable")]
+            found = zip(scales[at].tolist(), cells[at].tolist(), drawable[at], strict=True)
+            firsts: dict[int, _Drawable] = {}
+            for each in map(_Drawable._make, found):
+                if self._watches.all[watch].covers(each.sampled.document):
+                    firsts.setdefault(each.sampled.fingerprint, each)
+            enough = sum(not _was_asked(known.get(text)) for text in firsts) >= unasked
+            if enough or wanted >= len(scales):
+                return list(firsts.values())
+            wanted *= 4
+
+    def _copies_of(self, watch: int, first: _Drawable) -> list[tuple[int, SampledDocument]]:
+        """With their cells."""
+        slices, covers = self._tallies.of(watch), self._watches.all[watch].covers
+        return [
+            (cell, copy)
+            for copy in self._sample.reservoir.copies_of(first.sampled.fingerprint)
+            if (cell := copy.cell_for(watch)) is not None and not campaign_of(cell)
+            if copy.slice in slices and covers(copy.document)
+        ]
 
     def _chance(self, scale: float, time_slice: int, cell: int) -> float:
         cutoff = self._sample.window.slices[time_slice].cutoff
         return min(scale / float(RANK_CENTRES[rank_bin_of(cell)]), cutoff)
 
     def _enter(
-        self, cases: WatchCases, first: _Drawable, copies: list[_Drawable], ranker: str
+        self,
+        cases: WatchCases,
+        first: _Drawable,
+        copies: list[tuple[int, SampledDocument]],
+        ranker: str,
     ) -> Case:
         """Put a text in the sample. One that a search or an audit asked about costs nothing."""
         _, cell, drawn = first
@@ -132,10 +156,11 @@ class TopUp:
         if case is None or not case.requests:
             score = Score(float(unpack(np.array(cell))[1]), ranker)
             case = cases.open(drawn.fingerprint, drawn.document, score, was_alerted(cell))
-        cases.void_sightings(case, {copy.sampled.slice for copy in copies})
-        for _, its_cell, copy in copies:
-            weight = 1 if copy is drawn else self._sample.weight_of(copy)
-            cases.add_sighting(case, copy.slice, its_cell, weight, copy is drawn, hour=copy.hour)
+        cases.void_sightings(case, {copy.slice for _, copy in copies})
+        for its_cell, copy in copies:
+            is_drawn = copy.number == drawn.number
+            weight = 1 if is_drawn else self._sample.weight_of(copy)
+            cases.add_sighting(case, copy.slice, its_cell, weight, is_drawn, hour=copy.hour)
         return case
 
 

@@ -1,10 +1,11 @@
 """Encodes stored texts that lack an embedding: history, imports, and all from before an encoder."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any, ClassVar
+
+import numpy as np
 
 from scalstream.engine.labelling.cases import Case
 from scalstream.engine.labelling.watch_cases import AllCases
@@ -62,7 +63,7 @@ class Backfill:
             return
         if self._may_lack and not self._waiting:
             self._waiting, self._may_lack, self._sampled_done = self._lacking(), False, 0
-        if chunk := list(islice(self._next(), _TEXTS_IN_A_JOB)):
+        if chunk := self._next():
             self._running = True
             job = EncodeJob(encoder, [text for _, text in chunk])
             self._context.jobs.submit(job, partial(self._store, chunk))
@@ -70,8 +71,10 @@ class Backfill:
     def _lacking(self) -> list[Case | int]:
         tag, sample = self._context.tag, self._sample
         cases = (self._cases[watch.number] for watch in self._watches.live.values())
+        sampled = sample.reservoir.everything()
+        embeddings = sampled.documents().column("embedding")
         return [
-            *(each.number for each in sample if not has_embedding(each.document, tag)),
+            *sampled.numbers[[not (own and own.startswith(tag)) for own in embeddings]].tolist(),
             *(
                 c
                 for own in cases
@@ -80,27 +83,32 @@ class Backfill:
             ),
         ]
 
-    def _next(self) -> Iterator[tuple[Case | int, str]]:
-        while self._waiting:
-            if isinstance(item := self._waiting.pop(), Case):
-                yield item, item.text
-            elif sampled := self._sample.by_number.get(item):
-                yield item, sampled.document.text
+    def _next(self) -> list[tuple[Case | int, str]]:
+        chunk: list[tuple[Case | int, str]] = []
+        while self._waiting and not chunk:
+            items = self._waiting[-_TEXTS_IN_A_JOB:]
+            del self._waiting[-_TEXTS_IN_A_JOB:]
+            numbers = np.array(sorted(item for item in items if isinstance(item, int)), np.int64)
+            chunk += [(item, item.text) for item in items if isinstance(item, Case)]
+            chunk += [(each.number, each.document.text) for each in self._sample.numbered(numbers)]
+        return chunk
 
     def _store(
         self, chunk: list[tuple[Case | int, str]], embeddings: list[str], now: float
     ) -> None:
         self._running, before = False, self._sampled_done
+        by_number = {}
         for (item, text), embedding in zip(chunk, embeddings, strict=True):
             if isinstance(item, Case):
                 if item.text == text:  # or else it was erased meanwhile
                     self._cases[item.watch].set_embedding(item, embedding)
-            elif sampled := self._sample.by_number.get(item):
-                self._sample.set_embedding(item, embedding)
-                self._sampled_done += 1
-                for own in self._cases.values():  # it may have been asked about meanwhile
-                    if case := own.by_fingerprint.get(sampled.fingerprint):
-                        own.set_embedding(case, embedding)
+            else:
+                by_number[item] = embedding
+        for sampled in self._sample.set_embeddings(by_number):
+            self._sampled_done += 1
+            for own in self._cases.values():  # it may have been asked about meanwhile
+                if case := own.by_fingerprint.get(sampled.fingerprint):
+                    own.set_embedding(case, by_number[sampled.number])
         finished = not self._waiting and before < _FIRST_RENEWAL and self._sampled_done
         if finished or before < _FIRST_RENEWAL <= self._sampled_done:
             self._trainer.renew()

@@ -1,7 +1,7 @@
 """Cold start: rounds of relevance feedback over the reservoir, until enough is found."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from scalstream.engine.labelling.cases import Score
 from scalstream.engine.labelling.requests import LabelRequests
 from scalstream.engine.labelling.watch_cases import FEWEST_RELEVANT, AllCases
 from scalstream.engine.models.trainer import Trainer
+from scalstream.engine.screening.segments import covered
 from scalstream.engine.state.context import Context
 from scalstream.engine.state.failures import JobKind
 from scalstream.engine.stream.sample import WindowSample
@@ -19,38 +20,50 @@ from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.learning.online import OnlineModel
 from scalstream.learning.ranker import Ranker
 from scalstream.learning.solver import LinearModel
-from scalstream.sampling.reservoir import SampledDocument
+from scalstream.sampling.selection import Selection
 from scalstream.sampling.window import SLICES
-from scalstream.text.document import DocumentList
+from scalstream.text.document import DocumentColumns
 
 _ROUNDS = 10
 _ROUND_SIZE = 10
 _ENOUGH_RELEVANT = 30
 _LARGE_RESERVOIR = 5000
 _MOST_SEARCHED = 200_000
+_SEARCHED_AT_ONCE = 20_000
+"""More would hold up screening while they are sent to the worker."""
+
+Found = list[tuple[int, Score]]
+"""The places and scores of a watch's best texts."""
+
+
+@dataclass(frozen=True)
+class _Query:
+    """What one watch searches with."""
+
+    model: LinearModel
+    asked: NDArray[np.uint64]
+    only: Mapping[str, tuple[str, ...]] | None
 
 
 @dataclass(frozen=True)
 class SearchJob:
-    """Finds, for each model, the best texts that nobody was asked about."""
+    """Finds, for each model, the best of some texts that nobody was asked about."""
 
     kind: ClassVar[JobKind] = "search"
 
-    documents: DocumentList
+    documents: DocumentColumns
     fingerprints: NDArray[np.uint64]
     ranker: Ranker
-    models: list[LinearModel]
-    asked: list[NDArray[np.uint64]]
-    covered: list[NDArray[np.bool_]]
+    queries: list[_Query]
 
-    def run(self, cache: dict[str, Any]) -> list[list[tuple[int, Score]]]:
-        """Their places and scores."""
+    def run(self, cache: dict[str, Any]) -> list[Found]:
         distinct = np.sort(np.unique(self.fingerprints, return_index=True)[1])
-        features = self.ranker.features([self.documents[at] for at in distinct.tolist()])
-        found = []
-        for model, asked, covered in zip(self.models, self.asked, self.covered, strict=True):
-            scores = self.ranker.scores(features, [OnlineModel.of(model)])[0]
-            fresh = np.flatnonzero(~np.isin(self.fingerprints[distinct], asked) & covered[distinct])
+        documents, found = self.documents[distinct], []
+        features = self.ranker.features(documents)
+        for query in self.queries:
+            scores = self.ranker.scores(features, [OnlineModel.of(query.model)])[0]
+            unasked = ~np.isin(self.fingerprints[distinct], query.asked)
+            fresh = np.flatnonzero(unasked & covered(query.only, documents))
             best = fresh[np.argsort(-scores[fresh], kind="stable")[:_ROUND_SIZE]]
             found.append(
                 [(int(distinct[n]), Score(float(scores[n]), self.ranker.name)) for n in best]
@@ -58,10 +71,28 @@ class SearchJob:
         return found
 
     def only(self, place: int) -> "SearchJob":
-        own = slice(place, place + 1)
-        return replace(
-            self, models=self.models[own], asked=self.asked[own], covered=self.covered[own]
-        )
+        return replace(self, queries=[self.queries[place]])
+
+
+@dataclass
+class _Round:
+    """A search that is under way."""
+
+    searched: Selection
+    ranker: Ranker
+    queries: dict[RegisteredWatch, _Query]
+    """A watch whose job has failed drops out."""
+    best: dict[RegisteredWatch, Found] = field(default_factory=dict)
+
+    def add(self, first: int, found: list[Found | None]) -> None:
+        for watch, more in zip(list(self.queries), found, strict=True):
+            if more is None:
+                del self.queries[watch]
+                continue
+            both = self.best.get(watch, []) + [(first + at, score) for at, score in more]
+            by_text = {int(self.searched.fingerprints[each[0]]): each for each in reversed(both)}
+            ordered = sorted(by_text.values(), key=lambda each: (-each[1].logit, each[0]))
+            self.best[watch] = ordered[:_ROUND_SIZE]
 
 
 @dataclass(slots=True)
@@ -103,18 +134,29 @@ class ColdStart:
             return
         due = [watch for watch in self._watches.active if self._is_due(watch, now, stream_is_quiet)]
         if due and (ranker := self._trainer.ranker()):
-            searched = self._sample.newest(_MOST_SEARCHED)
-            job = SearchJob(
-                documents=DocumentList([sampled.document for sampled in searched]),
-                fingerprints=np.array([sampled.fingerprint for sampled in searched], np.uint64),
-                ranker=ranker,
-                models=[self._trainer.model(watch).online.sparse() for watch in due],
-                asked=[np.fromiter(self._cases[w.number].by_fingerprint, np.uint64) for w in due],
-                covered=[_covered(watch, searched) for watch in due],
-            )
-            self._running = True
-            then = partial(self._ask, due, searched)
-            self._context.jobs.submit_shared(job, then, [watch.number for watch in due])
+            queries = {
+                watch: _Query(
+                    self._trainer.model(watch).online.sparse(),
+                    np.fromiter(self._cases[watch.number].by_fingerprint, np.uint64),
+                    watch.settings.only,
+                )
+                for watch in due
+            }
+            searched, self._running = self._sample.newest(_MOST_SEARCHED), True
+            self._search(_Round(searched, ranker, queries), 0)
+
+    def _search(self, round: _Round, first: int) -> None:
+        def go_on(found: list[Found | None], now: float) -> None:
+            round.add(first, found)
+            if round.queries and chunk.stop < len(round.searched):
+                self._search(round, chunk.stop)
+            else:
+                self._ask(round, now)
+
+        chunk = slice(first, first + _SEARCHED_AT_ONCE)
+        documents, texts = round.searched[chunk].documents(), round.searched.fingerprints[chunk]
+        job = SearchJob(documents, texts, round.ranker, list(round.queries.values()))
+        self._context.jobs.submit_shared(job, go_on, [watch.number for watch in round.queries])
 
     def _is_due(self, watch: RegisteredWatch, now: float, stream_is_quiet: bool) -> bool:
         last, cases = self._stored[watch.number].search, self._cases[watch.number]
@@ -134,29 +176,17 @@ class ColdStart:
         promising = any(case.verdict for case in asked) or (settled and bool(asked))
         return promising or arrived >= max(last.documents_seen / 2, 1) or not last.rounds
 
-    def _ask(
-        self,
-        due: list[RegisteredWatch],
-        searched: list[SampledDocument],
-        found: list[list[tuple[int, Score]] | None],
-        now: float,
-    ) -> None:
-        self._running = False
-        for watch, best in zip(due, found, strict=True):
-            if watch.is_active and best is not None:
+    def _ask(self, round: _Round, now: float) -> None:
+        self._running, searched = False, round.searched
+        for watch in round.queries:
+            if watch.is_active:
                 stored, cases = self._stored[watch.number], self._cases[watch.number]
                 asked = [
                     self._requests.ask_about(
                         watch.number, searched[at], score, "search", now
                     ).number
-                    for at, score in best[: max(self._budget.for_search(watch, now), 0)]
+                    for at, score in round.best[watch][: max(self._budget.for_search(watch, now), 0)]
                     if not cases.find(searched[at].fingerprint)
                 ]
                 seen = self._sample.documents_seen
                 stored.search = _LastRound(stored.search.rounds + 1, seen, asked)
-
-
-def _covered(watch: RegisteredWatch, searched: list[SampledDocument]) -> NDArray[np.bool_]:
-    if not watch.settings.only:
-        return np.ones(len(searched), bool)
-    return np.array([watch.covers(sampled.document) for sampled in searched], bool)

@@ -24,7 +24,7 @@ from scalstream.learning.solver import LinearModel
 from scalstream.learning.training import PRESUMED, TrainingSet
 from scalstream.sampling.window import SLICES
 from scalstream.text.counts import fingerprints_of
-from scalstream.text.document import Document, DocumentList, as_documents
+from scalstream.text.document import Document, DocumentColumns, as_documents
 
 _BACKGROUND = 10_000
 _GROWTH_BETWEEN_REFITS = 1.1
@@ -83,7 +83,7 @@ class Trainer:
 
     def ranker(self, arriving: Sequence[Document] = ()) -> Ranker | None:
         """The first is made from the reservoir and what is `arriving`, once there is a text."""
-        if self._background is None and (arriving or self._sample.newest(1)):
+        if self._background is None and (arriving or self._has_documents()):
             self._background = self._fresh_background(arriving)
         return self._background.ranker if self._background else None
 
@@ -232,19 +232,20 @@ class Trainer:
         since = self._sample.documents_seen - self._background_position
         a_slice = max(self._sample.window.full_size / SLICES, _BACKGROUND / SLICES)
         due = since >= max(min(self._background_position, a_slice), 1)
-        return due and bool(self._sample.newest(1))
+        return due and self._has_documents()
+
+    def _has_documents(self) -> bool:
+        return bool(self._sample.reservoir.where(lambda table: ~table.in_campaign))
 
     def _fresh_background(self, arriving: Sequence[Document] = ()) -> Background:
         self._background_position = self._sample.documents_seen + len(arriving)
-        documents = list(arriving[:_BACKGROUND])
-        newest = self._sample.newest(_BACKGROUND - len(documents))
-        fingerprints = np.append(
-            fingerprints_of(
-                [each.text for each in documents], self._context.secret.fingerprint_key
-            ),
-            np.fromiter([sampled.fingerprint for sampled in newest], np.uint64, len(newest)),
+        first, key = (
+            DocumentColumns.of(arriving[:_BACKGROUND]),
+            self._context.secret.fingerprint_key,
         )
-        documents += [sampled.document for sampled in newest]
+        newest = self._sample.newest(_BACKGROUND - len(first))
+        fingerprints = np.append(fingerprints_of(first.texts, key), newest.fingerprints)
+        documents = DocumentColumns.joined([first, newest.documents()])
         return Background.of(documents, fingerprints, self._background, self._context)
 
     def _seeded(self, watch: RegisteredWatch) -> tuple[list[Document], list[Document]]:
@@ -261,11 +262,11 @@ class Trainer:
         training.fitted_labels, training.refit_wanted = cases.label_count, False
         latest = sorted(cases.in_training(), key=lambda case: case.number)
         random = self._context.random("presumed", watch.number, self._background_position)
-        presumed = [
-            background.documents[at]
-            for at in random.permutation(len(background.documents))[:PRESUMED].tolist()
-            if int(background.features.fingerprints[at]) not in cases.by_fingerprint
-        ]
+        chosen = random.permutation(len(background.documents))[:PRESUMED]
+        texts = background.features.fingerprints[chosen].tolist()
+        presumed = background.documents[
+            chosen[[t not in cases.by_fingerprint for t in texts]]
+        ].rows()
         if (model := training.model) and self._background:
             # In a burst many of them are relevant, and would teach the model to miss it.
             scores = model.online.score(self._background.ranker.rows(presumed))
@@ -273,6 +274,6 @@ class Trainer:
         return TrainingSet(
             seeds=seeds,
             presumed=counterexamples + presumed,
-            labelled=DocumentList(case.document for case in latest),
+            labelled=DocumentColumns.of([case.document for case in latest]),
             relevant=[bool(case.training_label) for case in latest],
         )

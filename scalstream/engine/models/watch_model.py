@@ -1,6 +1,5 @@
 """One watch's model, with the ranks and the threshold that must move whenever it does."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ from scalstream.learning.features import DocumentFeatures, features_reusing
 from scalstream.learning.online import OnlineModel
 from scalstream.learning.ranker import Ranker
 from scalstream.sampling.ranks import RankTable, matching_scores
-from scalstream.text.document import Document
+from scalstream.text.document import DocumentColumns
 
 _HIGHEST_SCORE = 1000.0
 _NEARNESS = 0.2
@@ -23,20 +22,20 @@ _LEAST_LEAD = 1.0
 class Background:
     """Recent distinct texts. They set the ranker, and carry ranks from one model to the next."""
 
-    documents: list[Document]
+    documents: DocumentColumns
     features: DocumentFeatures
     ranker: Ranker
 
     @classmethod
     def of(
         cls,
-        given: Sequence[Document],
+        given: DocumentColumns,
         fingerprints: NDArray[np.uint64],
         old: "Background | None",
         context: Context,
     ) -> "Background":
         distinct = np.sort(np.unique(fingerprints, return_index=True)[1])
-        documents, key = [given[at] for at in distinct.tolist()], context.secret.fingerprint_key
+        documents, key = given[distinct], context.secret.fingerprint_key
         known = old.features if old else None
         features = features_reusing(known, documents, fingerprints[distinct], key, context.tag)
         return cls(documents, features, Ranker.of(features))

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.arrivals import Arrival, Arrivals
 from scalstream.engine.screening.members import Alerting
 from scalstream.engine.screening.segments import SegmentCounts
 from scalstream.estimation.cells import Integers, band_of, without_alert
+from scalstream.text.columns import Columnar, from_columns
 from scalstream.text.near_copies import Campaign
 
 
@@ -43,6 +44,28 @@ class Candidate(NamedTuple):
     fingerprint: int
     cells: tuple[int, ...]
     """One for each watch of the digest, or one that only marks a campaign if it has none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates(Columnar[Candidate]):
+    """A batch's."""
+
+    keys: NDArray[np.float64]
+    arrivals: Arrivals
+    fingerprints: NDArray[np.uint64]
+    cells: Integers
+
+    @classmethod
+    def of(cls, candidates: Sequence[Candidate], watches: int) -> "Candidates":
+        arrivals, keys, texts, cells = zip(*candidates, strict=True) if candidates else [()] * 4
+        by_watch = np.array(cells, np.intp).reshape(len(candidates), max(watches, 1))
+        return cls(
+            np.array(keys, float), Arrivals.of(arrivals), np.array(texts, np.uint64), by_watch
+        )
+
+    def rows(self) -> list[Candidate]:
+        keys, texts, cells = self.keys.tolist(), self.fingerprints.tolist(), self.cells.tolist()
+        return from_columns(Candidate, self.arrivals, keys, texts, map(tuple, cells))
 
 
 @dataclass(frozen=True)
@@ -78,7 +101,7 @@ class Digest:
     earliest: float
     latest: float
     cutoff: float
-    candidates: list[Candidate]
+    candidates: Candidates
     """Every arrival whose key is under `cutoff`."""
     watches: dict[int, WatchDigest]
     ranker: str
@@ -87,7 +110,7 @@ class Digest:
 
     @cached_property
     def fingerprints(self) -> set[int]:
-        return {candidate.fingerprint for candidate in self.candidates}
+        return set(self.candidates.fingerprints.tolist())
 
     def without_alerts(self, watch: int, withheld: Sequence[Pick]) -> "Digest":
         """As if these had not alerted."""
@@ -102,16 +125,9 @@ class Digest:
         def mended(picks: list[Pick]) -> list[Pick]:
             return [p._replace(cell=without_alert(p.cell)) if p.key in keys else p for p in picks]
 
-        candidates = [
-            each._replace(
-                cells=tuple(
-                    without_alert(c) if at == place else c for at, c in enumerate(each.cells)
-                )
-            )
-            if each.key in keys
-            else each
-            for each in self.candidates
-        ]
+        candidates = replace(self.candidates, cells=self.candidates.cells.copy())
+        rows = np.isin(candidates.keys, list(keys))
+        candidates.cells[rows, place] = without_alert(candidates.cells[rows, place])
         drawn, copies = mended(own.drawn), mended(own.copies)
         own = replace(own, cells=cells, segments=segments, drawn=drawn, copies=copies)
         return replace(self, candidates=candidates, watches=self.watches | {watch: own})

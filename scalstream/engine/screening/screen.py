@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.engine.screening.arrivals import Arrival
-from scalstream.engine.screening.digest import Candidate, Digest, Pick, WatchDigest
+from scalstream.engine.screening.arrivals import Arrival, Arrivals
+from scalstream.engine.screening.digest import Candidates, Digest, Pick, WatchDigest
 from scalstream.engine.screening.members import Members
 from scalstream.engine.screening.policy import Policy, WatchPolicy
 from scalstream.engine.screening.segments import GroupedBatch, boosts_of
 from scalstream.estimation.cells import (
-    IN_A_CAMPAIGN,
     LOW_PRIORITY,
     Integers,
     campaign_bits,
@@ -20,8 +19,8 @@ from scalstream.estimation.cells import (
 from scalstream.learning.features import features_and_signatures
 from scalstream.sampling.keys import Secret
 from scalstream.sampling.ranks import RANK_BINS, rank_bins, score_histogram
-from scalstream.sampling.reservoir import NOT_COVERED
-from scalstream.text.document import from_columns
+from scalstream.sampling.sampled import IN_A_CAMPAIGN, NOT_COVERED
+from scalstream.text.columns import from_columns
 from scalstream.text.near_copies import FEWEST_MEMBERS, CampaignFinder, Membership
 
 _LAST = 1e4
@@ -33,7 +32,8 @@ def screen(
 ) -> Digest:
     """The arrivals must belong to one slice. Features are extracted once for all watches."""
     name, tag = (policy.ranker.name, policy.ranker.tag) if policy.ranker else ("", "")
-    documents, times = [a.document for a in arrivals], np.array([a.time for a in arrivals], float)
+    arrivals = Arrivals.of(arrivals)
+    documents, times = arrivals.documents, arrivals.times
     features, signatures = features_and_signatures(documents, secret.fingerprint_key, tag)
     found = finder.add(signatures, features.fingerprints, times, policy.campaigns)
     batch = _KeyedBatch(arrivals, _keys_of(arrivals, secret), features.fingerprints, found)
@@ -47,19 +47,16 @@ def screen(
         for place, watch in enumerate(policy.watches):
             cells[place], watches[watch.number] = batch.decide(watch, scores[place], grouped)
     wanted = np.flatnonzero(batch.keys < policy.cutoff)
-    by_arrival = zip(*cells[:, wanted].tolist(), strict=True)
-    candidates = from_columns(Candidate, *batch.identities(wanted), by_arrival)
+    candidates = Candidates(batch.keys, arrivals, features.fingerprints, cells.T)[wanted]
     span = float(times.min()), float(times.max())
     return Digest(len(arrivals), *span, policy.cutoff, candidates, watches, name, found.campaigns)
 
 
-def _keys_of(arrivals: Sequence[Arrival], secret: Secret) -> NDArray[np.float64]:
-    offsets = np.fromiter([arrival.offset for arrival in arrivals], np.uint64, len(arrivals))
-    partitions = np.fromiter([arrival.partition for arrival in arrivals], np.int64, len(arrivals))
-    sources = [arrival.source for arrival in arrivals]
+def _keys_of(arrivals: Arrivals, secret: Secret) -> NDArray[np.float64]:
+    offsets, partitions = arrivals.offsets.astype(np.uint64), arrivals.partitions
     keys = np.empty(len(arrivals))
-    for source in (distinct := set(sources)):
-        own = np.array([each == source for each in sources]) if len(distinct) > 1 else True
+    for source in (distinct := set(arrivals.sources.tolist())):
+        own = arrivals.sources == source if len(distinct) > 1 else True
         for partition in set(partitions.tolist()):
             places = own & (partitions == partition)
             keys[places] = secret.keys(offsets[places], "key", source, partition)
@@ -71,7 +68,7 @@ class _KeyedBatch:
 
     def __init__(
         self,
-        arrivals: Sequence[Arrival],
+        arrivals: Arrivals,
         keys: NDArray[np.float64],
         fingerprints: NDArray[np.uint64],
         found: Membership,
@@ -81,10 +78,6 @@ class _KeyedBatch:
         self.is_first_copy = np.zeros(len(arrivals), bool)
         self.is_first_copy[first_copies] = True
         self.found = found
-
-    def identities(self, places: Integers) -> tuple[list[Arrival], list[float], list[int]]:
-        arrivals = [self.arrivals[place] for place in places.tolist()]
-        return arrivals, self.keys[places].tolist(), self.fingerprints[places].tolist()
 
     def decide(
         self, watch: WatchPolicy, scores: NDArray[np.float32], grouped: GroupedBatch
@@ -125,6 +118,8 @@ class _KeyedBatch:
                 return []
             likely = np.where(verdicts[places] > 0, 1, watch.calibration.chances(scores[places]))
             columns = (
+                self.keys[places],
+                self.fingerprints[places],
                 scores[places],
                 cells[places],
                 chances[places],
@@ -133,7 +128,7 @@ class _KeyedBatch:
                 boosts[places],
             )
             values = *(c.tolist() for c in columns), grouped.values_at(groupings, places)
-            return from_columns(Pick, *self.identities(places), *values)
+            return from_columns(Pick, self.arrivals[places], *values)
 
         filled, arrivals = np.unique(cells[covered], return_counts=True)
         return cells % (2 * IN_A_CAMPAIGN) + NOT_COVERED * ~covered, WatchDigest(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from scalstream.config.engine import MOST_RULES, MOST_WATCHES, Rule, Settings, Watch
 from scalstream.estimation.cells import Integers, band_of
-from scalstream.text.document import Document
+from scalstream.text.document import Document, column_of
 from scalstream.text.numbers import number_or_nan
 from scalstream.text.word_list import WordList
 
@@ -120,10 +120,18 @@ def by_rule_of(rule: Rule) -> ByRule:
 
 
 def covers(only: Mapping[str, tuple[str, ...]] | None, document: Document) -> bool:
-    return all(
-        (attribute_of(document, path) or MISSING).casefold() in _folded(values)
-        for path, values in (only or {}).items()
-    )
+    return not only or bool(covered(only, [document])[0])
+
+
+def covered(
+    only: Mapping[str, tuple[str, ...]] | None, documents: Sequence[Document]
+) -> NDArray[np.bool_]:
+    found = np.ones(len(documents), bool)
+    for path, values in (only or {}).items():
+        own = [(each and each.get(path)) or MISSING for each in column_of(documents, "attributes")]
+        wanted = {value for value in set(own) if value.casefold() in _folded(values)}
+        found &= np.fromiter(map(wanted.__contains__, own), bool, len(own))
+    return found
 
 
 def attribute_of(document: Document, path: str) -> str | None:
@@ -145,9 +153,7 @@ class GroupedBatch:
         self._weights: dict[str, NDArray[np.float64]] = {}
 
     def covered(self, breakdown: Breakdown) -> NDArray[np.bool_]:
-        if not breakdown.only:
-            return np.ones(len(self._documents), bool)
-        return np.array([covers(breakdown.only, each) for each in self._documents])
+        return covered(breakdown.only, self._documents)
 
     def counts(
         self, groupings: Sequence[Grouping], cells: Integers, covered: NDArray[np.bool_]

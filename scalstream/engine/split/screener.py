@@ -1,6 +1,6 @@
 """The screener's half: screen any batch, under a policy of any age."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scalstream.engine.screening.alerts import alerts_for
-from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.arrivals import Arrival, Arrivals
 from scalstream.engine.screening.digest import Digest, Pick
 from scalstream.engine.screening.members import Alerting, added
 from scalstream.engine.screening.policy import Policy, WatchPolicy
@@ -53,7 +53,7 @@ class Screener:
         screened, alerts = [], []
         if policy.time != self._policy_time:
             self._high_sent, self._policy_time = Counter(), policy.time
-        for period, batch in _split(arrivals, policy):
+        for period, batch in _split(Arrivals.of(arrivals), policy):
             each = tuple(self._up_to_date(watch.policy, now - policy.time) for watch in watches)
             rules = Policy(policy.ranker, self._cutoff(period, policy), each, policy.campaigns)
             digest, sent = screen(batch, rules, self._secret, self._finder), {}
@@ -109,14 +109,13 @@ class Screener:
 
         So digests stay small while the coordinator is away, and the reservoir is still the same.
         """
-        keys = [candidate.key for candidate in digest.candidates]
+        keys = digest.candidates.keys
         smallest = np.sort(np.append(self._smallest_keys.pop(period, ()), keys))[: capacity + 1]
         self._smallest_keys[period] = smallest
         if len(self._smallest_keys) > _PERIODS_REMEMBERED:
             del self._smallest_keys[next(iter(self._smallest_keys))]
         cutoff = min(digest.cutoff, float(smallest[-1]) if len(smallest) > capacity else 1)
-        candidates = [candidate for candidate in digest.candidates if candidate.key < cutoff]
-        return replace(digest, cutoff=cutoff, candidates=candidates)
+        return replace(digest, cutoff=cutoff, candidates=digest.candidates[keys < cutoff])
 
 
 def _described(picks: list[Pick]) -> list[Pick]:
@@ -125,14 +124,12 @@ def _described(picks: list[Pick]) -> list[Pick]:
     return [pick for at, pick in enumerate(picks) if at not in left_out]
 
 
-def _split(
-    arrivals: Sequence[Arrival], policy: ScreenerPolicy
-) -> Iterator[tuple[int | None, Sequence[Arrival]]]:
+def _split(arrivals: Arrivals, policy: ScreenerPolicy) -> Iterator[tuple[int | None, Arrivals]]:
     """Batches that each lie in one period, oldest first."""
-    by_period: dict[int, list[Arrival]] = defaultdict(list)
+    by_period: list[tuple[int | None, Arrivals]] = [(None, arrivals)]
     if seconds := policy.window_seconds:
-        for arrival in arrivals:
-            by_period[int(arrival.time * SLICES // seconds)].append(arrival)
-    for period, own in sorted(by_period.items()) if seconds else [(None, arrivals)]:
+        periods = (arrivals.times * SLICES // seconds).astype(np.int64)
+        by_period = [(each, arrivals[periods == each]) for each in np.unique(periods).tolist()]
+    for period, own in by_period:
         for start in range(0, len(own), policy.most_documents):
             yield period, own[start : start + policy.most_documents]

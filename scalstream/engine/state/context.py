@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scalstream.config.engine import Settings
 from scalstream.engine.state.archive import Archive
@@ -52,6 +53,10 @@ class Context:
         """A new record's key. Later ones are larger."""
         self._numbering.numbers_used += 1
         return self._numbering.numbers_used
+
+    def numbers(self, count: int) -> NDArray[np.int64]:
+        self._numbering.numbers_used += count
+        return np.arange(count) + (self._numbering.numbers_used - count + 1)
 
     def number_from(self, number: int) -> None:
         self._numbering.numbers_used = max(self._numbering.numbers_used, number)

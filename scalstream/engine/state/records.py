@@ -1,6 +1,6 @@
 """The engine's state as records. Their kinds and field names are part of the stored format."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -11,8 +11,9 @@ from pydantic_core import to_json
 from scalstream.engine.state.archive import ArchiveChanges
 from scalstream.engine.state.period_log import PeriodLog
 from scalstream.messages import Message
-from scalstream.sampling.reservoir import SampledDocument, StoredRow
-from scalstream.text.document import from_columns
+from scalstream.sampling.sampled import StoredRow
+from scalstream.sampling.tables import SampleTables
+from scalstream.text.columns import from_columns
 
 Value = TypeVar("Value")
 
@@ -77,19 +78,16 @@ class Records:
         self._tables: dict[str, RecordTable[Any]] = {}
         self._parts: dict[str, dict[type, RecordPart[Any]]] = defaultdict(dict)
         # Documents are most of the state, so their bodies are never all in memory.
-        parse, seen = TypeAdapter(StoredRow).validator.validate_json, dict[object, Any]()
-        documents = []
+        parse = TypeAdapter(StoredRow).validator.validate_json
+        self.documents = SampleTables(keep_state)
         for kind, key, body in saved:
             if kind == "document":
-                documents.append(SampledDocument.from_row(parse(body), seen))
+                self.documents.load(parse(body))
             else:
                 self._bodies[kind][key] = body
         if lost := self._bodies["watch"].keys() - self._bodies["ledger"].keys():
             raise KeyError(f"watch {min(lost)} has no ledger")
-        self.documents = RecordTable((each.number, each) for each in sorted(documents))
-        """Oldest first."""
-        self._newest_stored = max(self.documents, default=0)
-        self._deletions: deque[int] = deque()
+        self.documents.finish_loading()
         self.archiving = ArchiveChanges()
 
     def table(
@@ -115,7 +113,8 @@ class Records:
         """Unless it is `whole`, only some documents are deleted: many would hold up the alerts."""
         changes, self.archiving = Changes(messages, archiving=self.archiving), ArchiveChanges()
         if self._keep_state:
-            saved = [*self._changed_parts(), *self._changed_documents()]
+            saved, deletions = list(self._changed_parts()), self.documents.deletions
+            saved += [("document", row[0], to_json(row)) for row in self.documents.unsaved()]
             for kind, table in self._tables.items():
                 for key, value in table.changed.items():
                     if value is None:
@@ -123,11 +122,11 @@ class Records:
                     else:
                         saved.append((kind, key, to_json(value)))
             changes.saved.extend(from_columns(Record, *zip(*saved, strict=True)))
-            waiting = len(self._deletions)
+            waiting = len(deletions)
             share = max(_DELETIONS_AT_ONCE, waiting // 100) + len(saved)
             for _ in range(waiting if whole else min(waiting, share)):
-                changes.removed.append(("document", self._deletions.popleft()))
-        for table in (self.documents, *self._tables.values()):
+                changes.removed.append(("document", deletions.popleft()))
+        for table in self._tables.values():
             table.changed.clear()
         return changes
 
@@ -143,12 +142,6 @@ class Records:
                 if (body := b"{%b}" % b",".join(own)) != self._bodies[kind].get(key):
                     self._bodies[kind][key] = body
                     yield kind, key, body
-
-    def _changed_documents(self) -> list[tuple[str, int, bytes]]:
-        changed, stored = self.documents.changed, self._newest_stored
-        self._deletions += [key for key, each in changed.items() if not each and key <= stored]
-        self._newest_stored = max(stored, max(changed, default=0))
-        return [("document", key, to_json(each.row())) for key, each in changed.items() if each]
 
 
 def _parsed(bodies: dict[int, bytes], shape: type[Value]) -> Iterator[tuple[int, Value]]:

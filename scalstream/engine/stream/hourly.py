@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.engine.screening.digest import Digest, WatchDigest
@@ -12,7 +13,7 @@ from scalstream.engine.screening.segments import Breakdown, Grouping
 from scalstream.engine.state.period_log import CountedHour, HourSegments, PeriodLog
 from scalstream.estimation.cells import band_of
 from scalstream.sampling.clock_hours import hour_of, hours_of
-from scalstream.sampling.reservoir import NOT_COVERED
+from scalstream.sampling.sampled import NOT_COVERED
 from scalstream.text.document import Document
 
 
@@ -27,10 +28,12 @@ class _Timed(NamedTuple):
 def arrival_hours(digest: Digest, arrivals: Sequence[Arrival]) -> list[int]:
     if (first := hour_of(digest.earliest)) == hour_of(digest.latest):
         return [first] * len(arrivals)
-    # A sender's clock may be ahead.
-    times = np.clip([arrival.time for arrival in arrivals], digest.earliest, digest.latest)
-    hours: list[int] = hours_of(times).tolist()
+    hours: list[int] = hours_within(digest, np.array([each.time for each in arrivals])).tolist()
     return hours
+
+
+def hours_within(digest: Digest, times: NDArray[np.float64]) -> NDArray[np.int64]:
+    return hours_of(times.clip(digest.earliest, digest.latest))  # a sender's clock may be ahead
 
 
 def count_by_hour(log: PeriodLog, digest: Digest, watch: int, breakdown: Breakdown) -> None:

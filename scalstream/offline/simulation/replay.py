@@ -14,7 +14,8 @@ from scalstream.engine.state.records import Changes
 from scalstream.learning.embeddings import Encoder
 from scalstream.messages import Label, LabelRequest, Message, Verdict
 from scalstream.offline.simulation.corpus import LabelledDocument
-from scalstream.text.document import Document, from_columns
+from scalstream.text.columns import from_columns
+from scalstream.text.document import Document
 
 Judge = Callable[[bool], Verdict | None]
 """From the truth to a reviewer's verdict; None if the request is never answered."""

@@ -69,10 +69,18 @@ ALERT_TABLES = """
     DROP TABLE recent_alerts
 """
 
+# Merging the index's segments less eagerly halves what an alert costs, and slows no search much.
+FEWER_MERGES = """
+    INSERT INTO alert_search (alert_search, rank) VALUES ('automerge', 16), ('crisismerge', 40);
+"""
+
 
 def add_functions(connection: sqlite3.Connection) -> None:
     """Those that the step calls."""
     connection.create_function("campaign_key", 2, campaign_key)
-    connection.create_function(
-        "search_entry", 2, lambda body, column: entry(Alert.model_validate_json(body))[column]
-    )
+    connection.create_function("search_entry", 2, _search_entry)
+
+
+def _search_entry(body: bytes, column: int) -> str:
+    alert = Alert.model_validate_json(body)
+    return entry(vars(alert), campaign_key(alert.watch, alert.campaign_id))[column]

@@ -6,12 +6,12 @@ to `entry` needs a migration that builds the index anew.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
-from scalstream.messages import Alert
 from scalstream.refusals import RefusedError
-from scalstream.store.alerts.keys import campaign_key, key_of
+from scalstream.store.alerts.keys import key_of
 
 MOST_TERMS = 16
 # Thai, Lao, Burmese, Khmer, kana and Han put no space between words, so each sign counts as one.
@@ -19,16 +19,17 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 _TERM = re.compile(r'(-?)(?:["“„]([^"“”]*)["“”]?|(\S+))')
 
 
-def entry(alert: Alert) -> tuple[str, str]:
-    """Its text; and its document's id and fields, with the tokens that filters look for."""
-    fields = [(name, each) for name, value in alert.fields.items() for each in _values(value)]
-    about = [
-        _spaced(" ".join([alert.document_id, *(value for _, value in fields)])),
-        *(field_token(name, value) for name, value in fields),
-        watch_token(alert.watch),
-        token(campaign_key(alert.watch, alert.campaign_id)),
-    ]
-    return _spaced(alert.text), " ".join(about)
+def entry(alert: Mapping[str, Any], campaign: int) -> tuple[str, str]:
+    """Its text; and its document's id and fields, with the tokens that filters look for.
+
+    `alert` has the fields of an `Alert`, and `campaign` is its `campaign_key`.
+    """
+    words, tokens = alert["document_id"], f"{watch_token(alert['watch'])} {token(campaign)}"
+    if passed_on := alert.get("fields"):
+        fields = [(name, each) for name, value in passed_on.items() for each in _values(value)]
+        words = " ".join([words, *(value for _, value in fields)])
+        tokens = " ".join([*(field_token(name, value) for name, value in fields), tokens])
+    return _spaced(alert["text"]), f"{_spaced(words)} {tokens}"
 
 
 def token(key: int) -> str:
@@ -36,6 +37,7 @@ def token(key: int) -> str:
     return f"{key:x}0"
 
 
+@lru_cache(maxsize=1024)
 def watch_token(watch: str) -> str:
     return token(key_of("watch", watch))
 

@@ -7,10 +7,13 @@ from contextlib import closing
 from functools import cache
 from itertools import islice
 
+from pydantic_core import from_json
+
 from scalstream.messages import Alert
 from scalstream.refusals import NotFoundError
 from scalstream.store.alerts.keys import HIGH, PLACE_BITS, campaign_key, first_number_at
 from scalstream.store.alerts.search import entry
+from scalstream.store.bulk import insert
 
 RECENT_ALERTS = 200
 """So many of each watch's newest stay, however many alerts the other watches have."""
@@ -28,28 +31,29 @@ def add(db: sqlite3.Connection, alerts: Sequence[tuple[Alert, bytes]]) -> None:
     ids = listed(alert.id for alert, _ in alerts)
     seen = {id for (id,) in db.execute(f"SELECT id FROM alerts WHERE id {AMONG}", [ids])}
     following: dict[int, int] = {}
+    first_at = cache(lambda time: first_number_at(time.timestamp()))
     new: dict[int, tuple[Alert, bytes]] = {}
     for alert, body in alerts:
         if alert.id not in seen:
             seen.add(alert.id)
-            first = first_number_at(alert.time.timestamp())
+            first = first_at(alert.time)
             number = following.get(first) or _first_free(db, first)
             following[first] = number + 1
             new[number + HIGH * (alert.priority == "high")] = alert, body
     # In order, or the search index would write a segment at each step back.
     rows = [(number, *new[number]) for number in sorted(new)]
-    db.executemany(
-        "INSERT INTO alerts (number, id, watch, campaign, group_id, document_id)"
-        " VALUES (?, ?, ?, ?, ?, ?)",
-        [
-            (n, a.id, a.watch, campaign_key(a.watch, a.campaign_id), a.group_id, a.document_id)
-            for n, a, _ in rows
-        ],
+    keys = [campaign_key(alert.watch, alert.campaign_id) for _, alert, _ in rows]
+    keyed = list(zip(rows, keys, strict=True))
+    insert(
+        db,
+        "INSERT INTO alerts (number, id, watch, campaign, group_id, document_id)",
+        [(n, a.id, a.watch, key, a.group_id, a.document_id) for (n, a, _), key in keyed],
     )
-    db.executemany("INSERT INTO alert_bodies VALUES (?, ?)", [(n, body) for n, _, body in rows])
+    insert(db, "INSERT INTO alert_bodies", [(number, body) for number, _, body in rows])
+    # One by one, since a statement of many rows makes the index write a segment.
     db.executemany(
         "INSERT INTO alert_search (rowid, text, about) VALUES (?, ?, ?)",
-        [(number, *entry(alert)) for number, alert, _ in rows],
+        [(number, *entry(vars(alert), key)) for (number, alert, _), key in keyed],
     )
     for _, alert, _ in rows:
         if alert.trigger == "machine":
@@ -156,15 +160,20 @@ def _first_free(db: sqlite3.Connection, first: int) -> int:
 
 def _delete(db: sqlite3.Connection, numbers: Sequence[int]) -> None:
     for start in range(0, len(numbers), _DELETED_AT_ONCE):
-        some = numbers[start : start + _DELETED_AT_ONCE]
+        some = listed(numbers[start : start + _DELETED_AT_ONCE])
+        rows = db.execute(
+            "SELECT number, campaign, body FROM alerts CROSS JOIN alert_bodies USING (number)"
+            f" WHERE number {AMONG} ORDER BY number",
+            [some],
+        )
         db.executemany(
             "INSERT INTO alert_search (alert_search, rowid, text, about)"
             " VALUES ('delete', ?, ?, ?)",
-            [(number, *entry(alert_at(db, number))) for number in some],
+            [(number, *entry(from_json(body), campaign)) for number, campaign, body in rows],
         )
         query = f"SELECT DISTINCT action FROM alert_changes WHERE alert {AMONG}"
-        actions = db.execute(query, [listed(some)]).fetchall()
-        db.execute(f"DELETE FROM alerts WHERE number {AMONG}", [listed(some)])
+        actions = db.execute(query, [some]).fetchall()
+        db.execute(f"DELETE FROM alerts WHERE number {AMONG}", [some])
         db.executemany(
             "DELETE FROM alert_actions WHERE number = ?1"
             " AND NOT EXISTS (SELECT 1 FROM alert_changes WHERE action = ?1)",

@@ -26,7 +26,7 @@ MOST_DOCUMENT_BYTES = 900_000
 EMPTY_TEXT = "empty_text"
 """The reason for a post without words, such as a picture. That is no fault."""
 
-_SURELY_SMALL = MOST_DOCUMENT_BYTES // len(r"\u0000")
+SURELY_SMALL = MOST_DOCUMENT_BYTES // len(r"\u0000")
 _new_tuple = tuple.__new__
 _ITEMS_IN_A_PART = 100
 UNUSED = "$unused"
@@ -67,7 +67,7 @@ def in_parts(value: Any, each: str) -> list[dict[str, Any]]:
     """A very long record as several short ones, which `items_of` reads as it would the whole."""
     items = leaves(unquoted(find(value, each)))
     around = _around(unquoted(value), each)
-    around = {name: own for name, own in around.items() if len(to_json(own)) < _SURELY_SMALL}
+    around = {name: own for name, own in around.items() if len(to_json(own)) < SURELY_SMALL}
     starts = range(0, len(items), _ITEMS_IN_A_PART)
     return [{UNUSED: items[start : start + _ITEMS_IN_A_PART]} | around for start in starts]
 
@@ -132,7 +132,7 @@ def document_reader(
             fields = {path: portable(value) for path, value in found if value is not None} or None
         signals = signals_in(body, signal_paths) if signal_paths else None
         attributes = attributes_in(body, attribute_paths) if attribute_paths else None
-        if (fields or len(text) + len(name) > _SURELY_SMALL) and limited:
+        if (fields or len(text) + len(name) > SURELY_SMALL) and limited:
             _check_size(name, text, fields)
         return _new_tuple(Document, (name, text, fields, signals, None, attributes))
 

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 from pydantic_core import to_json
 
 from scalstream.config.daemon import Documents
 from scalstream.config.problems import describe
-from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.arrivals import Arrival, Arrivals
 from scalstream.messages import DeadLetter, Label, Origin
 from scalstream.store.rows import Cursor
 from scalstream.text.document import Document
@@ -63,9 +65,9 @@ def is_unused_part(record: Received) -> bool:
     return (record.value or b"").startswith(_UNUSED_PART)
 
 
-def record_offset(arrival: Arrival) -> int:
+def record_offsets(arrivals: Arrivals) -> NDArray[np.int64]:
     """An arrival's offset holds its record's, and above that its place within the record."""
-    return arrival.offset & ((1 << _OFFSET_BITS) - 1)
+    return arrivals.offsets & ((1 << _OFFSET_BITS) - 1)
 
 
 def document_decoder(

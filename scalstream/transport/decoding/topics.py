@@ -1,19 +1,19 @@
 """Records from any of the topics to arrivals, each by its own topic's settings."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
 from scalstream.config.daemon import Documents
 from scalstream.config.topic_names import SEVERAL
-from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.arrivals import Arrivals
 from scalstream.sampling.keys import Secret
 from scalstream.store.rows import Cursor, RowChanges
+from scalstream.transport.decoding.batches import decode_batch
 from scalstream.transport.decoding.changes import Change, changes_in
-from scalstream.transport.decoding.records import Refusal, document_decoder
+from scalstream.transport.decoding.records import Refusal
 from scalstream.transport.decoding.versions import Recall, new_versions
-from scalstream.transport.ports import Received
+from scalstream.transport.ports import Columns, Received
 
 _ANY_SECRET = Secret(b"")
 
@@ -21,7 +21,7 @@ _ANY_SECRET = Secret(b"")
 class DecodedTopics(NamedTuple):
     """What became of some records."""
 
-    arrivals: list[Arrival]
+    arrivals: Arrivals
     refusals: list[Refusal]
     rows: RowChanges
 
@@ -36,7 +36,7 @@ def decode_topics(
 ) -> DecodedTopics:
     """By default, no row of a change stream is known from before these records."""
     several = cursor.source == SEVERAL
-    arrivals: list[Arrival] = []
+    parts: list[Arrivals] = []
     refusals: list[Refusal] = []
     changes: list[Change] = []
     for topic, own in (by_topic(records) if several else {cursor.source: records}).items():
@@ -47,18 +47,16 @@ def decode_topics(
             changed, refused = changes_in(own, place, settings, attribute_paths, several)
             changes += changed
         else:
-            decoded, refused = document_decoder(place, settings, None, attribute_paths)(own)
-            arrivals += decoded
+            decoded, refused = decode_batch(Columns.of(own), place, settings, attribute_paths)
+            parts.append(decoded)
         refusals += refused
     versions, rows = new_versions(changes, recall, secret)
-    arrivals += versions
+    arrivals = Arrivals.joined([*parts, Arrivals.of(versions)] if versions or not parts else parts)
     if several or versions:
-        arrivals.sort(key=attrgetter("time"))
+        arrivals = arrivals[arrivals.times.argsort(kind="stable")]
     return DecodedTopics(arrivals, refusals, rows)
 
 
 def by_topic(records: Sequence[Received]) -> dict[str, Sequence[Received]]:
-    grouped = defaultdict(list)
-    for record in records:
-        grouped[record.topic].append(record)
-    return dict(sorted(grouped.items()))
+    columns = Columns.of(records)
+    return {name: columns[columns.topics == name] for name in sorted(set(columns.topics.tolist()))}

@@ -13,9 +13,9 @@ from scipy.special import expit
 
 from scalstream.engine.inspection import Inspection
 from scalstream.engine.prediction import Cause, Decision, best_matches, decide, standing_of
-from scalstream.engine.screening.segments import covers
+from scalstream.engine.screening.segments import covered
 from scalstream.messages import Model
-from scalstream.sampling.reservoir import SampledDocument
+from scalstream.sampling.sampled import SampledDocument
 from scalstream.text.document import Document
 from scalstream.web.explanations import (
     Explanation,
@@ -127,7 +127,7 @@ def prediction_routes(daemon: Daemon, guard: Guard) -> APIRouter:
             inspection = daemon.inspect(watch)
             sample, in_window = daemon.sampled_documents()
             if inspection and (only := inspection.policy.watches[0].breakdown.only):
-                sample = [sampled for sampled in sample if covers(only, sampled.document)]
+                sample = sample[covered(only, sample.documents())]
             sample = sample[:: math.ceil(len(sample) / _MOST_SCANNED) or 1]
             best = best_matches(inspection, sample, limit) if inspection else []
             verdicts = daemon.labels_of(watch, [sampled.fingerprint for sampled, _ in best])

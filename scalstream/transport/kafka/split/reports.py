@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 
 from scalstream.engine.screening.alerts import AlertHeader
 from scalstream.engine.screening.arrivals import Arrival
-from scalstream.engine.screening.digest import Candidate, Digest, Pick, WatchDigest
+from scalstream.engine.screening.digest import Candidate, Candidates, Digest, Pick, WatchDigest
 from scalstream.engine.screening.segments import SegmentCounts
 from scalstream.engine.split.exchange import ScreenedBatch, SentAlerts
 from scalstream.sampling.clock_hours import hour_of
@@ -124,14 +124,14 @@ def _bytes_of(text: Any) -> bytes | None:
 
 def _encode_screened(screened: ScreenedBatch) -> list[Any]:
     """An arrival goes once, however many watches pick it."""
-    digest, arrivals, places = screened.digest, list[Arrival](), dict[int, int]()
+    digest, arrivals, places = screened.digest, list[Arrival](), dict[object, int]()
     left_out = cache(lambda hour: Arrival(Document("", ""), float(hour), 0))
 
     def with_only_its_hour(pick: Pick) -> Pick:
         return pick._replace(arrival=left_out(hour_of(pick.arrival.time)))
 
     def place_of(arrival: Arrival) -> int:
-        place = places.setdefault(id(arrival), len(arrivals))
+        place = places.setdefault((arrival[1:], arrival.document.text), len(arrivals))
         if place == len(arrivals):
             arrivals.append(arrival)
         return place
@@ -191,7 +191,7 @@ def _decode_screened(
             segments=_SEGMENT_COUNTS.validate_python(segments),
             weights=weights,
         )
-    candidates = [Candidate(arrivals[at], key, text, tuple(cells)) for at, key, text, cells in kept]
+    candidates = Candidates.of([Candidate(arrivals[at], *rest) for at, *rest in kept], len(digests))
     documents, earliest, latest, cutoff, ranker, found = totals
     campaigns = list(map(Campaign._make, found))
     digest = Digest(documents, earliest, latest, cutoff, candidates, digests, ranker, campaigns)
