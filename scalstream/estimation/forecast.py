@@ -8,6 +8,7 @@ from scalstream.estimation.evidence import Census
 from scalstream.estimation.figures import Figures, figures_from
 from scalstream.estimation.posterior import Floats
 from scalstream.sampling.inclusion import FLOOR_SHARE, Inclusion
+from scalstream.sampling.sampled import IN_A_CAMPAIGN
 
 _DRAWS = 300
 _FACTORS = (2, 4, 8, 16, 32, 64)
@@ -36,7 +37,11 @@ def factor_needed(
     census: Census, curve: Curve, labels: int, random: np.random.Generator
 ) -> int | None:
     """For a recall that is dominated by the prior: how many times the labels would end that."""
-    truth = curve.likeliest
+    # Which campaign a row is in makes no difference here, and there may be thousands.
+    cells = census.cells % (2 * IN_A_CAMPAIGN)
+    _, rows, kind_of = np.unique(census.ages * 2 * IN_A_CAMPAIGN + cells, True, True)
+    truth, documents = curve.likeliest[rows], np.bincount(kind_of, census.documents).astype(float)
+    census = Census(census.ages[rows], cells[rows], documents, earlier_ranker=census.earlier_ranker)
     for factor in _FACTORS:
         share = min(factor * labels / census.documents.sum(), 1)
         if not rehearse(census, truth, share, random).prior_dominated:

@@ -1,7 +1,7 @@
 """On-line S-CAL: an arrival's chance of being labelled, from its rank."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ _SURE = 0.5
 _TAIL = RANK_CENTRES > 0.25
 
 _SCALES = np.geomspace(1e-10, 1, 200)
+_LOG_SCALES = np.log(_SCALES)
 
 
 class Focus(NamedTuple):
@@ -41,7 +42,7 @@ def scale_for(label_share: float, focus: Focus = BY_RANK) -> float:
     if label_share <= 0:
         return 0.0
     log_shares = _log_shares(focus)
-    return float(np.exp(np.interp(np.log(label_share), log_shares, np.log(_SCALES))))
+    return float(np.exp(np.interp(np.log(label_share), log_shares, _LOG_SCALES)))
 
 
 @lru_cache(maxsize=1024)
@@ -69,7 +70,7 @@ class Inclusion:
     def spending(cls, label_share: float, floor: float, focus: Focus = BY_RANK) -> "Inclusion":
         return cls(scale_for(label_share, focus), floor, focus.head)
 
-    @property
+    @cached_property
     def by_rank(self) -> Floats:
         """π for each rank bin."""
         chances: Floats = (self.scale / RANK_CENTRES.clip(self.head)).clip(self.floor, 1)

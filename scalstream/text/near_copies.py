@@ -67,10 +67,13 @@ class CampaignFinder:
     ) -> Membership:
         """`known` campaigns, found before a restart or by another process, keep their names."""
         memory = self._signatures, self._groups, self._slots, self._next
-        if known is not self._known or self._next[0] - self._recalled_at > _REMEMBERED // 4:
-            self._known, self._recalled_at = known, int(self._next[0])
-            their_signatures, their_groups = _as_groups(known)
+        if self._next[0] - self._recalled_at > _REMEMBERED // 4:  # before they are overwritten
+            self._known, self._recalled_at = (), int(self._next[0])
+        if known is not self._known:
+            before = set(map(id, self._known))
+            their_signatures, their_groups = _as_groups([c for c in known if id(c) not in before])
             _recall(their_signatures, their_groups, *memory)
+            self._known = known
         groups, places = _add(signatures, fingerprints.view(np.int64), seconds, *memory)
         # The first members are named too, if their campaign formed within this batch.
         found = self._groups[groups]
@@ -87,18 +90,21 @@ class CampaignFinder:
 
 def twins_among(new: Sequence[Campaign], known: Sequence[Campaign]) -> dict[int, int]:
     """By name, the known campaign that each new one is a near-copy of, if any."""
-    theirs, twins = _as_groups(known)[0], {}
-    for campaign, signature in zip(new, _as_groups(new)[0], strict=True):
+    theirs, twins = _signatures_of(known), {}
+    for campaign, signature in zip(new, _signatures_of(new), strict=True):
         if len(alike := np.flatnonzero((theirs == signature).sum(axis=1) >= _FEWEST_EQUAL)):
             twins[campaign.name] = known[alike[0]].name
     return twins
 
 
+def _signatures_of(campaigns: Sequence[Campaign]) -> Signatures:
+    joined = bytes.fromhex("".join([each.signature for each in campaigns]))
+    return np.frombuffer(joined, "<u2").astype(np.uint16).reshape(-1, HASHES)
+
+
 def _as_groups(campaigns: Sequence[Campaign]) -> tuple[Signatures, Groups]:
-    joined = bytes.fromhex("".join(each.signature for each in campaigns))
-    signatures = np.frombuffer(joined, "<u2").astype(np.uint16).reshape(-1, HASHES)
     rows = [(c.name, c.members, max(int(c.latest), 0), max(int(c.latest), 0)) for c in campaigns]
-    return signatures, np.array(rows, np.uint64).reshape(-1, 4).view(np.int64)
+    return _signatures_of(campaigns), np.array(rows, np.uint64).reshape(-1, 4).view(np.int64)
 
 
 @compiled

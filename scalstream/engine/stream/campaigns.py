@@ -24,7 +24,8 @@ class Campaigns:
 
     def add(self, seen: Sequence[Campaign], latest: float) -> dict[int, int]:
         """Returns the name on record for each that is. Two screeners may each have named one."""
-        ended = [n for n, each in self._stored.items() if latest - each.latest > QUIET_SECONDS]
+        over = latest - QUIET_SECONDS
+        ended = [n for n, each in self._stored.items() if each.latest < over]
         for number in ended:
             self._remove(number)
         strangers, names = [each for each in seen if each.name not in self._numbers], {}
@@ -55,7 +56,8 @@ class Campaigns:
 
     def _admit(self, new: list[Campaign]) -> None:
         """Once the record is full, only one twice the size of the smallest takes its place."""
-        smallest = sorted(self._stored, key=lambda n: -self._stored[n].members) if new else []
+        is_full = len(self._stored) + len(new) > _MOST
+        smallest = sorted(self._stored, key=lambda n: -self._stored[n].members) if is_full else []
         for campaign in sorted(new, key=lambda each: -each.members):
             if len(self._stored) >= _MOST:
                 if not smallest or campaign.members < 2 * self._stored[smallest[-1]].members:

@@ -5,22 +5,26 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from scalstream.config.daemon import Documents
 from scalstream.config.engine import Settings, Watch
-from scalstream.text.document import Document
+from scalstream.text.columns import from_columns
+from scalstream.text.document import Document, column_of
 from scalstream.text.unicode import fold
 from scalstream.transport.decoding.parsing import unquoted
 from scalstream.transport.decoding.times import TimeReader
-from scalstream.transport.files.documents import DocumentFile, Reading
+from scalstream.transport.files.documents import DocumentFile, FileDocuments, Reading
 from scalstream.transport.tables.table import plain_name
 
 _TopicName = Annotated[str, StringConstraints(strip_whitespace=True)]
-_NO_TOPICS = frozenset[str]()
+Value = TypeVar("Value")
+_Topics = frozenset[str]
+_NO_TOPICS = _Topics()
 _OWN_FIELDS = ("timestamp", "topics", "machine_topics")
 _BETWEEN_TOPICS = re.compile(r"[,;|\[\]]")
 
@@ -86,35 +90,61 @@ def read_corpus(
     warn: Callable[[str], None] = lambda _: None,
 ) -> Iterator[LabelledDocument]:
     """Stream the documents that have a text. One without an id is named by its line."""
+    for group, times, topics, guessed in _groups(path, signals, attribute_paths, reading, warn):
+        names, texts, given, attributes = (
+            column_of(group.documents, field) for field in ("id", "text", "signals", "attributes")
+        )
+        if not all(names):
+            names = [name or group.entry(at).name for at, name in enumerate(names)]
+        yield from from_columns(
+            LabelledDocument, names, texts, times, topics, given, attributes, guessed
+        )
+
+
+def _groups(
+    path: Path | str,
+    signals: Sequence[str],
+    attribute_paths: Sequence[str],
+    reading: Reading | None,
+    warn: Callable[[str], None],
+) -> Iterator[tuple[FileDocuments, list[float | None], list[_Topics], list[_Topics]]]:
+    """Some documents at a time, with their times, their topics and a machine's."""
     reading = reading or Reading()
     layout = reading.layout.model_copy(update={"signals": tuple(signals)})
     read_time = TimeReader(reading.dates, relative=True)
+
+    def time_of(stamp: Any) -> float | None:
+        try:
+            return None if stamp == "" else read_time(stamp).timestamp()
+        except ValueError as error:
+            raise ValueError(f"timestamp {error}") from None
+
+    def column(key: str, read: Callable[[Any], Value], missing: Value) -> list[Value]:
+        values: list[Value] = []
+        try:
+            for body in group.bodies:
+                values.append(missing if (own := body.get(key)) is None else read(own))
+        except ValueError as error:
+            raise file.fault(group.entry(len(values)), error) from None
+        return values
+
     with DocumentFile(path, replace(reading, layout=layout), ["topics"]) as file:
         time_key, topics_key, machine_key = map(file.sample.spelt, _OWN_FIELDS)
-        for entry in file.read(attribute_paths):
-            _, _, body, found = entry
-            if not isinstance(found, Document):
-                continue
-            try:
-                topics = _topics(own) if (own := body.get(topics_key)) else _NO_TOPICS
-                guessed = _topics(own) if (own := body.get(machine_key)) else _NO_TOPICS
-            except TypeError:
-                raise file.fault(entry, "topics: should be a list of names") from None
-            try:
-                stamp = body.get(time_key)
-                time = None if stamp is None or stamp == "" else read_time(stamp).timestamp()
-            except ValueError as error:
-                raise file.fault(entry, f"timestamp {error}") from None
-            name = found[0] or entry.name
-            row = name, found[1], time, topics, found.signals, found.attributes, guessed
-            yield tuple.__new__(LabelledDocument, row)
+        for group in file.read_in_groups(attribute_paths):
+            topics, guessed = (
+                column(key, _topics, _NO_TOPICS) for key in (topics_key, machine_key)
+            )
+            yield group, column(time_key, time_of, None), topics, guessed
         file.require_documents()
         for warning in file.warnings():
             warn(warning)
 
 
 def _topics(value: Any) -> frozenset[str]:
-    return _names(tuple(value) if type(value) is list else value)
+    try:
+        return _names(tuple(value) if type(value) is list else value) if value else _NO_TOPICS
+    except TypeError:
+        raise ValueError("topics: should be a list of names") from None
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -134,7 +164,8 @@ def count_topics(
     path: Path | str, reading: Reading | None = None, warn: Callable[[str], None] = lambda _: None
 ) -> Counter[frozenset[str]]:
     """How many documents have each set of topics. It finds any fault that `read_corpus` would."""
-    return Counter(document.topics for document in read_corpus(path, (), (), reading, warn))
+    groups = _groups(path, (), (), reading, warn)
+    return Counter(chain.from_iterable(topics for _, _, topics, _ in groups))
 
 
 def check_signals(path: Path | str, signals: Sequence[str], reading: Reading | None = None) -> None:

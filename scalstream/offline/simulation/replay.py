@@ -1,21 +1,23 @@
 """The engine on a labelled stream, in order, with a simulated reviewer."""
 
+import math
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
-from itertools import count, islice, repeat
+from itertools import compress, islice
+
+import numpy as np
 
 from scalstream.config.engine import AuditSettings, Budget, Machine, ReviewSettings, Settings, Watch
 from scalstream.engine.core import Engine
 from scalstream.engine.host import InlineHost
-from scalstream.engine.screening.arrivals import Arrival
+from scalstream.engine.screening.arrivals import Arrivals
 from scalstream.engine.state.records import Changes
 from scalstream.learning.embeddings import Encoder
 from scalstream.messages import Label, LabelRequest, Message, Verdict
 from scalstream.offline.simulation.corpus import LabelledDocument
-from scalstream.text.columns import from_columns
-from scalstream.text.document import Document
+from scalstream.text.document import DocumentColumns
 
 Judge = Callable[[bool], Verdict | None]
 """From the truth to a reviewer's verdict; None if the request is never answered."""
@@ -85,8 +87,10 @@ class StreamReplay:
         self._delay, self._judge = label_delay, judge
         window = settings.window if isinstance(settings.window, int) else 10**9
         # Small batches, like a daemon's, which hold only what has arrived since its last step.
-        batch = max(window // _BATCHES_IN_A_WINDOW, _SMALLEST_BATCH)
-        self._batch = min(batch, max(label_delay // 2, _SMALLEST_BATCH), _LARGEST_BATCH)
+        most = min(max(window // _BATCHES_IN_A_WINDOW, _SMALLEST_BATCH), _LARGEST_BATCH)
+        # A whole number of them makes the delay, so that no answer comes much later than that.
+        delay = max(label_delay, _SMALLEST_BATCH)
+        self._batch = max(math.ceil(delay / math.ceil(delay / most)), _SMALLEST_BATCH)
         self._truth: dict[tuple[str, int], frozenset[str]] = {}
         self._on_machine_verdict = on_machine_verdict
         self._waiting: deque[tuple[int, LabelRequest]] = deque()
@@ -111,19 +115,20 @@ class StreamReplay:
         self.engine.publish_estimates(self.now)
         yield from self._settle()
 
-    def _arrivals(self, batch: list[LabelledDocument]) -> list[Arrival]:
-        now, times, first = self.now, [], self.documents_seen
-        for name, text, time, topics, *_ in batch:
-            if topics:
-                self._truth[name, hash(text)] = topics
+    def _arrivals(self, batch: list[LabelledDocument]) -> Arrivals:
+        names, texts, stamps, topics, signals, attributes, _ = zip(*batch, strict=True)
+        for document in compress(batch, topics):
+            self._truth[document.id, hash(document.text)] = document.topics
+        now, times = self.now, []
+        for time in stamps:
             # Without timestamps, a document a second.
-            now = now + 1 if time is None else max(now, time)
-            times.append(now)
-        self.now, self.documents_seen = now, first + len(batch)
-        names, texts, _, _, signals, attributes, _ = zip(*batch, strict=True)
-        nothing = repeat(None)
-        documents = from_columns(Document, names, texts, nothing, signals, nothing, attributes)
-        return from_columns(Arrival, documents, times, count(first), repeat(0), repeat(""))
+            times.append(now := now + 1 if time is None else max(now, time))
+        offsets = self.documents_seen + np.arange(len(batch))
+        self.now, self.documents_seen = now, self.documents_seen + len(batch)
+        documents = DocumentColumns.made_of(names, texts, None, signals, None, attributes)
+        return Arrivals(
+            documents, np.array(times), offsets, 0 * offsets, np.full(len(batch), "", object)
+        )
 
     def _settle(self) -> list[Message]:
         changes = self._host.settle(self.now)

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -12,7 +12,8 @@ from typing import Any, NamedTuple, Self
 
 from scalstream.config.daemon import Config, Documents, Files
 from scalstream.config.values import STANDARD_INPUT
-from scalstream.text.document import Document
+from scalstream.text.document import Document, DocumentColumns
+from scalstream.transport.decoding.batches import is_plain, names_and_texts, plain_objects
 from scalstream.transport.decoding.discovery import FileSample, discover
 from scalstream.transport.decoding.documents import (
     EMPTY_TEXT,
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 
 _CHUNK_BYTES = 1 << 17
 _SAMPLE_RECORDS = 1000
+_GROUP_RECORDS = 250
 _WITHOUT_TEXT = (EMPTY_TEXT, "no_text", "wrong_type")
 _END_TAG = re.compile(r"</(p|div|span|a|li|td)>", re.IGNORECASE)
 
@@ -82,6 +84,18 @@ class FileEntry(NamedTuple):
     def name(self) -> str:
         """For a document without an id."""
         return str(self.number) if self.item is None else f"{self.number}:{self.item}"
+
+
+class FileDocuments(NamedTuple):
+    """Entries that are documents, by column."""
+
+    numbers: Sequence[int]
+    items: Sequence[int | None]
+    bodies: Sequence[Any]
+    documents: Sequence[Document]
+
+    def entry(self, at: int) -> FileEntry:
+        return FileEntry(self.numbers[at], self.items[at], self.bodies[at], self.documents[at])
 
 
 class DocumentFile:
@@ -148,10 +162,15 @@ class DocumentFile:
         self, attribute_paths: Sequence[str] = (), limited: bool = False
     ) -> Iterator[FileEntry]:
         """All of them, usable or not. `limited` refuses a document that Kafka could not carry."""
+        return self._entries(chain(self._first, self._rest), attribute_paths, limited)
+
+    def _entries(
+        self, records: Iterable[RawRecord], attribute_paths: Sequence[str], limited: bool = False
+    ) -> Iterator[FileEntry]:
         each, read = self.layout.each, document_reader(self.layout, attribute_paths, limited)
         is_text = self.layout.format == "text"
         parse = bytes_to_text if is_text else parse_bytes
-        for raw, size, number in chain(self._first, self._rest):
+        for raw, size, number in records:
             value: Any = None
             try:
                 if size > MOST_FILE_BYTES:
@@ -175,7 +194,28 @@ class DocumentFile:
 
     def read(self, attribute_paths: Sequence[str] = ()) -> Iterator[FileEntry]:
         """The documents, and the records without a text. Any other is a fault."""
-        for entry in self.entries(attribute_paths):
+        return self._checked(self.entries(attribute_paths))
+
+    def read_in_groups(self, attribute_paths: Sequence[str] = ()) -> Iterator[FileDocuments]:
+        """The documents that `read` gives. Plain ones are decoded by column, which is faster."""
+        records = chain(self._first, self._rest)
+        may_be_plain = is_plain(self.layout) and not attribute_paths
+        while group := _next_group(records):
+            raws, sizes, numbers = zip(*group, strict=True)
+            if may_be_plain and max(sizes) <= MOST_FILE_BYTES:
+                names, texts = names_and_texts(bodies := plain_objects(raws), self.layout)
+                if all(texts):
+                    self.documents += len(texts)
+                    documents = DocumentColumns.made_of(names, texts)
+                    yield FileDocuments(numbers, [None] * len(texts), bodies, documents)
+                    continue
+            entries = self._checked(self._entries(group, attribute_paths))
+            found = (entry for entry in entries if type(entry[3]) is Document)
+            while some := list(islice(found, _GROUP_RECORDS)):
+                yield FileDocuments(*zip(*some, strict=True))
+
+    def _checked(self, entries: Iterable[FileEntry]) -> Iterator[FileEntry]:
+        for entry in entries:
             if type(entry[3]) is Document:
                 self.documents += 1
             elif not self.passes_over(entry):
@@ -258,6 +298,15 @@ class DocumentFile:
             if isinstance(splitter.cutter, Items) and splitter.cutter.is_open:
                 raise ValueError(f"{self.source} is cut short: its JSON array does not end")
             yield last
+
+
+def _next_group(records: Iterator[RawRecord]) -> list[RawRecord]:
+    group, size = [], 0
+    for record in islice(records, _GROUP_RECORDS):
+        group.append(record)
+        if (size := size + record[1]) > _CHUNK_BYTES:
+            break
+    return group
 
 
 def reading_of(files: Files, layout: Documents) -> Reading:
