@@ -1,18 +1,28 @@
 """The model that screens: a periodic refit, moved by river for each label since."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from river import linear_model, optim
 
 from scalstream.learning.rows import FeatureRows
 from scalstream.learning.solver import LinearModel
 from scalstream.text.counts import FEATURES
 
+if TYPE_CHECKING:
+    from river.linear_model import LogisticRegression
+
 _LEARNING_RATE = 0.5
 _FORESEEN = 4.0
 """With this margin a step would move the logit by under 0.01, which is not worth its time."""
+
+
+def new_learner() -> "LogisticRegression":
+    """The first call imports river: a second and 60 MB, which workers and screeners are spared."""
+    from river import linear_model, optim
+
+    return linear_model.LogisticRegression(optim.SGD(_LEARNING_RATE), intercept_lr=0.0)
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,7 @@ class OnlineModel:
         river learns the correction to the present logits. That equals its holding every weight,
         and spares exporting them all after each label.
         """
-        learner = linear_model.LogisticRegression(optim.SGD(_LEARNING_RATE), intercept_lr=0.0)
+        learner = new_learner()
         words, dense_features = rows.words, range(FEATURES, FEATURES + rows.dense.shape[1])
         features, values, starts = (
             words.indices.tolist(),

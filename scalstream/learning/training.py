@@ -62,7 +62,7 @@ class TrainingSet:
         query = ranker.rows(self.seeds[:1]).words
         weights = np.zeros(WIDTH, np.float32)
         weights[query.indices] = _QUERY_WEIGHT * query.data
-        rows = ranker.rows(self.seeds + self.labelled[-_MOST_STEPS:] + self.presumed)
+        rows = ranker.rows([*self.seeds, *self.labelled[-_MOST_STEPS:], *self.presumed])
         relevant = [True] * len(self.seeds) + self.relevant[-_MOST_STEPS:]
         model = OnlineModel(weights, _ROUGH_INTERCEPT)
         for _ in range(_ROUGH_PASSES):

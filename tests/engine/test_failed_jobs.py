@@ -120,7 +120,7 @@ def test_a_shared_search_is_run_for_each_watch_alone(fault):
     fault(SearchJob, "run", lambda job: calls.append(job) or len(calls) <= 2)
     rig = Rig()
     rig.stream(250, answering=False)
-    assert [len(job.models) for job in calls] == [2, 1, 1]
+    assert [len(job.queries) for job in calls] == [2, 1, 1]
     assert failing(rig) == {"cards": {"search": 1}}
     assert "search" not in {k for k, n in statuses(rig)["cards"].labels_requested.items() if n}
     assert statuses(rig)["malware"].labels_requested["search"]

@@ -115,7 +115,7 @@ def large_store(tmp_path):
     """More than SQLite's cache holds, so that its temporary files are really opened."""
     (folder := tmp_path / "the state's folder").mkdir()
     store = Store(folder / "state.db")
-    saved = [Record("a", key, os.urandom(1000)) for key in range(6000)]
+    saved = [Record("a", key, os.urandom(1000)) for key in range(30_000)]
     store.commit(Changes(saved=saved), DaemonChanges())
     yield store
     store.close()
@@ -135,11 +135,11 @@ def test_sqlite_opens_no_temporary_file_outside_the_states_folder(large_store, t
     store, folder = large_store, large_store.path.resolve().parent
     assert temporary_files_during(store._db, store.wipe) == {folder}
 
-    def change_much():  # which needs a statement journal
+    def change_much():  # which needs a statement journal, and keeps it in memory
         with store.transaction() as db:
             db.execute("UPDATE records SET key = key + 10000, body = substr(body, 2)")
 
-    assert temporary_files_during(store._db, change_much) == {folder}
+    assert not temporary_files_during(store._db, change_much)
     with read_only(store.path) as db:
         for query in ("SELECT body FROM records ORDER BY body", f"VACUUM INTO '{tmp_path}/copy'"):
             assert not temporary_files_during(db, lambda query=query: db.execute(query).fetchall())

@@ -9,6 +9,7 @@ from scalstream.config.loading import load_config
 from scalstream.daemon.intake import DocumentSorter, RecordIntake, replay_dead_letters
 from scalstream.daemon.maintenance.forgetting import forget
 from scalstream.daemon.stored_engine import open_engine
+from scalstream.engine.screening.arrivals import Arrivals
 from scalstream.engine.screening.screen import _keys_of
 from scalstream.sampling.keys import Secret
 from scalstream.store.rows import Count, Cursor
@@ -25,7 +26,7 @@ def test_each_has_its_own_key_and_name_which_redelivery_keeps():
     records = batch([page(*[{"text": "same"}] * 100)] * 20).records
     decode = document_decoder(Cursor(source="posts"), Documents(each="data"))
     arrivals, secret = decode(records).arrivals, Secret(b"secret")
-    keys = _keys_of(arrivals, secret)
+    keys = _keys_of(Arrivals.of(arrivals), secret)
     assert len(set(keys)) == len({arrival.document.id for arrival in arrivals}) == 2000
     assert np.histogram(keys[:100], 2, (0, 1))[0].min() > 35
     assert np.array_equal(_keys_of(decode(records[7:]).arrivals, secret), keys[700:])

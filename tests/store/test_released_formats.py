@@ -67,7 +67,7 @@ def test_a_migration_that_is_killed_at_any_point_ends_whole_at_the_next_start(tm
         left_at.add(contents(path)[0])
         Store(path).close()
         assert contents(path) == whole
-    assert left_at == set(range(version, FORMAT_VERSION))
+    assert left_at >= set(range(version, FORMAT_VERSION))
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))

@@ -75,7 +75,7 @@ class SearchJob:
 
 
 @dataclass
-class _Round:
+class _RunningSearch:
     """A search that is under way."""
 
     searched: Selection
@@ -106,7 +106,7 @@ class _LastRound:
 
 @dataclass(slots=True)
 class _Search:
-    """That round, as it is stored."""
+    """That search, as it is stored."""
 
     search: _LastRound = field(default_factory=_LastRound)
 
@@ -143,20 +143,20 @@ class ColdStart:
                 for watch in due
             }
             searched, self._running = self._sample.newest(_MOST_SEARCHED), True
-            self._search(_Round(searched, ranker, queries), 0)
+            self._search(_RunningSearch(searched, ranker, queries), 0)
 
-    def _search(self, round: _Round, first: int) -> None:
+    def _search(self, search: _RunningSearch, first: int) -> None:
         def go_on(found: list[Found | None], now: float) -> None:
-            round.add(first, found)
-            if round.queries and chunk.stop < len(round.searched):
-                self._search(round, chunk.stop)
+            search.add(first, found)
+            if search.queries and chunk.stop < len(search.searched):
+                self._search(search, chunk.stop)
             else:
-                self._ask(round, now)
+                self._ask(search, now)
 
         chunk = slice(first, first + _SEARCHED_AT_ONCE)
-        documents, texts = round.searched[chunk].documents(), round.searched.fingerprints[chunk]
-        job = SearchJob(documents, texts, round.ranker, list(round.queries.values()))
-        self._context.jobs.submit_shared(job, go_on, [watch.number for watch in round.queries])
+        documents, texts = search.searched[chunk].documents(), search.searched.fingerprints[chunk]
+        job = SearchJob(documents, texts, search.ranker, list(search.queries.values()))
+        self._context.jobs.submit_shared(job, go_on, [watch.number for watch in search.queries])
 
     def _is_due(self, watch: RegisteredWatch, now: float, stream_is_quiet: bool) -> bool:
         last, cases = self._stored[watch.number].search, self._cases[watch.number]
@@ -176,16 +176,18 @@ class ColdStart:
         promising = any(case.verdict for case in asked) or (settled and bool(asked))
         return promising or arrived >= max(last.documents_seen / 2, 1) or not last.rounds
 
-    def _ask(self, round: _Round, now: float) -> None:
-        self._running, searched = False, round.searched
-        for watch in round.queries:
+    def _ask(self, search: _RunningSearch, now: float) -> None:
+        self._running, searched = False, search.searched
+        for watch in search.queries:
             if watch.is_active:
                 stored, cases = self._stored[watch.number], self._cases[watch.number]
                 asked = [
                     self._requests.ask_about(
                         watch.number, searched[at], score, "search", now
                     ).number
-                    for at, score in round.best[watch][: max(self._budget.for_search(watch, now), 0)]
+                    for at, score in search.best[watch][
+                        : max(self._budget.for_search(watch, now), 0)
+                    ]
                     if not cases.find(searched[at].fingerprint)
                 ]
                 seen = self._sample.documents_seen

@@ -18,7 +18,7 @@ from scalstream.engine.state.failures import JobKind
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.learning.embeddings import embedded
-from scalstream.learning.online import OnlineModel
+from scalstream.learning.online import OnlineModel, new_learner
 from scalstream.learning.ranker import Ranker
 from scalstream.learning.solver import LinearModel
 from scalstream.learning.training import PRESUMED, TrainingSet
@@ -28,6 +28,7 @@ from scalstream.text.document import Document, DocumentColumns, as_documents
 
 _BACKGROUND = 10_000
 _GROWTH_BETWEEN_REFITS = 1.1
+_FEW_LABELS = 3000
 _MOST_STEPS_AT_ONCE = 500
 _SHORTEST_RANK_MEMORY = 2000
 _ADOPTED_AT_ONCE = 8
@@ -80,6 +81,7 @@ class Trainer:
         self._background: Background | None = None
         self._background_position = 0
         self._refitting = False
+        new_learner()  # now, and not while alerts wait for the first label's step
 
     def ranker(self, arriving: Sequence[Document] = ()) -> Ranker | None:
         """The first is made from the reservoir and what is `arriving`, once there is a text."""
@@ -232,7 +234,15 @@ class Trainer:
         since = self._sample.documents_seen - self._background_position
         a_slice = max(self._sample.window.full_size / SLICES, _BACKGROUND / SLICES)
         due = since >= max(min(self._background_position, a_slice), 1)
+        if due and self._background_position and since < SLICES * a_slice:
+            due = self._has_news_for_a_refit()
         return due and self._has_documents()
+
+    def _has_news_for_a_refit(self) -> bool:
+        """A refit costs by its labels, so with many it waits for new ones, for up to a window."""
+        watches = self._watches.live.values()
+        are_few = all(self._training[watch].fitted_labels <= _FEW_LABELS for watch in watches)
+        return are_few or any(map(self._has_outgrown_its_fit, watches))
 
     def _has_documents(self) -> bool:
         return bool(self._sample.reservoir.where(lambda table: ~table.in_campaign))

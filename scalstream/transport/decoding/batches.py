@@ -58,7 +58,7 @@ def plain_objects(values: Sequence[bytes | None]) -> list[dict[str, Any]]:
     bodies = []
     for value in values:
         try:
-            body = from_json(value or b"")
+            body = from_json(value or b"", cache_strings="keys")
         except ValueError:
             body = None
         bodies.append(body if type(body) is dict and UNUSED not in body else {})
