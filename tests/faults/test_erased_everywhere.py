@@ -137,7 +137,7 @@ def test_sqlite_opens_no_temporary_file_outside_the_states_folder(large_store, t
 
     def change_much():  # which needs a statement journal, and keeps it in memory
         with store.transaction() as db:
-            db.execute("UPDATE records SET key = key + 10000, body = substr(body, 2)")
+            db.execute("UPDATE records SET key = key + 100000, body = substr(body, 2)")
 
     assert not temporary_files_during(store._db, change_much)
     with read_only(store.path) as db:

@@ -106,7 +106,7 @@ class _LastRound:
 
 @dataclass(slots=True)
 class _Search:
-    """That search, as it is stored."""
+    """That round, as it is stored."""
 
     search: _LastRound = field(default_factory=_LastRound)
 
