@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import ssl
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 COMMAND = [sys.executable, "-m", "scalstream.cli"]
+_NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def parse_metrics(text: str) -> dict[tuple[str, ...], float]:
@@ -28,6 +30,8 @@ def parse_metrics(text: str) -> dict[tuple[str, ...], float]:
 
 
 class DaemonProcess:
+    poll_seconds = 0.1
+
     def __init__(self, config: Path, command: str = "run", name: str | None = None) -> None:
         self.config, self.command = config, command
         self.log = config.with_name(f"{name or config.stem}.log")
@@ -70,7 +74,8 @@ class DaemonProcess:
         return [entry for entry in entries if entry["event"] == name]
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
-        with httpx.Client(trust_env=False, timeout=60) as client:
+        # It speaks plain HTTP, and loading certificates would cost more than the request.
+        with httpx.Client(trust_env=False, timeout=60, verify=_NO_CERTIFICATES) as client:
             return client.request(method, self.url + path, **options)
 
     def metrics(self) -> dict[tuple[str, ...], float]:
@@ -88,7 +93,7 @@ class DaemonProcess:
         while self.process.poll() is None and time.monotonic() < deadline:
             if value := condition():
                 return value
-            time.sleep(0.1)
+            time.sleep(self.poll_seconds)
         raise RuntimeError(
             f"gave up waiting; the daemon's log ends:\n{self.log.read_text()[-4000:]}"
         )

@@ -2,33 +2,31 @@
 
     python -m scripts.soak [--kills 200] [--seed 0]
 
+Priority, campaigns, segments, the inbox and a webhook are on, and each has its accounts.
 The stream is synthetic. The seed fixes the documents and the pauses, but not the scheduler.
 """
 
 import argparse
-import json
 import random
 import signal
 import sqlite3
 import sys
 import tempfile
-import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-import httpx
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
-
-from benchmarks.end_to_end import read_topic, write_config
+from benchmarks.end_to_end import read_topic
 from scalstream.store.labels import stored_labels
 from scalstream.store.reader import last_snapshot
-from scripts.daemon_process import DaemonProcess
+from scripts import soak_features as features
+from scripts.forked_daemon import ForkedDaemon
 from scripts.local_broker import Broker
-from tests.daemon.synthetic import QUERIES, documents
+from scripts.soak_load import Load, once_each
+from tests.notifications.receivers import http_receiver
 
 SETTINGS = """\
 window = 5000
@@ -36,144 +34,144 @@ estimate_every = "2s"
 budget = {label_share = 0.05, second_opinions = false}
 audit = {every = 500, subsample = 5}
 """
-MOMENTS = ("in a commit", "at random", "in a commit", "at random", "while starting")
-_BURST, _BURST_SECONDS = 25, 0.1
-
-
-class Load:
-    """A producer, and a reviewer who answers by turns over Kafka and HTTP."""
-
-    def __init__(self, address: str, prefix: str, daemon: DaemonProcess, seed: int) -> None:
-        self.stopping = threading.Event()
-        self.topics: dict[str, frozenset[str]] = {}
-        self.acknowledged: set[str] = set()
-        """The ids of labels."""
-        self._address, self._prefix, self._daemon, self._seed = address, prefix, daemon, seed
-
-    def produce(self) -> None:
-        with closing(KafkaProducer(bootstrap_servers=self._address, linger_ms=5)) as producer:
-            while not self.stopping.wait(_BURST_SECONDS):
-                sent = []
-                for document in documents(_BURST, seed=self._seed << 32 | len(self.topics)):
-                    name = f"d{len(self.topics)}"
-                    self.topics[name] = document.topics
-                    body = json.dumps({"id": name, "text": document.text}).encode()
-                    sent.append(producer.send(f"{self._prefix}.documents", body))
-                for future in sent:
-                    future.get(60)
-
-    def review(self) -> None:
-        consumer = KafkaConsumer(bootstrap_servers=self._address, auto_offset_reset="earliest")
-        consumer.assign([TopicPartition(f"{self._prefix}.label_requests", 0)])
-        with closing(consumer), closing(KafkaProducer(bootstrap_servers=self._address)) as producer:
-            while not self.stopping.is_set():
-                records = [record for some in consumer.poll(200).values() for record in some]
-                labels = [self._label(json.loads(record.value)) for record in records]
-                over_kafka = labels[::2] if self._post(labels[1::2]) else labels
-                topic = f"{self._prefix}.labels"
-                for future in [producer.send(topic, json.dumps(x).encode()) for x in over_kafka]:
-                    future.get(60)
-                self.acknowledged.update(label["id"] for label in labels)
-
-    def _label(self, request: dict) -> dict:
-        relevant = request["watch"] in self.topics[request["document_id"]]
-        verdict = "relevant" if relevant else "not_relevant"
-        return {"id": request["id"], "request_id": request["id"], "verdict": verdict}
-
-    def _post(self, labels: list[dict]) -> bool:
-        with suppress(httpx.TransportError):
-            body = {"labels": labels}
-            return (
-                bool(labels)
-                and self._daemon.request("POST", "/api/v1/labels", json=body).is_success
-            )
-        return False
+MOMENTS = ("in a commit", "while sending", "as documents come", "at random", "while starting")
+_FROM_SCRATCH_EVERY = 49
+"""So often, a start is an ordinary one and no fork. It falls on each moment in turn."""
 
 
 def soak(broker: Broker, folder: Path, kills: int, seed: int, prefix: str = "soak") -> Counter[str]:
     """Raises AssertionError if anything was lost or doubled."""
-    config = write_config(folder / "scalstream.toml", broker.address, prefix, QUERIES, SETTINGS)
-    state, pauses, tally = folder / "scalstream.db", random.Random(seed), Counter[str]()
+    state, tally = folder / "scalstream.db", Counter[str]()
     broker.create_topic(f"{prefix}.documents", partitions=3)
-    with DaemonProcess(config) as daemon, ThreadPoolExecutor(2) as threads:
+    with ExitStack() as stack:
+        receiver = stack.enter_context(http_receiver())
+        receiver.handle_error = lambda *_: None  # a kill resets its connections
+        path = folder / "scalstream.toml"
+        config = features.write_full_config(path, broker.address, prefix, SETTINGS, receiver.url)
+        daemon = stack.enter_context(ForkedDaemon(config))
         daemon.wait_for(daemon.is_ready)
-        load = Load(broker.address, prefix, daemon, seed)
-        loads = [threads.submit(load.produce), threads.submit(load.review)]
-        try:
-            daemon.wait_for(lambda: _is_auditing(state) and load.acknowledged)
-            for number in range(kills):
-                moment = MOMENTS[number % len(MOMENTS)]
-                _kill(daemon, state, moment, pauses)
-                tally.update(["kills", f"kills {moment}"])
-                tally["kills during an audit"] += _is_auditing(state)
-                if MOMENTS[(number + 1) % len(MOMENTS)] != "while starting" or number == kills - 1:
-                    daemon.start()
-        finally:
-            load.stopping.set()
+        load, began = Load(broker.address, prefix, daemon, seed), time.time()
+        analyst, killer = features.Analyst(daemon, load, seed), Killer(daemon, state, load, seed)
+        with ThreadPoolExecutor(3) as threads:
+            loads = [threads.submit(work) for work in (load.produce, load.review, analyst.work)]
+            try:
+                daemon.wait_for(lambda: _is_auditing(state) and load.acknowledged)
+                for number in range(kills):
+                    daemon.from_scratch = (number + 1) % _FROM_SCRATCH_EVERY == 0
+                    killer.kill(moment := MOMENTS[number % len(MOMENTS)])
+                    tally.update(["kills", f"kills {moment}"])
+                    tally["kills during an audit"] += _is_auditing(state)
+                    for ended in filter(Future.done, loads):
+                        ended.result()
+                    if (number + 1) % 50 == 0:
+                        print(f"{number + 1} kills in {time.time() - began:.0f} s", file=sys.stderr)
+                killer.revive()
+            finally:
+                load.stopping.set()
         for ended in loads:
             ended.result()
-        daemon.wait_for(lambda: _has_caught_up(daemon.metrics(), load))
-        assert daemon.stop() == 0
-    return tally + _accounts(broker.address, prefix, state, load)
+
+        def read(purpose: str) -> list[dict]:
+            return read_topic(broker.address, f"{prefix}.{purpose}")
+
+        daemon.wait_for(lambda: _has_settled(daemon, state, load))
+        watches, sent = last_snapshot(state).engine.watches, read("alerts")
+        alerts, events = once_each(sent), once_each(read("events"))
+        assert not read("dead_letters")
+        assert not any(watch.failing_jobs for watch in watches)
+        tally.update(_accounts(state, load, alerts))
+        tally["repeats of alerts, under the same id"] = len(sent) - len(alerts)
+        tally.update(features.priority_accounts(watches, alerts, began))
+        tally.update(features.event_accounts(watches, events))
+        tally.update(features.segment_accounts(once_each(read("estimates"))))
+        tally.update(features.inbox_accounts(daemon, state, analyst, alerts))
+        tally.update(features.webhook_accounts(daemon, receiver, alerts, events))
+    return tally
 
 
-def _kill(daemon: DaemonProcess, state: Path, moment: str, pauses: random.Random) -> None:
-    if moment == "while starting":
-        daemon.spawn()
-    else:
-        daemon.wait_for(daemon.is_ready)
-    time.sleep(pauses.uniform(0, 2.5))
-    if moment == "in a commit":
-        daemon.wait_for(lambda: any(_freeze_in_a_commit(daemon, state) for _ in range(50)))
-    assert daemon.stop(signal.SIGKILL) == -signal.SIGKILL, daemon.log.read_text()[-4000:]
+class Killer:
+    """Sends SIGKILL at a chosen moment of the daemon's work."""
 
+    def __init__(self, daemon: ForkedDaemon, state: Path, load: Load, seed: int) -> None:
+        self._daemon, self._state, self._load = daemon, state, load
+        self._pauses = random.Random(seed)
+        self._start_seconds = {False: 0.5, True: 3.0}
+        """How long the last start took, by whether it was from scratch."""
 
-def _freeze_in_a_commit(daemon: DaemonProcess, state: Path) -> bool:
-    """Stop the process, and let it go on unless it holds SQLite's write lock."""
-    time.sleep(0.002)
-    daemon.freeze()
-    with closing(sqlite3.connect(state, timeout=0)) as db:
-        try:
-            db.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError:
-            return True
-    daemon.process.send_signal(signal.SIGCONT)
-    return False
+    def revive(self) -> None:
+        daemon, began = self._daemon, time.monotonic()
+        if daemon.process.poll() is not None:
+            daemon.start()
+            daemon.wait_for(daemon.is_ready)
+            self._start_seconds[daemon.from_scratch] = time.monotonic() - began
+
+    def kill(self, moment: str) -> None:
+        daemon = self._daemon
+        if moment == "while starting":
+            daemon.spawn()
+            time.sleep(self._pauses.uniform(0, self._start_seconds[daemon.from_scratch]))
+        else:
+            self.revive()
+            # Most lives are short, and some are long enough for an audit's rounds.
+            time.sleep(self._pauses.expovariate(1 / 0.4))
+        if moment == "as documents come":
+            self._load.burst_sent.clear()
+            self._load.burst_sent.wait(60)
+            time.sleep(self._pauses.uniform(0, 0.01))
+        elif moment != "while starting" and moment != "at random":
+            daemon.wait_for(lambda: any(self._freeze(moment) for _ in range(50)))
+        assert daemon.stop(signal.SIGKILL) == -signal.SIGKILL, daemon.log.read_text()[-4000:]
+
+    def _freeze(self, moment: str) -> bool:
+        """Stop the process, and let it go on unless it is at that moment."""
+        time.sleep(self._pauses.uniform(0, 0.004))
+        self._daemon.freeze()
+        with closing(sqlite3.connect(self._state, timeout=0)) as db:
+            try:
+                db.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError:  # it holds the write lock
+                is_hit = moment == "in a commit"
+            else:
+                is_sending = db.execute("SELECT 1 FROM outbox LIMIT 1").fetchall()
+                is_hit = moment == "while sending" and bool(is_sending)
+        if not is_hit:
+            self._daemon.process.send_signal(signal.SIGCONT)
+        return is_hit
 
 
 def _is_auditing(state: Path) -> bool:
     return any(watch.audit for watch in last_snapshot(state).engine.watches)
 
 
-def _has_caught_up(metrics: dict, load: Load) -> bool:
-    received = sum(metrics["labels_received_total", watch] for watch in QUERIES)
-    return metrics["documents_total",] >= len(load.topics) and received >= len(load.acknowledged)
+def _has_settled(daemon: ForkedDaemon, state: Path, load: Load) -> bool:
+    """Whether all input is in, and for three seconds no further alert or event has come."""
+
+    def counts() -> object:
+        snapshot = last_snapshot(state)
+        is_idle = not any(snapshot.lag.values()) and not snapshot.unsent_messages
+        return is_idle and [(w.alerts, w.events) for w in snapshot.engine.watches]
+
+    if not (load.is_taken_in() and (before := counts())):
+        return False
+    time.sleep(3)
+    return counts() == before
 
 
-def _accounts(address: str, prefix: str, state: Path, load: Load) -> Counter[str]:
-    snapshot = last_snapshot(state)
-    watches = snapshot.engine.watches
-    assert snapshot.engine.documents_seen == len(load.topics), "documents were lost or doubled"
-    assert not read_topic(address, f"{prefix}.dead_letters")
-    kept = Counter(row.id for row in stored_labels(state, None, retired=False))
+def _accounts(state: Path, load: Load, alerts: dict[str, dict]) -> dict[str, int]:
+    engine = last_snapshot(state).engine
+    assert engine.documents_seen == len(load.topics), "documents were lost or doubled"
+    labels = stored_labels(state, None, retired=False)
+    kept = Counter(row.id for row in labels if row.reviewer != features.ANALYST)
     assert kept == Counter(load.acknowledged), "labels were lost or doubled"
-
-    alerts, by_id = read_topic(address, f"{prefix}.alerts"), defaultdict(list)
-    for alert in alerts:
-        by_id[alert["id"]].append(alert)
-    assert len(by_id) == sum(sum(watch.alerts.values()) for watch in watches), "alerts were lost"
-    assert all(copy == copies[0] for copies in by_id.values() for copy in copies), "an id is reused"
-    subjects = {(alert["watch"], alert["document_id"], alert["trigger"]) for alert in alerts}
-    assert len(subjects) == len(by_id), "an alert came again under another id"
-    return Counter(
-        {
-            "documents, each counted once": len(load.topics),
-            "labels, each kept once": len(kept),
-            "alerts, each sent": len(by_id),
-            "repeats of alerts, under the same id": len(alerts) - len(by_id),
-            "audits completed": sum(watch.audits_completed for watch in watches),
-        }
-    )
+    assert len(alerts) == sum(sum(w.alerts.values()) for w in engine.watches), "alerts were lost"
+    subjects = {(a["watch"], a["document_id"], a["trigger"]) for a in alerts.values()}
+    assert len(subjects) == len(alerts), "an alert came again under another id"
+    return {
+        "documents, each counted once": len(load.topics),
+        "labels, each kept once": len(kept),
+        "alerts, each sent": len(alerts),
+        "audits completed": sum(watch.audits_completed for watch in engine.watches),
+    }
 
 
 def run_and_report(trial: Callable[..., Mapping[str, int]], length: int, seed: int) -> None:

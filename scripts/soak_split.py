@@ -20,7 +20,8 @@ from scalstream.store.reader import last_snapshot
 from scalstream.transport.kafka.probe import end_offsets
 from scripts.daemon_process import DaemonProcess
 from scripts.local_broker import Broker
-from scripts.soak import Load, run_and_report
+from scripts.soak import run_and_report
+from scripts.soak_load import Load
 from tests.daemon.synthetic import QUERIES
 
 SETTINGS = """\
@@ -145,7 +146,7 @@ def soak(broker: Broker, folder: Path, rounds: int, seed: int, prefix: str = "sp
         load.stopping.set()
         for ended in loads:
             ended.result()
-        daemon.wait_for(lambda: _has_caught_up(daemon.metrics(), load))
+        daemon.wait_for(load.is_taken_in)
         assert daemon.stop() == 0
         assert not daemon.events("screeners go back to the last counted documents")
     return tally + _accounts(broker.address, prefix, folder / "scalstream.db", load)
@@ -155,11 +156,6 @@ def _restart_as(daemon: DaemonProcess, command: str) -> None:
     assert daemon.stop() == 0
     daemon.command = command
     daemon.start()
-
-
-def _has_caught_up(metrics: dict, load: Load) -> bool:
-    received = sum(metrics["labels_received_total", watch] for watch in QUERIES)
-    return metrics["documents_total",] >= len(load.topics) and received >= len(load.acknowledged)
 
 
 def _accounts(address: str, prefix: str, state: Path, load: Load) -> Counter[str]:

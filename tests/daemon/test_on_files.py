@@ -134,3 +134,39 @@ def test_signals(tmp_path):
             command(daemon.config, "audit", "malware", "--cancel")
         assert daemon.stop() == 0
         assert daemon.events("stopped")[0]["documents"] == 1000
+
+
+FAULTY_FITS = f'''
+import os, signal, sys
+
+if "--multiprocessing-fork" in sys.argv:
+    from scalstream.learning.training import TrainingSet
+
+    fit = TrainingSet.fit
+    TrainingSet.fit = lambda own, *rest: (
+        1 / 0 if own.seeds[0].text == "{QUERIES["cards"]}" else fit(own, *rest)
+    )
+elif "run" in sys.argv:
+    # Before the first library is imported.
+    sys.addaudithook(
+        lambda event, about: (
+            event == "import" and about[0] == "typer" and os.kill(os.getpid(), signal.SIGHUP)
+        )
+    )
+'''
+
+
+def test_an_early_sighup_and_a_job_that_raises_stop_nothing(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(FAULTY_FITS)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    (tmp_path / "posts.jsonl").write_text(lines(documents(500)))
+    config = write_config(tmp_path, "files.follow = true", watches=QUERIES)
+    with DaemonProcess(config) as daemon:
+        daemon.wait_for(lambda: daemon.events("reloaded the watches"))
+        daemon.wait_for(lambda: daemon.metric("documents_total") == 500)
+        append(tmp_path / "posts.jsonl", lines(documents(1500, seed=1)))
+        daemon.wait_for(lambda: daemon.metric("job_failures", "refit", "cards"))
+        assert daemon.metric("job_failures", "refit", "malware") == 0
+        assert daemon.is_ready()
+        assert daemon.stop() == 0
+    assert "ZeroDivisionError at" in command(config, "status")

@@ -23,7 +23,7 @@ from scalstream.store.database import read_only
 from scalstream.store.labels import stored_labels
 from scalstream.store.reader import last_snapshot
 from scalstream.store.writer import Store
-from scripts import soak, soak_split
+from scripts import soak, soak_load, soak_split
 from scripts.daemon_process import DaemonProcess
 from tests.daemon import test_on_files
 from tests.daemon.synthetic import QUERIES, documents, lines
@@ -41,7 +41,7 @@ def bucket(tmp_path):
     made.stop()
 
 
-class NotedLoad(soak.Load):
+class NotedLoad(soak_load.Load):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.posted_at = {}

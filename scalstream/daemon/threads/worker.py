@@ -95,14 +95,8 @@ class Worker(ServiceThread):
             self._spawn()
 
     def _spawn(self) -> None:
-        # Not forked: kafka-python's threads and the state file's lock must stay here.
-        context = multiprocessing.get_context("spawn")
-        self._pipe, far_end = context.Pipe()
-        with far_end:
-            process = context.Process(target=_serve, args=(far_end,), name="scalstream-worker")
-            process.start()
-        self.process = process
-        log.info("started the worker process", extra={"pid": process.pid})
+        self.process, self._pipe = start_process()
+        log.info("started the worker process", extra={"pid": self.process.pid})
 
     def _reap(self) -> int | None:
         self._pipe.close()
@@ -110,6 +104,16 @@ class Worker(ServiceThread):
         self.process.kill()
         self.process.join()
         return self.process.exitcode
+
+
+def start_process(method: str = "spawn") -> tuple[BaseProcess, Connection]:
+    """A daemon must not fork it: kafka-python's threads and the state file's lock must stay."""
+    context: Any = multiprocessing.get_context(method)
+    pipe, far_end = context.Pipe()
+    with far_end:
+        process = context.Process(target=_serve, args=(far_end,), name="scalstream-worker")
+        process.start()
+    return process, pipe
 
 
 def _serve(pipe: Connection) -> None:
