@@ -66,6 +66,10 @@ class ForkedDaemon(DaemonProcess):
         self.log.write_bytes(b"")
         super().start()
 
+    def stop(self, number: int = signal.SIGTERM) -> int:
+        self.url = ""  # so that no request goes to a port that is no longer its own
+        return super().stop(number)
+
     def freeze(self) -> None:
         """It is not our child, so its stop cannot be awaited."""
         self.process.send_signal(signal.SIGSTOP)

@@ -70,6 +70,7 @@ def soak(broker: Broker, folder: Path, kills: int, seed: int, prefix: str = "soa
                 load.stopping.set()
         for ended in loads:
             ended.result()
+        seconds = time.time() - began
 
         def read(purpose: str) -> list[dict]:
             return read_topic(broker.address, f"{prefix}.{purpose}")
@@ -81,7 +82,7 @@ def soak(broker: Broker, folder: Path, kills: int, seed: int, prefix: str = "soa
         assert not any(watch.failing_jobs for watch in watches)
         tally.update(_accounts(state, load, alerts))
         tally["repeats of alerts, under the same id"] = len(sent) - len(alerts)
-        tally.update(features.priority_accounts(watches, alerts, began))
+        tally.update(features.priority_accounts(watches, alerts, seconds))
         tally.update(features.event_accounts(watches, events))
         tally.update(features.segment_accounts(once_each(read("estimates"))))
         tally.update(features.inbox_accounts(daemon, state, analyst, alerts))

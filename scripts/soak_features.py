@@ -18,6 +18,8 @@ from tests.daemon.synthetic import QUERIES
 from tests.notifications.receivers import KEY, HttpReceiver
 
 HIGH_ALERTS_PER_DAY = 100_000
+_MOST_UNACCOUNTED = 30
+"""What the allowance grows by in the seconds that the last start may take."""
 ANALYST = "simulated analyst"
 # The webhook's limit is low enough for some alerts to be folded.
 _WEBHOOK = """
@@ -95,16 +97,16 @@ def _whole_inbox(daemon: DaemonProcess) -> Iterator[dict]:
 
 
 def priority_accounts(
-    watches: list[WatchStatus], alerts: dict[str, dict], began: float
+    watches: list[WatchStatus], alerts: dict[str, dict], seconds: float
 ) -> dict[str, int]:
-    """No restart grants the allowance again, or forgets what was spent."""
+    """No restart grants the allowance again, or forgets what was spent. `seconds` of load."""
     high = [a for a in alerts.values() if (a["priority"], a["trigger"]) == ("high", "score")]
-    accrued = HIGH_ALERTS_PER_DAY * (time.time() - began) / 86400
+    accrued = HIGH_ALERTS_PER_DAY * seconds / 86400
     for watch in watches:
         spent = sum(alert["watch"] == watch.name for alert in high)
         assert spent == watch.high_alerts, "high alerts were miscounted"
         granted = watch.high_alerts_left + spent - HIGH_ALERTS_PER_DAY
-        assert accrued - 120 <= granted <= accrued, "the allowance was miscounted"
+        assert abs(granted - accrued) < _MOST_UNACCOUNTED, "the allowance was miscounted"
     return {"high alerts by score, each spent once": len(high)}
 
 

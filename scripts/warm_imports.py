@@ -1,4 +1,4 @@
-"""On import, runs a daemon and an engine once, so that forks need load no module or compiled loop."""
+"""On import, runs a daemon and an engine once, so that forks have all their code loaded."""
 
 import logging
 import tempfile

@@ -1,4 +1,4 @@
-"""Label Studio Enterprise cannot be had for tests, so a stand-in answers as its API's manual says."""
+"""Label Studio Enterprise cannot be had for tests, so a stand-in answers as its manual says."""
 
 import json
 from types import SimpleNamespace

@@ -57,7 +57,8 @@ def test_damage_is_named_and_set_aside_and_reading_goes_on(broker, prefix, tmp_p
     if form == "run":
         assert command(site.path, "preview").count('"text"') == 100
         command(site.path, "dead-letters", "replay")
-        assert json.loads(command(site.path, "status", "--json"))["documents_seen"] == 101
+        with site.daemon(coordinating=False) as view:
+            count_to(view, 101)
 
 
 def test_doctor_judges_the_split_forms_topics_once_one_exists(broker, prefix, tmp_path):
