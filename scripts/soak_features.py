@@ -1,7 +1,6 @@
 """What `soak` switches on beside documents and labels, and the accounts of each."""
 
 import random
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress

@@ -62,6 +62,11 @@ def is_throttled(client: Any) -> bool:
     return _NETWORKS[client].is_throttled
 
 
+def refresh_brokers(client: Any) -> None:
+    """Or an admin would not know of a broker that has come back for five minutes."""
+    _NETWORKS[client].cluster.request_update()
+
+
 class NoConnectionError(errors.KafkaError):  # type: ignore[misc]
     """No broker could be reached. The message says why."""
 

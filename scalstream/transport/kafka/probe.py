@@ -14,7 +14,7 @@ from kafka import OffsetSpec, TopicPartition, errors
 
 from scalstream.store.rows import Cursor, Partition
 from scalstream.transport.kafka.cluster import Cluster, TopicMetadata
-from scalstream.transport.kafka.connecting import is_throttled
+from scalstream.transport.kafka.connecting import is_throttled, refresh_brokers
 from scalstream.transport.kafka.patience import OUTAGE_SECONDS, patiently
 
 PROBE_SECONDS = 2
@@ -110,8 +110,10 @@ class Probe:
             # One at a time, since a broker that is down fails the whole call.
             with suppress(errors.RetriableError, errors.UnknownBrokerIdError):
                 ends |= end_offsets(self._admin, partitions, self._isolation, _OFFSETS_TIMEOUT_MS)
-        if len(ends) < sum(map(len, by_leader.values())) and is_throttled(self._admin):
-            raise errors.NodeNotReadyError("throttled")
+        if len(ends) < sum(map(len, by_leader.values())):
+            if is_throttled(self._admin):
+                raise errors.NodeNotReadyError("throttled")
+            refresh_brokers(self._admin)
         return Sighting(asked_at, topics, ends)
 
 
