@@ -12,6 +12,7 @@ from kafka.partitioner.default import murmur2
 from benchmarks.end_to_end import TOPICS, read_topic
 from scalstream.config.daemon import Kafka
 from scalstream.store.rows import Outgoing
+from scalstream.transport.kafka import progress
 from scalstream.transport.kafka.cluster import Cluster
 from scalstream.transport.kafka.sink import KafkaSink
 from scalstream.transport.kafka.source import KafkaSource
@@ -225,6 +226,35 @@ def test_a_list_that_comes_back_short_is_no_new_topic(cluster, topic, produce, m
     produce([b"b"], partition=0)
     values, later = read(source, cursor, 1)
     assert (values, later.epoch, later.offsets) == ([b"b"], cursor.epoch, {0: 1, 1: 1})
+
+
+def read_with_a_damaged_length(broker, cluster, topic, produce, first_byte):
+    produce([b"a", b"b"])
+    produce([b"other"], partition=1)
+    (segment,) = (broker.folder / "data" / f"{topic}-0").glob("*.log")
+    with segment.open("r+b") as file:
+        file.seek(segment.stat().st_size // 2 + 8)
+        file.write(first_byte)
+    seen = []
+    with closing(KafkaSource(cluster, topic, "earliest").read(None)) as batches:
+        for batch in islice(batches, 200):
+            seen.append(batch)
+            is_over = "offset 1 " in (batch.problem or "") or not batch.lag
+            if is_over and sum(len(each.records) for each in seen) == 2:
+                return seen
+    raise AssertionError("reading has stalled without a word")
+
+
+def test_an_offset_that_the_broker_refuses_is_set_aside(broker, cluster, topic, produce):
+    seen = read_with_a_damaged_length(broker, cluster, topic, produce, b"\xff")
+    assert [(r.offset, r.problem[0]) for b in seen for r in b.damaged] == [(1, "damaged_batch")]
+
+
+def test_a_partition_that_gives_nothing_is_named(broker, cluster, topic, produce, monkeypatch):
+    monkeypatch.setattr(progress, "STALLED_SECONDS", 0)
+    monkeypatch.setattr(progress, "STALLED_POLLS", 2)
+    seen = read_with_a_damaged_length(broker, cluster, topic, produce, b"\x7f")
+    assert f"nothing from offset 1 of partition 0 of {topic}" in seen[-1].problem
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from scalstream.store.rows import Partition
 
+STALLED_SECONDS, STALLED_POLLS = 60, 100
 _IDLE_SECONDS = 10
 
 
@@ -38,3 +39,31 @@ class Progress:
         return sum(behind.values()), min(
             map(self._time_reached.__getitem__, busy), default=asked_at
         )
+
+
+class Stalls:
+    """Finds a partition that has records, of which the broker sends none.
+
+    A damaged length in its log does that. So does slow remote storage, so nothing is skipped.
+    """
+
+    def __init__(self) -> None:
+        self._since: dict[tuple[Partition, int], tuple[float, int]] = {}
+
+    def problem(
+        self, offsets: Mapping[Partition, int], ends: Mapping[Partition, int]
+    ) -> str | None:
+        """Call it after each poll that had room for more."""
+        now, before = time.monotonic(), self._since
+        self._since = {}
+        for partition, offset in offsets.items():
+            if offset < ends[partition]:
+                since, polls = before.get((partition, offset), (now, 0))
+                self._since[partition, offset] = since, polls + 1
+        for ((topic, number), offset), (since, polls) in self._since.items():
+            if now - since > STALLED_SECONDS and polls > STALLED_POLLS:
+                return (
+                    f"the broker sends nothing from offset {offset} of partition {number} of"
+                    f" {topic}; if its log is damaged, have another replica lead it"
+                )
+        return None

@@ -19,7 +19,7 @@ from scalstream.transport.kafka.group import OffsetMirror
 from scalstream.transport.kafka.internals.consumer import Consumer, misplaced
 from scalstream.transport.kafka.patience import patiently
 from scalstream.transport.kafka.probe import Probe, Sighting
-from scalstream.transport.kafka.progress import Progress
+from scalstream.transport.kafka.progress import Progress, Stalls
 from scalstream.transport.kafka.receiving import RecordReceiver, last_times
 from scalstream.transport.kafka.wire.batches import Run
 from scalstream.transport.ports import Batch
@@ -135,7 +135,7 @@ class _TopicReader:
         self._consumer, self._receiver, self._probe = consumer, receiver, probe
         self._cursor, self._offsets = cursor, cursor.by_partition
         self._ends = dict(self._offsets)
-        self._progress = Progress()
+        self._progress, self._stalls = Progress(), Stalls()
         self._throttled_at = -math.inf
         self._look_at(sighting)
         consumer.assign(list(map(TopicPartition._make, self._offsets)))
@@ -223,6 +223,9 @@ class _TopicReader:
             self._offsets, self._ends, self._unreachable, self._sighting.time
         )
         problem = self._probe.problem(self._unreachable)
+        has_room = len(records) < self._consumer.config["max_poll_records"]
+        if has_room and not problem and time.monotonic() - self._throttled_at > _THROTTLING_SECONDS:
+            problem = self._stalls.problem(self._offsets, self._ends)
         return Batch(records.by_time(), self._cursor, watermark, lag, skipped, problem, damaged)
 
     def _seek(self) -> None:
