@@ -15,6 +15,8 @@ The others reach the main thread only through its queue (events.py), and it neve
 network. An error in any of them that trying again cannot mend ends the process. `service.py` wires
 them together, and `embedded.py` runs them all inside another program.
 
+A reader of Kafka has two helpers, `probe` and `offsets` (in transport/kafka/), which report to it.
+
 Under `coordinate`, `documents` reads the screeners' digests instead, and one more thread,
 `policies`, publishes what they screen by (coordinator.py). A screener has only `http` and
 `screening` (screener.py), which `screener_service.py` wires together.

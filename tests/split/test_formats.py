@@ -154,8 +154,9 @@ def test_what_is_not_ours_is_passed_over():
         batch_of(pieces(report(6, 8)), 1),
         batch_of(pieces(report(4, 8)), 5, skipped=4),
         batch_of([], cursor=Cursor(source="digests", epoch=1, offsets={0: 0})),
+        batch_of([], 2, damaged=[Received(b"", 0, 0, 1, problem=("damaged_batch", ""))]),
     ],
-    ids=["a repeat", "a hole", "expired digests", "a new topic"],
+    ids=["a repeat", "a hole", "expired digests", "a new topic", "a damaged digest"],
 )
 def test_a_broken_chain_counts_nothing_more_and_starts_a_new_era(second):
     chain = Chain(START, ENVELOPE)
