@@ -23,7 +23,7 @@ _CLOSING_SECONDS = 1
 _NAMED = 3
 
 
-class Sighting(NamedTuple):
+class TopicsSnapshot(NamedTuple):
     """The topics at one moment."""
 
     time: float
@@ -67,7 +67,7 @@ class Probe:
         self._thread.join(_CLOSING_SECONDS)
 
     @property
-    def latest(self) -> Sighting:
+    def latest(self) -> TopicsSnapshot:
         if self._error:
             raise self._error
         if is_throttled(self._admin):
@@ -76,7 +76,7 @@ class Probe:
             raise errors.KafkaTimeoutError("no answer")  # an admin's calls have no time limit
         return self._latest
 
-    def refresh(self) -> Sighting:
+    def refresh(self) -> TopicsSnapshot:
         """Ask now, on the caller's thread."""
         with self._asking:  # or an older answer could replace a newer
             self._latest = patiently(self._admin, self._look)
@@ -100,7 +100,7 @@ class Probe:
             except Exception as error:
                 self._error = error
 
-    def _look(self) -> Sighting:
+    def _look(self) -> TopicsSnapshot:
         asked_at, topics = time.time(), self._cluster.find(self._admin, self._wanted)
         by_leader, ends = defaultdict(list), dict[Partition, int]()
         for name, topic in topics.items():
@@ -114,7 +114,7 @@ class Probe:
             if is_throttled(self._admin):
                 raise errors.NodeNotReadyError("throttled")
             refresh_brokers(self._admin)
-        return Sighting(asked_at, topics, ends)
+        return TopicsSnapshot(asked_at, topics, ends)
 
 
 def end_offsets(

@@ -9,7 +9,7 @@ STALLED_SECONDS, STALLED_POLLS = 60, 100
 _IDLE_SECONDS = 10
 
 
-class Progress:
+class ReadingProgress:
     def __init__(self) -> None:
         self._time_reached: dict[Partition, float] = {}
         self._last_heard: dict[Partition, float] = {}

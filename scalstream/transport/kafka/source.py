@@ -18,8 +18,8 @@ from scalstream.transport.kafka.connecting import connect, is_throttled
 from scalstream.transport.kafka.group import OffsetMirror
 from scalstream.transport.kafka.internals.consumer import Consumer, misplaced
 from scalstream.transport.kafka.patience import patiently
-from scalstream.transport.kafka.probe import Probe, Sighting
-from scalstream.transport.kafka.progress import Progress, Stalls
+from scalstream.transport.kafka.probe import Probe, TopicsSnapshot
+from scalstream.transport.kafka.progress import ReadingProgress, Stalls
 from scalstream.transport.kafka.receiving import RecordReceiver, last_times
 from scalstream.transport.kafka.wire.batches import Run
 from scalstream.transport.ports import Batch
@@ -65,15 +65,17 @@ class KafkaSource:
             while True:
                 # A new consumer whenever a topic changes: it must forget what it has fetched.
                 with closing(connect(Consumer, options)) as consumer:
-                    sighting = probe.latest
-                    cursor = self._resume(consumer, sighting, cursor)
-                    reader = _TopicReader(consumer, cursor, self._receiver, probe, sighting)
+                    snapshot = probe.latest
+                    cursor = self._resume(consumer, snapshot, cursor)
+                    reader = _TopicReader(consumer, cursor, self._receiver, probe, snapshot)
                     for batch in reader.follow():
                         cursor = group.current = batch.cursor
                         yield batch
 
-    def _resume(self, consumer: Consumer, sighting: Sighting, cursor: Cursor | None) -> Cursor:
-        topics, known = sighting.topics, cursor.former | cursor.by_topic if cursor else {}
+    def _resume(
+        self, consumer: Consumer, snapshot: TopicsSnapshot, cursor: Cursor | None
+    ) -> Cursor:
+        topics, known = snapshot.topics, cursor.former | cursor.by_topic if cursor else {}
         for name in [name for name, own in known.items() if name in topics]:
             if topics[name].replaces(known[name].identity):
                 log.warning("the topic was made again", extra={"topic": name})
@@ -87,7 +89,7 @@ class KafkaSource:
             each
             for each in listed
             if each in unread
-            or (each in sighting.ends and each.partition not in _offsets_in(known, each.topic))
+            or (each in snapshot.ends and each.partition not in _offsets_in(known, each.topic))
         ]
         starts, ends = consumer.first_offsets(added), consumer.last_offsets(unread)
         starts |= self._first_start(consumer, starts, ends)
@@ -130,14 +132,14 @@ class _TopicReader:
         cursor: Cursor,
         receiver: RecordReceiver,
         probe: Probe,
-        sighting: Sighting,
+        snapshot: TopicsSnapshot,
     ) -> None:
         self._consumer, self._receiver, self._probe = consumer, receiver, probe
         self._cursor, self._offsets = cursor, cursor.by_partition
         self._ends = dict(self._offsets)
-        self._progress, self._stalls = Progress(), Stalls()
+        self._progress, self._stalls = ReadingProgress(), Stalls()
         self._throttled_at = -math.inf
-        self._look_at(sighting)
+        self._look_at(snapshot)
         consumer.assign(list(map(TopicPartition._make, self._offsets)))
         self._seek()
 
@@ -155,20 +157,20 @@ class _TopicReader:
             else:
                 yield self._batch(runs)
 
-    def _adopt(self, sighting: Sighting) -> bool:
+    def _adopt(self, snapshot: TopicsSnapshot) -> bool:
         """False if the topics need another reader."""
-        if sighting is self._sighting:
+        if snapshot is self._snapshot:
             return True
-        self._look_at(sighting)
+        self._look_at(snapshot)
         return (
-            sighting.topics.keys() == self._cursor.by_topic.keys()
-            and are_still(self._cursor, sighting.topics)
-            and sighting.ends.keys() <= self._offsets.keys()
+            snapshot.topics.keys() == self._cursor.by_topic.keys()
+            and are_still(self._cursor, snapshot.topics)
+            and snapshot.ends.keys() <= self._offsets.keys()
         )
 
-    def _look_at(self, sighting: Sighting) -> None:
-        self._sighting, self._unreachable = sighting, sighting.unreachable(self._cursor)
-        self._ends |= sighting.ends
+    def _look_at(self, snapshot: TopicsSnapshot) -> None:
+        self._snapshot, self._unreachable = snapshot, snapshot.unreachable(self._cursor)
+        self._ends |= snapshot.ends
 
     def _take(self) -> list[Run]:
         if not (runs := self._consumer.take(0)):
@@ -220,7 +222,7 @@ class _TopicReader:
             self._ends[partition] = max(self._ends[partition], end)
             self._unreachable.discard(partition)
         lag, watermark = self._progress.measure(
-            self._offsets, self._ends, self._unreachable, self._sighting.time
+            self._offsets, self._ends, self._unreachable, self._snapshot.time
         )
         problem = self._probe.problem(self._unreachable)
         has_room = len(records) < self._consumer.config["max_poll_records"]

@@ -8,7 +8,7 @@ from scalstream.config.topic_names import SEVERAL, selection_of
 from scalstream.store.rows import Cursor
 from scalstream.transport.kafka.cluster import TopicMetadata, are_still
 from scalstream.transport.kafka.probe import Probe
-from scalstream.transport.kafka.progress import Progress
+from scalstream.transport.kafka.progress import ReadingProgress
 from scalstream.transport.kafka.source import KafkaSource
 from scalstream.transport.kafka.split.chain import Chain, in_a_new_era
 from scalstream.transport.kafka.split.policies import CoordinatorCluster
@@ -42,16 +42,19 @@ class DigestSource:
             if cursor is None or cursor.relay is None:
                 cursor = self._resumed(cursor)
             assert cursor.relay
-            chain, progress, checked = Chain(cursor, cluster.envelope), Progress(), None
+            chain, progress, checked = Chain(cursor, cluster.envelope), ReadingProgress(), None
             with closing(self._digests.read(cursor.relay.digests)) as batches:
                 for batch in batches:
                     reports = chain.follow(batch)
-                    if (sighting := probe.latest) is not checked:
-                        checked = sighting
-                        if not are_still(chain.cursor, sighting.topics):
+                    if (snapshot := probe.latest) is not checked:
+                        checked = snapshot
+                        if not are_still(chain.cursor, snapshot.topics):
                             if not batch.lag:  # the old topic's digests come first
-                                chain.cursor, progress = self._resumed(chain.cursor), Progress()
-                        elif self._has_grown(chain.cursor, sighting.topics):
+                                chain.cursor, progress = (
+                                    self._resumed(chain.cursor),
+                                    ReadingProgress(),
+                                )
+                        elif self._has_grown(chain.cursor, snapshot.topics):
                             chain.cursor = self._resumed(chain.cursor)
                     yield _reported(reports, chain.cursor, progress, probe, batch.problem)
 
@@ -84,17 +87,21 @@ class DigestSource:
 
 
 def _reported(
-    reports: Sequence[Report], cursor: Cursor, progress: Progress, probe: Probe, problem: str | None
+    reports: Sequence[Report],
+    cursor: Cursor,
+    progress: ReadingProgress,
+    probe: Probe,
+    problem: str | None,
 ) -> Reported:
-    skipped, sighting = 0, probe.latest
+    skipped, snapshot = 0, probe.latest
     for partition, span in (item for report in reports for item in report.spans.items()):
         skipped += (span.end - span.start) * span.skipped
         if span.time is not None:
             progress.note(partition, span.time)
-    lag, watermark, unreachable = None, None, sighting.unreachable(cursor)
-    if are_still(cursor, sighting.topics):
+    lag, watermark, unreachable = None, None, snapshot.unreachable(cursor)
+    if are_still(cursor, snapshot.topics):
         lag, watermark = progress.measure(
-            cursor.by_partition, sighting.ends, unreachable, sighting.time
+            cursor.by_partition, snapshot.ends, unreachable, snapshot.time
         )
     unusable = [record for report in reports for record in report.unusable]
     return Reported(
