@@ -99,6 +99,25 @@ def test_a_damaged_batch_is_named_and_costs_only_itself(middle):
     assert "offsets 1 to 2" in damaged.problem[1]
 
 
+@pytest.mark.parametrize("spoilt", [1, 3, 9])
+@pytest.mark.parametrize("claimed", [-(2**63), 0, 1, 7, 15, 18, 2**40])
+def test_a_damaged_first_offset_loses_and_doubles_nothing(spoilt, claimed):
+    values = [b"%d" % offset for offset in range(20)]
+    bases = [claimed if n == spoilt else 2 * n for n in range(10)]
+    data = b"".join(batch(base, values[2 * n : 2 * n + 2]) for n, base in enumerate(bases))
+    # A broker may begin its answer at the damaged batch, whatever later offset is asked for.
+    for offset in range(20):
+        runs = Fetched(("posts", 3), data, offset, 20).runs()
+        found = [(record.offset, record.value) for run in runs for record in run.records]
+        assert found == list(enumerate(values))[offset:]
+
+
+def test_gaps_left_by_compaction_move_no_record():
+    data = b"".join(batch(base, [b"a", b"b"]) for base in (4, 9, 11, 30))
+    (run,) = Fetched(("posts", 3), data, 0, 40).runs()
+    assert run.records.offsets.tolist() == [4, 5, 9, 10, 11, 12, 30, 31]
+
+
 def test_an_empty_control_batch_is_stepped_over():
     empty = rebuilt(SOUND, b"", flags=16 | 32, count=0)
     assert between_sound_ones(empty) == ([b"before", b"after"], [], 4)

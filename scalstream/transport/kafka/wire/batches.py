@@ -4,6 +4,7 @@ kafka-python's reader stops for good at the first fault, names no offset, unpack
 and costs ten times as much. The layout is at https://kafka.apache.org/documentation/#recordbatch
 """
 
+import logging
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from scalstream.transport.kafka.wire import record_index as column
 from scalstream.transport.kafka.wire.compression import MOST_BATCH_BYTES, OversizedError, decompress
 from scalstream.transport.kafka.wire.record_index import Table, headers_in, index_records
 from scalstream.transport.ports import Columns, Received
+
+log = logging.getLogger(__name__)
 
 MOST_BATCH_RECORDS = 1_000_000
 
@@ -107,25 +110,30 @@ class Fetched:
         aborted, aborting = sorted(self.aborted, reverse=True), set()
         bodies: list[_Body] = []
         size, reached, epoch = 0, self.offset, -1
+        previous: int | None = None
         for frame, base, magic, following in self._frames():
             if magic != 2 or len(frame) < _HEADER.size:
                 yield self._run(bodies, reached, epoch)
                 yield (run := self._old_run(frame, base, magic, following, reached))
-                bodies, size, reached = [], 0, run.end
+                bodies, size, reached, previous = [], 0, run.end, None
                 continue
             header = _HEADER.unpack_from(frame)
             own_epoch, checksum, flags, last, stamp, latest, producer, count = header
+            # Holding the GIL, since winning it back can take milliseconds.
+            is_intact = not self.check_crcs or crc32c(frame[_CHECKSUM_ENDS:], 0, 0) == checksum
+            if is_intact:
+                base = self._true_base(base, last + 1, previous, following)
             end = base + last + 1
+            is_intact = is_intact and 0 <= base < end <= self.high_watermark
+            previous = end if is_intact else None
             while aborted and aborted[-1][0] <= base:
                 aborting.add(aborted.pop()[1])
             if flags & _CONTROL:  # compaction may have left it empty, so it is never opened
                 aborting.discard(producer)
-            # Holding the GIL, since winning it back can take milliseconds.
-            is_intact = not self.check_crcs or crc32c(frame[_CHECKSUM_ENDS:], 0, 0) == checksum
             try:
-                if not is_intact or not 0 <= base < end <= self.high_watermark:
+                if not is_intact:
                     # Its own end is believed only if its count agrees, or records could be lost.
-                    is_intact, end = False, following or (end if count == last + 1 else 0)
+                    end = following or (end if count == last + 1 else 0)
                     raise ValueError("its checksum or its offsets are wrong")
                 if end <= reached:
                     continue
@@ -146,6 +154,24 @@ class Fetched:
             reached = end
         yield self._run(bodies, reached, epoch)
 
+    def _true_base(self, base: int, span: int, previous: int | None, following: int | None) -> int:
+        """No checksum covers a first offset, so it is held against the batches on either side.
+
+        `previous` is where the one before it ends. Believing a wrong one would skip records.
+        """
+        limit = self.high_watermark if following is None else following
+        if previous is None:
+            is_too_late = following is not None and base > self.offset and base + span > limit
+            true = limit - span if is_too_late and limit >= span else base
+        elif base < previous or base + span > limit >= previous + span:
+            true = previous if base < previous or following is None else limit - span
+        else:
+            return base
+        if true != base:
+            where = {"topic": self.partition[0], "partition": self.partition[1], "offset": true}
+            log.warning("a batch's first offset is damaged; read it in its place", extra=where)
+        return true
+
     def _frames(self) -> Iterator[tuple[memoryview, int, int, int | None]]:
         """Each whole batch, its first offset, its format, and the next one's first offset."""
         data, at = memoryview(self.data), 0
@@ -156,9 +182,10 @@ class Fetched:
             if length < _FRAME.size - _LENGTH_ENDS or at > len(data):
                 return
             head = _FRAME.unpack_from(data, at) if len(data) - at >= _FRAME.size else None
-            if head and not (0 <= head[2] <= 2 and 0 < head[0] < self.high_watermark):
-                head = None  # the next fetch begins there, and deals with it
-            yield data[start:at], base, magic, head[0] if head else None
+            following = head[0] if head and 0 < head[0] < self.high_watermark else None
+            if head and not (head[2] == 2 or (head[2] in (0, 1) and following)):
+                head = following = None  # the next fetch begins there, and deals with it
+            yield data[start:at], base, magic, following
 
     def _run(self, bodies: list[_Body], end: int, epoch: int) -> Run:
         if not bodies:
