@@ -289,6 +289,7 @@ class Engine:
         if quiet or not self._filling:
             parts.cold_start.schedule(now, quiet)
         parts.top_up.schedule(now, quiet)
+        parts.audits.release_expired()
         for watch in parts.watches.active:
             parts.audits.schedule(watch, now)
             self._check_for_verdicts(watch, now)
@@ -328,6 +329,7 @@ class Engine:
     def erase(self, fingerprints: Collection[int], texts: Sequence[str] = ()) -> erasure.Erased:
         """Erase every copy of these texts, with their verdicts. Give the `texts` that you have."""
         erased = erasure.erase_texts(self._parts, fingerprints, texts)
+        self._parts.cold_start.note_erasure()
         if erased.cases or erased.sampled:
             self._rebuild()
             for run in self._parts.audits.running.values():

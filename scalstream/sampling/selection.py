@@ -27,10 +27,15 @@ class Selection(Sequence[SampledDocument]):
         cls, tables: Iterable[SliceTable], wanted: Callable[[SliceTable], NDArray[np.bool_]]
     ) -> "Selection":
         """Table by table."""
-        own = list(tables)
-        starts = np.cumsum([0, *(table.size for table in own)])
-        found = [wanted(table).nonzero()[0] + at for table, at in zip(own, starts, strict=False)]
-        return cls(own, starts, np.concat([np.zeros(0, np.int64), *found]))
+        rows = {table: own for table in tables if len(own := wanted(table).nonzero()[0])}
+        starts = np.cumsum([0, *(table.size for table in rows)])
+        found = [own + at for own, at in zip(rows.values(), starts, strict=False)]
+        return cls(list(rows), starts, np.concat([np.zeros(0, np.int64), *found]))
+
+    @property
+    def tables(self) -> Sequence[SliceTable]:
+        """It keeps these in memory whole."""
+        return self._tables
 
     @cached_property
     def numbers(self) -> Numbers:

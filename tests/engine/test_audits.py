@@ -1,5 +1,6 @@
 """Audits inside the engine, on a synthetic stream with a simulated reviewer."""
 
+import gc
 import json
 import random
 
@@ -11,6 +12,7 @@ from scalstream.engine.host import InlineHost
 from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Alert, Estimate, Label, LabelRequest
 from scalstream.refusals import NotFoundError
+from scalstream.sampling.sampled import SliceTable
 from scalstream.text.document import Document
 from tests.daemon.synthetic import QUERIES, documents
 from tests.engine.rig import Rig
@@ -372,3 +374,18 @@ def test_the_worker_keeps_no_documents_of_an_audit_that_has_ended():
         assert work() <= 1
         rig.engine.stop_waiting()
     assert not cache["audit corpora"]
+
+
+def test_a_small_audit_that_outlasts_the_window_keeps_only_its_own_documents_in_memory():
+    def rows():
+        gc.collect()
+        return sum(each.size for each in gc.get_objects() if type(each) is SliceTable)
+
+    others, bench = rows(), Bench(documents=500)
+    bench.stream(2000)
+    bench.begin_audit(rounds=2)
+    bench.stream(3000, answering=False)
+    assert rows() - others <= 2000 + 500
+    bench.answer_all()
+    (audit,) = bench.audits()
+    assert audit.documents == 500

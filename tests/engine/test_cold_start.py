@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from scalstream.config.engine import Watch
 from scalstream.engine.screening.arrivals import Arrival
@@ -68,3 +69,24 @@ def test_a_watch_that_finds_nothing_keeps_looking_says_so_and_stays_quiet():
     assert of(late, LabelRequest, "absent")
     assert any("Nothing relevant has been found" in note for note in rig.status("absent").notes)
     assert rig.estimate("absent").recall is None
+
+
+@pytest.mark.parametrize("erasing", [False, True])
+def test_a_search_brings_back_no_text_that_was_erased_after_it_left_the_reservoir(erasing):
+    def ingest(texts, first):
+        arrivals = [Arrival(Document(str(at), t), rig.now, at) for at, t in enumerate(texts, first)]
+        rig.engine.ingest(arrivals, rig.now, history=True)
+        rig.now += 60
+
+    rig, private = Rig([CARDS], window=1000), f"{CARDS.query}, ask zebedee"
+    ingest([private, *(each.text for each in STREAM[:999])], 0)
+    rig.engine.tick(rig.now)
+    jobs = rig.engine.new_jobs()
+    ingest([each.text for each in STREAM[1000:1200]], 1000)
+    if erasing:
+        assert not rig.engine.erase(rig.engine.texts_named(["0"], [])).sampled
+    for job in jobs:
+        rig.engine.finish(job, job.run({}), rig.now)
+    rig.settle()
+    assert rig.unanswered
+    assert any(b"zebedee" in record.body for record in rig.records.values()) != erasing

@@ -7,12 +7,14 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from benchmarks.stale_policies import Fleet
 from scalstream.config.loading import load_config
 from scalstream.daemon.maintenance.forgetting import expire_text, forget, wipe
 from scalstream.daemon.maintenance.imports import import_rows
 from scalstream.daemon.stored_engine import open_engine
 from scalstream.engine.labelling.archived import parse_case
 from scalstream.engine.models.trainer import RefitJob
+from scalstream.engine.screening.arrivals import Arrival
 from scalstream.messages import Alert, Label
 from scalstream.offline.simulation.corpus import LabelledDocument
 from scalstream.store.database import read_only
@@ -40,11 +42,11 @@ def small_limit():
         yield
 
 
-def configured(folder, more=""):
+def configured(folder, more="", checks="second_opinions = false, probe_share = 0"):
     path = folder / "scalstream.toml"
     path.write_text(
         f"window = {WINDOW}\n{more}\n{fixed_secret(folder)}\n"
-        "budget = {label_share = 0.3, second_opinions = false, probe_share = 0}\n"
+        f"budget = {{label_share = 0.3, {checks}}}\n"
         "audit = {every = 'never', on_drift = false}\nhttp.port = 0\n"
         "files = {documents = 'posts.jsonl', follow = true}\n"
         f"[[watches]]\nname = 'cards'\nquery = '{QUERIES['cards']}'\n"
@@ -96,6 +98,11 @@ def exported(stored):
 
 def found(stored):
     return stored.engine.status(THEN).watches[0].relevant_found
+
+
+def reliability(stored, now):
+    (status,) = stored.engine.status(now).watches
+    return status.context_effect, status.agreement
 
 
 def test_memory_and_training_are_bounded_and_every_verdict_is_still_counted(opened, history):
@@ -154,6 +161,45 @@ def test_a_copy_of_an_archived_text_follows_its_verdict_and_is_not_asked_about(o
         assert alerted & {"c0", "c1"} == {"c1"}
         assert not set(answer_all(stored, THEN)) & set(texts)
         assert confirmed.number not in {case.number for case in archived(stored)}
+
+
+def test_probes_and_second_opinions_go_on_over_restarts_while_cases_are_archived(tmp_path):
+    config = load_config(configured(tmp_path, checks="probe_share = 0.25"))
+    answers, now, before = 0, THEN, None
+    for first in range(0, len(STREAM), 4 * WINDOW):
+        with open_engine(config) as stored:
+            assert before in (None, reliability(stored, now))
+            for at in range(first, first + 4 * WINDOW, WINDOW):
+                now += 2 * DAY
+                feed(stored, lines(STREAM[at : at + WINDOW]), now, at)
+                answers += len(answer_all(stored, now))
+            assert stored.engine.workload("simulated")[0] == len(exported(stored)) == answers
+            before, old = reliability(stored, now), archived(stored)
+    assert before[0].value == 0
+    assert len(old) > 100
+
+
+def test_a_stale_screener_follows_archived_verdicts_and_the_coordinator_asks_no_more(opened):
+    def screened(made, first):
+        alerts = fleet.screen([Arrival(d, THEN, at) for at, d in enumerate(made, first)], THEN)
+        fleet.deliver(stored.engine, THEN)
+        settle(stored, THEN)
+        return {alert.document_id for alert in alerts}, answer_all(stored, THEN)
+
+    with opened() as stored:
+        fleet = Fleet(stored.secret, 1)
+        fleet.refresh(stored.engine, THEN)
+        old, asked = archived(stored), []
+        for first in range(3000, 3000 + 3 * WINDOW, WINDOW):
+            asked += screened([each.document for each in documents(WINDOW, seed=first)], first)[1]
+        alerted, again = screened([case.document for case in old[-WINDOW:]], 5000)
+        assert alerted == {case.document_id for case in old[-WINDOW:] if case.verdict} != set()
+        assert not {case.text for case in old} & set(again)
+        # The policy is older than these cases, so the screener draws their copies anew.
+        unknown = [case for case in archived(stored) if case.text in asked]
+        _, again = screened([case.document for case in unknown], 6000)
+        assert len(unknown) > 20
+        assert not set(asked) & set(again)
 
 
 def test_forget_finds_archived_cases_by_id_and_by_text(opened, history, tmp_path):

@@ -156,6 +156,15 @@ class AuditScheduler:
         if run:
             self._advance(run, now)
 
+    def release_expired(self) -> None:
+        """Select one sample's documents anew, if it keeps expired ones beside them in memory."""
+        for watch, run in self.running.items():
+            if self._sample.keeps_expired_rows(old := run.documents):
+                new = self._held(self._frozen.of(watch))
+                for each in self.running.values():
+                    each.documents = new if each.documents is old else each.documents
+                return  # the others at later ticks, since alerts wait meanwhile
+
     def stop_waiting(self) -> bool:
         """Give up on the requests that hold a round back. False if there are none."""
         cases = [c for run in self.running.values() if run.record.asked for c in run.open_cases()]

@@ -83,6 +83,8 @@ class _RunningSearch:
     queries: dict[RegisteredWatch, _Query]
     """A watch whose job has failed drops out."""
     best: dict[RegisteredWatch, Found] = field(default_factory=dict)
+    met_erasure: bool = False
+    """An erasure does not reach those of its documents that have left the reservoir."""
 
     def add(self, first: int, found: list[Found | None]) -> None:
         for watch, more in zip(list(self.queries), found, strict=True):
@@ -124,7 +126,12 @@ class ColdStart:
     _trainer: Trainer
 
     def __post_init__(self) -> None:
-        self._stored, self._running = self._context.records.part("ledger", _Search), False
+        self._stored = self._context.records.part("ledger", _Search)
+        self._running: _RunningSearch | None = None
+
+    def note_erasure(self) -> None:
+        if self._running:
+            self._running.met_erasure = True
 
     def restart(self, watch: RegisteredWatch) -> None:
         self._stored[watch.number].search = _LastRound()
@@ -142,8 +149,8 @@ class ColdStart:
                 )
                 for watch in due
             }
-            searched, self._running = self._sample.newest(_MOST_SEARCHED), True
-            self._search(_RunningSearch(searched, ranker, queries), 0)
+            self._running = _RunningSearch(self._sample.newest(_MOST_SEARCHED), ranker, queries)
+            self._search(self._running, 0)
 
     def _search(self, search: _RunningSearch, first: int) -> None:
         def go_on(found: list[Found | None], now: float) -> None:
@@ -177,7 +184,7 @@ class ColdStart:
         return promising or arrived >= max(last.documents_seen / 2, 1) or not last.rounds
 
     def _ask(self, search: _RunningSearch, now: float) -> None:
-        self._running, searched = False, search.searched
+        self._running, searched = None, search.searched
         for watch in search.queries:
             if watch.is_active:
                 stored, cases = self._stored[watch.number], self._cases[watch.number]
@@ -188,6 +195,7 @@ class ColdStart:
                     for at, score in search.best[watch][
                         : max(self._budget.for_search(watch, now), 0)
                     ]
+                    if not search.met_erasure or self._sample.numbered(searched[[at]].numbers)
                     if not cases.find(searched[at].fingerprint)
                 ]
                 seen = self._sample.documents_seen

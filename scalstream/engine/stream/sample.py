@@ -55,6 +55,11 @@ class WindowSample:
         """Those of these sorted numbers that are held."""
         return self._tables.numbered(numbers)
 
+    def keeps_expired_rows(self, selection: Selection) -> bool:
+        """Whether it alone holds an expired slice's table as that was before."""
+        expired = (table for table in selection.tables if table.slice not in self.window.slices)
+        return any(self._tables.by_slice.get(table.slice) is not table for table in expired)
+
     def texts_named(self, ids: Collection[str]) -> set[int]:
         """The fingerprints of the held documents that have one of these ids."""
         hashes, tables = np.fromiter(map(hash, ids), np.int64), self._tables.by_slice.values()
