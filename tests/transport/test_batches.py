@@ -112,6 +112,14 @@ def test_a_damaged_first_offset_loses_and_doubles_nothing(spoilt, claimed):
         assert found == list(enumerate(values))[offset:]
 
 
+@pytest.mark.parametrize("spoilt", range(3))
+@pytest.mark.parametrize("length", [-1, 0, 55, 75, 2**31 - 1])
+def test_a_batch_with_a_damaged_length_is_found_by_its_checksum(spoilt, length):
+    parts = [bytearray(batch(2 * n, [b"a", b"b"])) for n in range(3)]
+    struct.pack_into(">i", parts[spoilt], 8, length)
+    assert read(b"".join(parts), 6) == ([b"a", b"b"] * 3, [], 6)
+
+
 def test_gaps_left_by_compaction_move_no_record():
     data = b"".join(batch(base, [b"a", b"b"]) for base in (4, 9, 11, 30))
     (run,) = Fetched(("posts", 3), data, 0, 40).runs()

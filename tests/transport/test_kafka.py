@@ -229,20 +229,38 @@ def test_a_list_that_comes_back_short_is_no_new_topic(cluster, topic, produce, m
 
 
 def read_with_a_damaged_length(broker, cluster, topic, produce, first_byte):
-    produce([b"a", b"b"])
+    """The reader resumes just at the damaged batch, which the broker cannot find."""
+    produce([b"a"])
+    _, cursor = read(KafkaSource(cluster, topic, "earliest"), None, 1)
+    produce([b"b"])
     produce([b"other"], partition=1)
     (segment,) = (broker.folder / "data" / f"{topic}-0").glob("*.log")
     with segment.open("r+b") as file:
         file.seek(segment.stat().st_size // 2 + 8)
         file.write(first_byte)
     seen = []
-    with closing(KafkaSource(cluster, topic, "earliest").read(None)) as batches:
+    with closing(KafkaSource(cluster, topic, "earliest").read(cursor)) as batches:
         for batch in islice(batches, 200):
             seen.append(batch)
             is_over = "offset 1 " in (batch.problem or "") or not batch.lag
-            if is_over and sum(len(each.records) for each in seen) == 2:
+            if is_over and sum(len(each.records) for each in seen) == 1:
                 return seen
     raise AssertionError("reading has stalled without a word")
+
+
+@pytest.mark.parametrize(("at", "byte"), [(8, b"\x7f"), (8, b"\xff"), (7, b"\0"), (7, b"\3")])
+def test_a_damaged_length_or_first_offset_amid_a_fetch_costs_nothing(
+    broker, cluster, topic, produce, at, byte
+):
+    values = [b"a", b"b", b"c", b"d", b"e"]
+    for value in values:
+        produce([value])
+    (segment,) = (broker.folder / "data" / f"{topic}-0").glob("*.log")
+    with segment.open("r+b") as file:
+        file.seek(segment.stat().st_size // 5 + at)
+        file.write(byte)
+    found, cursor = read(KafkaSource(cluster, topic, "earliest"), None, 5)
+    assert (found, cursor.offsets[0]) == (values, 5)
 
 
 def test_an_offset_that_the_broker_refuses_is_set_aside(broker, cluster, topic, produce):

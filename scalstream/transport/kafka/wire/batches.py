@@ -168,24 +168,40 @@ class Fetched:
         else:
             return base
         if true != base:
-            where = {"topic": self.partition[0], "partition": self.partition[1], "offset": true}
-            log.warning("a batch's first offset is damaged; read it in its place", extra=where)
+            self._warn_of_damage("first offset", true)
         return true
 
     def _frames(self) -> Iterator[tuple[memoryview, int, int, int | None]]:
         """Each whole batch, its first offset, its format, and the next one's first offset."""
-        data, at = memoryview(self.data), 0
+        data, start = memoryview(self.data), 0
         head = _FRAME.unpack_from(data) if len(data) >= _FRAME.size else None
         while head:
             base, length, magic = head
-            start, at = at, at + _LENGTH_ENDS + length
-            if length < _FRAME.size - _LENGTH_ENDS or at > len(data):
+            end = start + _LENGTH_ENDS + length
+            is_whole = start + _FRAME.size <= end <= len(data)
+            head = self._head_at(end) if is_whole else None
+            if not head and end != len(data) and (size := _size_by_checksum(data[start:])):
+                if start + size != end:
+                    self._warn_of_damage("length", base)
+                is_whole, end, head = True, start + size, self._head_at(start + size)
+            if not is_whole:
                 return
-            head = _FRAME.unpack_from(data, at) if len(data) - at >= _FRAME.size else None
             following = head[0] if head and 0 < head[0] < self.high_watermark else None
-            if head and not (head[2] == 2 or (head[2] in (0, 1) and following)):
-                head = following = None  # the next fetch begins there, and deals with it
-            yield data[start:at], base, magic, following
+            yield data[start:end], base, magic, following
+            start = end
+
+    def _head_at(self, at: int) -> tuple[int, int, int] | None:
+        """None unless it looks like a batch's. The next fetch begins there, and deals with it."""
+        if len(self.data) - at < _FRAME.size:
+            return None
+        base, length, magic = _FRAME.unpack_from(self.data, at)
+        is_old = magic in (0, 1) and 0 < base < self.high_watermark
+        return (base, length, magic) if magic == 2 or is_old else None
+
+    def _warn_of_damage(self, field: str, offset: int) -> None:
+        topic, number = self.partition
+        details = {"topic": topic, "partition": number, "offset": offset, "field": field}
+        log.warning("read a batch whose header is damaged", extra=details)
 
     def _run(self, bodies: list[_Body], end: int, epoch: int) -> Run:
         if not bodies:
@@ -262,6 +278,20 @@ class Fetched:
     ) -> Received:
         topic, number = self.partition
         return Received(value, len(value or b""), time, offset, number, key, topic)
+
+
+def _size_by_checksum(data: memoryview) -> int | None:
+    """Of the batch at the start, whose length may be damaged. None if it is not there whole.
+
+    The broker cannot find such a batch, nor the next few, so this may be the only sight of them.
+    """
+    if len(data) < _HEADER.size:
+        return None
+    base, _, magic = _FRAME.unpack_from(data)
+    _, checksum, _, last, *_ = _HEADER.unpack_from(data)
+    following = bytes(data).find(((base + last + 1) % 2**64).to_bytes(8), _HEADER.size)
+    size = following if following > 0 else len(data)
+    return size if magic == 2 and crc32c(data[_CHECKSUM_ENDS:size], 0, 0) == checksum else None
 
 
 def _unpacked(frame: memoryview, codec: int, count: int) -> bytes | memoryview:
