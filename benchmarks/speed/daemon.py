@@ -4,9 +4,12 @@ import json
 import multiprocessing
 import os
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, nullcontext
+from itertools import cycle, takewhile
 from multiprocessing.synchronize import Event
 
 import numpy as np
@@ -19,6 +22,7 @@ from benchmarks.speed.stored_engine import RESERVOIR, WINDOW
 _TURNS = 5
 _SECONDS = 30
 _PAUSE = 0.005
+_SEARCH_PAUSE = 0.2
 _FORWARDED = 20
 """The bare loop passes on one document in so many."""
 
@@ -71,8 +75,13 @@ def _delays(running: KafkaRig, rate: float, seconds: float) -> Iterator[Figure]:
             running.start_audit()
 
     address = running.address
-    for what, now_and_then in (("", None), (", during audits", start_an_audit_unless_one_runs)):
-        delays = _delays_of(running, "alerts", rate, seconds, now_and_then)
+    for what, now_and_then, company in (
+        ("", None, nullcontext()),
+        (", while the inbox is searched", None, _searching(running)),
+        (", during audits", start_an_audit_unless_one_runs, nullcontext()),
+    ):
+        with company:
+            delays = _delays_of(running, "alerts", rate, seconds, now_and_then)
         yield _delay_figure(f"Arrival to alert at {rate:,.0f} a second{what}", delays, 250)
     status = running.snapshot.engine.watches[0]
     if not status.audit and not status.audits_completed:
@@ -88,6 +97,25 @@ def _delays(running: KafkaRig, rate: float, seconds: float) -> Iterator[Figure]:
     finally:
         forwarder.kill()
     yield _delay_figure("The same for a loop that only consumes and produces", delays, None)
+
+
+@contextmanager
+def _searching(running: KafkaRig) -> Iterator[None]:
+    """One query after another over HTTP, five a second."""
+
+    def search() -> None:
+        words = ["overflow", '"remote attackers"', "authentication bypass", "kernel -linux", ""]
+        for query in takewhile(lambda _: not done.wait(_SEARCH_PAUSE), cycle(words)):
+            running.daemon.request("GET", "/api/v1/inbox", params={"q": query}).raise_for_status()
+
+    done = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        searches = pool.submit(search)
+        try:
+            yield
+        finally:
+            done.set()
+        searches.result()
 
 
 def _delays_of(

@@ -4,8 +4,9 @@ import gc
 
 
 def collect_seldom() -> None:
-    """By default a batch sets off many collections, and some walk the whole reservoir.
+    """By default a batch sets off many collections, and some walk every case.
 
     The engine frees what it drops by reference counts alone, so they would find next to nothing.
+    Rarer ones than these would each hold up the alerts for long.
     """
-    gc.set_threshold(200_000, 10, 100)
+    gc.set_threshold(30_000, 10, 100)

@@ -1,5 +1,6 @@
 """Wires config, store, engine, transport and HTTP together, and starts and stops the threads."""
 
+import gc
 import logging
 import signal
 import time
@@ -119,6 +120,7 @@ def serve(
         view = View(loop, work_queue, parts, stored)
         parts.append(HttpServer(create_app(view, guard), listener, work_queue))
 
+        gc.collect()  # what starting has left, which would hold up the first alerts
         for part in parts:
             part.start()
         log.info("started", extra={"url": url, "state": config.state})

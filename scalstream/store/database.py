@@ -208,7 +208,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         connection.execute("PRAGMA journal_size_limit = 67108864")
         # Each commit of many alerts changes pages all over two of the inbox's indexes.
         connection.execute("PRAGMA cache_size = -24000")
-        connection.execute("PRAGMA wal_autocheckpoint = 4000")
+        connection.execute("PRAGMA wal_autocheckpoint = 3000")
         with temporary_files_beside(connection, path):
             _migrate(connection, version)
     return connection

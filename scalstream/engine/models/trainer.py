@@ -11,13 +11,15 @@ import numpy as np
 from scalstream.engine.labelling.cases import Case, Score
 from scalstream.engine.labelling.verdicts import VerdictEffect
 from scalstream.engine.labelling.watch_cases import MOST_IN_TRAINING, AllCases
-from scalstream.engine.models.watch_model import Background, WatchModel
+from scalstream.engine.models.background import Background, BackgroundJob
+from scalstream.engine.models.watch_model import WatchModel
 from scalstream.engine.screening.digest import WatchDigest
 from scalstream.engine.state.context import Context
 from scalstream.engine.state.failures import JobKind
 from scalstream.engine.stream.sample import WindowSample
 from scalstream.engine.watches.registry import RegisteredWatch, WatchRegistry
 from scalstream.learning.embeddings import embedded
+from scalstream.learning.features import DocumentFeatures
 from scalstream.learning.online import OnlineModel, new_learner
 from scalstream.learning.ranker import Ranker
 from scalstream.learning.solver import LinearModel
@@ -86,7 +88,8 @@ class Trainer:
     def ranker(self, arriving: Sequence[Document] = ()) -> Ranker | None:
         """The first is made from the reservoir and what is `arriving`, once there is a text."""
         if self._background is None and (arriving or self._has_documents()):
-            self._background = self._fresh_background(arriving)
+            job = self._background_job(arriving)
+            self._background = Background(job.documents, *job.run({}))
         return self._background.ranker if self._background else None
 
     def background(self) -> Background | None:
@@ -148,19 +151,35 @@ class Trainer:
 
     def schedule(self) -> None:
         """Refit the watches whose labels have grown, or all of them if the ranker is stale."""
-        due = list(self._watches.live.values())
+        watches = self._watches.live.values()
         if not self.ranker():
             return
-        for watch in due:
+        for watch in watches:
             self.model(watch)
-        if self._refitting or not (background := self._background):
+        if self._refitting or not self._background:
             return
-        if self._background_is_stale():
-            background = self._fresh_background()
+        if self._background_is_stale() and not self._context.jobs.failures.must_wait("refit", None):
+            self._renew_background()
         else:
-            due = list(filter(self._has_outgrown_its_fit, due))
+            self._refit(list(filter(self._has_outgrown_its_fit, watches)), self._background)
+
+    def _renew_background(self) -> None:
+        def refit_all(made: tuple[DocumentFeatures, Ranker], _: float) -> None:
+            self._refitting, new = False, Background(job.documents, *made)
+            self._refit(list(self._watches.live.values()), new)
+
+        def try_later(_: float) -> None:
+            self._refitting, self._background_position = False, 0
+
+        self._refitting, job = True, self._background_job()
+        self._context.jobs.submit(job, refit_all, on_failure=try_later)
+
+    def _refit(self, due: list[RegisteredWatch], background: Background) -> None:
         jobs = self._context.jobs
         if tried := [watch for watch in due if not jobs.failures.must_wait("refit", watch.number)]:
+            for watch in tried:
+                self.model(watch)
+                self._training[watch].since_refit_began = []
             self._refitting = True
             job = RefitJob(background.ranker, [self._training_set(w, background) for w in tried])
 
@@ -247,7 +266,7 @@ class Trainer:
     def _has_documents(self) -> bool:
         return bool(self._sample.reservoir.where(lambda table: ~table.in_campaign))
 
-    def _fresh_background(self, arriving: Sequence[Document] = ()) -> Background:
+    def _background_job(self, arriving: Sequence[Document] = ()) -> BackgroundJob:
         self._background_position = self._sample.documents_seen + len(arriving)
         first, key = (
             DocumentColumns.of(arriving[:_BACKGROUND]),
@@ -256,7 +275,7 @@ class Trainer:
         newest = self._sample.newest(_BACKGROUND - len(first))
         fingerprints = np.append(fingerprints_of(first.texts, key), newest.fingerprints)
         documents = DocumentColumns.joined([first, newest.documents()])
-        return Background.of(documents, fingerprints, self._background, self._context)
+        return BackgroundJob.of(documents, fingerprints, self._context)
 
     def _seeded(self, watch: RegisteredWatch) -> tuple[list[Document], list[Document]]:
         training, settings, encoder = self._training[watch], watch.settings, self._context.encoder

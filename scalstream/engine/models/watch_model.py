@@ -1,44 +1,16 @@
 """One watch's model, with the ranks and the threshold that must move whenever it does."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
-from scalstream.engine.state.context import Context
-from scalstream.learning.features import DocumentFeatures, features_reusing
+from scalstream.engine.models.background import Background
 from scalstream.learning.online import OnlineModel
-from scalstream.learning.ranker import Ranker
 from scalstream.sampling.ranks import RankTable, matching_scores
-from scalstream.text.document import DocumentColumns
 
 _HIGHEST_SCORE = 1000.0
 _NEARNESS = 0.2
 """Of the way from a usual document's score to the seeds'."""
 _LEAST_LEAD = 1.0
-
-
-@dataclass(frozen=True)
-class Background:
-    """Recent distinct texts. They set the ranker, and carry ranks from one model to the next."""
-
-    documents: DocumentColumns
-    features: DocumentFeatures
-    ranker: Ranker
-
-    @classmethod
-    def of(
-        cls,
-        given: DocumentColumns,
-        fingerprints: NDArray[np.uint64],
-        old: "Background | None",
-        context: Context,
-    ) -> "Background":
-        distinct = np.sort(np.unique(fingerprints, return_index=True)[1])
-        documents, key = given[distinct], context.secret.fingerprint_key
-        known = old.features if old else None
-        features = features_reusing(known, documents, fingerprints[distinct], key, context.tag)
-        return cls(documents, features, Ranker.of(features))
 
 
 class WatchModel:
