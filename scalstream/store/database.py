@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
-from scalstream.store.alerts.schema import ALERT_TABLES, FEWER_MERGES, add_functions
+from scalstream.store.alerts.schema import ALERT_TABLES, ALERTS_WITHOUT_RANDOM_KEYS, add_functions
 from scalstream.store.archive_schema import ARCHIVE_TABLES
 from scalstream.store.changed_rows import CHANGE_TABLES
 from scalstream.store.notifications import NOTIFICATION_TABLES
@@ -61,7 +61,7 @@ MIGRATIONS = (
     """,
     # From here on, records may also hold embeddings, signals, priorities and campaigns.
     CHANGE_TABLES + PERIOD_TABLES + NOTIFICATION_TABLES + ALERT_TABLES,
-    FEWER_MERGES + ARCHIVE_TABLES,
+    ALERTS_WITHOUT_RANDOM_KEYS + ARCHIVE_TABLES,
 )
 FORMAT_VERSION = len(MIGRATIONS)
 WRITER_WAIT_SECONDS = 120

@@ -20,7 +20,7 @@ from tests.faults.commands import command, running
 HELD = {
     1: {"documents": 400, "labels": 56, "relevant": 26},
     2: {"documents": 400, "labels": 58, "relevant": 27},
-    3: {"documents": 400, "labels": 58, "relevant": 30, "archived": 56},
+    3: {"documents": 400, "labels": 66, "relevant": 32, "archived": 62},
 }
 ROOT, TABLE = Path(__file__).parents[2], ["table", 1]
 SETTINGS = 'files.follow = true\nbudget.request_expiry = "36500d"\naudit.subsample = 5'

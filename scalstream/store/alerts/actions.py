@@ -8,8 +8,9 @@ from typing import NamedTuple
 from scalstream.messages import Alert, Verdict
 from scalstream.refusals import NotFoundError, RefusedError
 from scalstream.store.alerts.keys import HIGH, last_number_at
+from scalstream.store.alerts.lookup import number_if_kept, number_of, of_campaigns
 from scalstream.store.alerts.rows import InboxAction
-from scalstream.store.alerts.table import AMONG, alert_at, listed, number_of
+from scalstream.store.alerts.table import AMONG, alert_at, listed
 
 MOST_TRAINED = 3
 """Of one campaign's alerts that were judged together, for each kind of verdict."""
@@ -47,11 +48,9 @@ def apply(
     taken = db.execute(f"{_RECORD} FROM alerts WHERE {among_named} AND {changes}", values).rowcount
     if wanted.campaigns:
         last = last_number_at(wanted.until.timestamp()) if wanted.until else HIGH
-        taken += db.execute(
-            f"{_RECORD} FROM alerts WHERE {changes} AND number % {HIGH} <= {last}"
-            f" AND campaign IN (SELECT campaign FROM alerts WHERE {among_named})",
-            values,
-        ).rowcount
+        columns = "number, state, action, trains"
+        rest = of_campaigns(db, _campaigns(db, named), columns, f"number % {HIGH} <= {last}")
+        taken += db.execute(f"{_RECORD} FROM ({rest}) WHERE {changes}", values).rowcount
     if not (taken or note):
         db.execute("DELETE FROM alert_actions WHERE number = :action", values)
         return AppliedAction(None, 0, [])
@@ -106,8 +105,8 @@ def undo(
 
 def withdraw(db: sqlite3.Connection, id: str, now: float) -> None:
     """What an analyst has decided about it stands, but it is never open again by an undo."""
-    if found := db.execute("SELECT number FROM alerts WHERE id = ?", [id]).fetchone():
-        values = {"action": _begin(db, now, None, "withdrawn", ""), "alert": found[0]}
+    if number := number_if_kept(db, id):
+        values = {"action": _begin(db, now, None, "withdrawn", ""), "alert": number}
         db.execute(
             "UPDATE alert_changes SET state_before = 'withdrawn', action_before = :action"
             " WHERE alert = :alert AND state_before = 'open'",
@@ -121,6 +120,11 @@ def withdraw(db: sqlite3.Connection, id: str, now: float) -> None:
         )
 
 
+def _campaigns(db: sqlite3.Connection, numbers: list[int]) -> list[int]:
+    query = f"SELECT DISTINCT campaign FROM alerts WHERE number {AMONG}"
+    return [campaign for (campaign,) in db.execute(query, [listed(numbers)])]
+
+
 def _begin(
     db: sqlite3.Connection, now: float, analyst: str | None, state: str | None, note: str
 ) -> int:
@@ -132,15 +136,13 @@ def _choose_for_training(
     db: sqlite3.Connection, action: int, state: str, named: list[int], is_current: IsCurrent
 ) -> None:
     """An alert that was judged by itself always trains. Near-copies would teach one thing often."""
-    query = f"SELECT number, campaign FROM alerts WHERE number {AMONG}"
     chosen: list[int] = []
-    for campaign in {campaign for _, campaign in db.execute(query, [listed(named)])}:
-        own = "FROM alerts WHERE campaign = ? AND state = ?"
-        trained = db.execute(f"SELECT number {own} AND trains", (campaign, state)).fetchall()
+    for campaign in _campaigns(db, named):
+        query = "SELECT number FROM alerts WHERE campaign = ? AND state = ? AND trains"
+        trained = db.execute(query, (campaign, state)).fetchall()
         standing = sum(is_current(alert_at(db, number)) for (number,) in trained)
-        members = db.execute(
-            f"SELECT number, group_id {own} AND action = ?", (campaign, state, action)
-        ).fetchall()
+        query = of_campaigns(db, [campaign], "number, group_id", "state = ?1 AND action = ?2")
+        members = db.execute(query, (state, action)).fetchall()
         # Those that the analyst had on the screen come first, then the newest; each text once.
         on_screen = set(named)
         members.sort(key=lambda member: (member[0] not in on_screen, -member[0]))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from scalstream.store.alerts import search
 from scalstream.store.alerts.keys import HIGH, campaign_key, first_number_at, last_number_at
+from scalstream.store.alerts.lookup import of_campaigns
 from scalstream.store.alerts.rows import AlertFilter
 
 MOST_EXAMINED = 30_000
@@ -126,18 +127,19 @@ class _AlertQuery:
         if self._state:
             index = "INDEXED BY alerts_by_state"
             conditions.append("state = :state")
-        if only:
-            index = "INDEXED BY alerts_by_campaign"
-            conditions.append(f"campaign IN ({', '.join(map(str, only))})")
         if passed_over:
             conditions.append(f"campaign NOT IN ({', '.join(map(str, passed_over))})")
+        columns, condition = "number, campaign, true", " AND ".join(conditions)
+        query = f"SELECT {columns} FROM alerts {index} WHERE {condition}"
+        if only:
+            query = of_campaigns(self._db, only, columns, condition)
         rows = self._db.execute(
-            f"SELECT number, campaign, true FROM alerts {index} WHERE {' AND '.join(conditions)}"
-            " ORDER BY number DESC LIMIT :size",
+            f"{query} ORDER BY number DESC LIMIT :size",
             {"low": low, "high": high, "watch": self._watch, "state": self._state, "size": size},
         )
         return list(map(_Matching._make, rows))
 
 
 def _any_of(campaigns: Sequence[int]) -> str:
-    return f"({' OR '.join(map(search.token, campaigns))})"
+    tokens = *map(search.token, campaigns), *map(search.single_token, campaigns)
+    return f"({' OR '.join(tokens)})"

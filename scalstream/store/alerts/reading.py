@@ -13,8 +13,9 @@ from scalstream.engine.state.context import moment
 from scalstream.messages import Model
 from scalstream.store.alerts.keys import campaign_key, time_of
 from scalstream.store.alerts.listing import find
+from scalstream.store.alerts.lookup import number_of, of_campaigns
 from scalstream.store.alerts.rows import AlertFilter, AlertState, KeptAlert, PastAction
-from scalstream.store.alerts.table import alert_at, newest, number_of
+from scalstream.store.alerts.table import alert_at, newest
 from scalstream.store.database import read_only
 
 LISTED_CHARACTERS = 400
@@ -57,12 +58,7 @@ def inbox_page(
         numbers, following = find(db, wanted, limit, cursor, grouped)
         alerts = [_kept(db, number) for number in numbers]
         keys = [campaign_key(alert.watch, alert.campaign_id) for alert in alerts]
-        query = "SELECT count(*) FROM alerts WHERE campaign = :key"
-        query += "" if wanted.state == "any" else " AND state = :state"
-        sizes = {
-            key: db.execute(query, {"key": key, "state": wanted.state}).fetchone()[0]
-            for key in set(keys)
-        }
+        sizes = {key: _campaign_size(db, key, wanted.state) for key in set(keys)}
         return InboxPage(
             alerts=[_row(alert, sizes[key]) for alert, key in zip(alerts, keys, strict=True)],
             next=None if following is None else str(following),
@@ -75,11 +71,10 @@ def whole_alert(path: Path, id: str) -> WholeAlert:
     """Raises NotFoundError."""
     with _one_moment(path) as db:
         alert = _kept(db, number := number_of(db, id))
-        states = db.execute(
-            "SELECT state, count(*) FROM alerts WHERE campaign = ? GROUP BY state",
-            [campaign_key(alert.watch, alert.campaign_id)],
-        )
-        return WholeAlert(**dict(alert), campaign_alerts=dict(states), history=_history(db, number))
+        key = campaign_key(alert.watch, alert.campaign_id)
+        sizes = {state: _campaign_size(db, key, state) for state in get_args(AlertState)}
+        states = {state: size for state, size in sizes.items() if size}
+        return WholeAlert(**dict(alert), campaign_alerts=states, history=_history(db, number))
 
 
 def all_matching(path: Path, wanted: AlertFilter) -> Iterator[list[KeptAlert]]:
@@ -107,6 +102,11 @@ def _one_moment(path: Path) -> Iterator[sqlite3.Connection]:
     with read_only(path) as db:
         db.execute("BEGIN")
         yield db
+
+
+def _campaign_size(db: sqlite3.Connection, key: int, state: str) -> int:
+    query = of_campaigns(db, [key], "count(*)", "true" if state == "any" else "state = :state")
+    return sum(count for (count,) in db.execute(query, {"state": state}))
 
 
 def _kept(db: sqlite3.Connection, number: int) -> KeptAlert:

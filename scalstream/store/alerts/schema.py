@@ -1,4 +1,4 @@
-"""The step that gives alerts their own tables, and moves the recent ones of format 1 there."""
+"""The steps that give alerts their own tables, and move the recent ones of format 1 there."""
 
 import sqlite3
 
@@ -69,18 +69,44 @@ ALERT_TABLES = """
     DROP TABLE recent_alerts
 """
 
-# Merging the index's segments less eagerly halves what an alert costs, and slows no search much.
-FEWER_MERGES = """
+# Format 3 takes the random keys out of the indexes, as lookup.py explains. Merging the search
+# index's segments less eagerly halves its cost, and slows no search much.
+ALERTS_WITHOUT_RANDOM_KEYS = """
+    DROP TRIGGER alert_added;
+    DROP TRIGGER alert_deleted;
+    CREATE TABLE new_alerts (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL, watch TEXT NOT NULL,
+        campaign INTEGER NOT NULL, group_id TEXT NOT NULL, document_id TEXT NOT NULL,
+        state TEXT NOT NULL DEFAULT 'open', action INTEGER, trains INTEGER NOT NULL DEFAULT 0,
+        repeated INTEGER NOT NULL
+    );
+    INSERT INTO new_alerts SELECT *, true FROM alerts;
+    DROP TABLE alerts;
+    ALTER TABLE new_alerts RENAME TO alerts;
+    CREATE INDEX alerts_by_watch ON alerts (watch, number, campaign);
+    CREATE INDEX alerts_by_state ON alerts (state, number, campaign, watch);
+    CREATE INDEX alerts_by_campaign ON alerts (campaign, state, number, repeated) WHERE repeated;
+    CREATE INDEX alerts_that_train ON alerts (group_id) WHERE trains;
+    CREATE INDEX campaigns_that_train ON alerts (campaign, state) WHERE trains;
+    CREATE TRIGGER alert_changed AFTER UPDATE OF state ON alerts BEGIN
+        UPDATE alert_counts SET total = total - 1
+        WHERE watch = old.watch AND state = old.state AND high = old.number >> 62;
+        INSERT INTO alert_counts VALUES (new.watch, new.state, new.number >> 62, 1)
+        ON CONFLICT (watch, state, high) DO UPDATE SET total = total + 1;
+    END;
+    INSERT INTO alert_search (alert_search) VALUES ('delete-all');
     INSERT INTO alert_search (alert_search, rank) VALUES ('automerge', 16), ('crisismerge', 40);
+    INSERT INTO alert_search (rowid, text, about)
+    SELECT number, search_entry(body, 0), search_entry(body, 1) FROM alert_bodies ORDER BY number;
 """
 
 
 def add_functions(connection: sqlite3.Connection) -> None:
-    """Those that the step calls."""
+    """Those that the steps call."""
     connection.create_function("campaign_key", 2, campaign_key)
     connection.create_function("search_entry", 2, _search_entry)
 
 
 def _search_entry(body: bytes, column: int) -> str:
     alert = Alert.model_validate_json(body)
-    return entry(vars(alert), campaign_key(alert.watch, alert.campaign_id))[column]
+    return entry(vars(alert), campaign_key(alert.watch, alert.campaign_id), True)[column]

@@ -6,6 +6,7 @@ to `entry` needs a migration that builds the index anew.
 
 import json
 import re
+import zlib
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -19,12 +20,13 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 _TERM = re.compile(r'(-?)(?:["“„]([^"“”]*)["“”]?|(\S+))')
 
 
-def entry(alert: Mapping[str, Any], campaign: int) -> tuple[str, str]:
+def entry(alert: Mapping[str, Any], campaign: int, repeated: bool) -> tuple[str, str]:
     """Its text; and its document's id and fields, with the tokens that filters look for.
 
-    `alert` has the fields of an `Alert`, and `campaign` is its `campaign_key`.
+    `alert` has the fields of an `Alert`. The other two are from its row.
     """
-    words, tokens = alert["document_id"], f"{watch_token(alert['watch'])} {token(campaign)}"
+    words, of_campaign = alert["document_id"], (token if repeated else single_token)(campaign)
+    tokens = f"{watch_token(alert['watch'])} {of_campaign} {id_token(alert['id'])}"
     if passed_on := alert.get("fields"):
         fields = [(name, each) for name, value in passed_on.items() for each in _values(value)]
         words = " ".join([words, *(value for _, value in fields)])
@@ -35,6 +37,16 @@ def entry(alert: Mapping[str, Any], campaign: int) -> tuple[str, str]:
 def token(key: int) -> str:
     """It ends in a digit, which the stemmer leaves alone."""
     return f"{key:x}0"
+
+
+def single_token(campaign: int) -> str:
+    """For a campaign's alerts that are not `repeated`."""
+    return f"qs{campaign:x}0"
+
+
+def id_token(id: str) -> str:
+    """Two ids may share one."""
+    return f"qi{zlib.crc32(id.encode(errors='replace')):x}0"
 
 
 @lru_cache(maxsize=1024)

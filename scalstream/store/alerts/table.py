@@ -2,16 +2,18 @@
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from functools import cache
 from itertools import islice
+from typing import Any
 
 from pydantic_core import from_json
 
 from scalstream.messages import Alert
-from scalstream.refusals import NotFoundError
 from scalstream.store.alerts.keys import HIGH, PLACE_BITS, campaign_key, first_number_at
+from scalstream.store.alerts.lookup import number_if_kept, of_campaigns
 from scalstream.store.alerts.search import entry
 from scalstream.store.bulk import insert
 
@@ -19,6 +21,8 @@ RECENT_ALERTS = 200
 """So many of each watch's newest stay, however many alerts the other watches have."""
 AMONG = "IN (SELECT value FROM json_each(?))"
 _DELETED_AT_ONCE = 2000
+_RECENT = 500
+"""Of each priority. A campaign with an alert among them is `repeated`."""
 
 
 def listed(values: Iterable[str | int]) -> str:
@@ -27,49 +31,70 @@ def listed(values: Iterable[str | int]) -> str:
 
 
 def add(db: sqlite3.Connection, alerts: Sequence[tuple[Alert, bytes]]) -> None:
-    """Each comes with its JSON. One whose id is here already is a repeat, and is left out."""
-    ids = listed(alert.id for alert, _ in alerts)
-    seen = {id for (id,) in db.execute(f"SELECT id FROM alerts WHERE id {AMONG}", [ids])}
+    """Each comes with its JSON. A repeat is left out."""
+    query = "SELECT id, campaign FROM alerts WHERE number <= ? ORDER BY number DESC LIMIT ?"
+    recent = dict(row for top in (HIGH, 2 * HIGH - 1) for row in db.execute(query, (top, _RECENT)))
+    campaigns, first_at = set(recent.values()), cache(lambda at: first_number_at(at.timestamp()))
     following: dict[int, int] = {}
-    first_at = cache(lambda time: first_number_at(time.timestamp()))
-    new: dict[int, tuple[Alert, bytes]] = {}
+    new: dict[int, tuple[dict[str, Any], int, bool, bytes]] = {}
     for alert, body in alerts:
-        if alert.id not in seen:
-            seen.add(alert.id)
-            first = first_at(alert.time)
-            number = following.get(first) or _first_free(db, first)
-            following[first] = number + 1
-            new[number + HIGH * (alert.priority == "high")] = alert, body
+        own = vars(alert)
+        # An alert by score is made once, in the commit that counts its arrival.
+        if own["id"] in recent or (own["trigger"] != "score" and number_if_kept(db, own["id"])):
+            continue
+        first, key = first_at(own["time"]), campaign_key(own["watch"], own["campaign_id"])
+        number = following.get(first) or _first_free(db, first)
+        following[first], recent[own["id"]] = number + 1, key
+        repeated = key in campaigns or own["campaign_id"] != own["group_id"]
+        campaigns.add(key)
+        new[number + HIGH * (own["priority"] == "high")] = own, key, repeated, body
     # In order, or the search index would write a segment at each step back.
-    rows = [(number, *new[number]) for number in sorted(new)]
-    keys = [campaign_key(alert.watch, alert.campaign_id) for _, alert, _ in rows]
-    keyed = list(zip(rows, keys, strict=True))
+    rows = sorted(new.items())
     insert(
         db,
-        "INSERT INTO alerts (number, id, watch, campaign, group_id, document_id)",
-        [(n, a.id, a.watch, key, a.group_id, a.document_id) for (n, a, _), key in keyed],
+        "INSERT INTO alerts (number, id, watch, campaign, group_id, document_id, repeated)",
+        [
+            (
+                number,
+                own["id"],
+                own["watch"],
+                key,
+                own["group_id"],
+                own["document_id"],
+                int(repeated),
+            )
+            for number, (own, key, repeated, _) in rows
+        ],
     )
-    insert(db, "INSERT INTO alert_bodies", [(number, body) for number, _, body in rows])
+    insert(db, "INSERT INTO alert_bodies", [(number, row[3]) for number, row in rows])
+    _count(db, Counter((row[0]["watch"], "open", number // HIGH) for number, row in rows), 1)
     # One by one, since a statement of many rows makes the index write a segment.
     db.executemany(
         "INSERT INTO alert_search (rowid, text, about) VALUES (?, ?, ?)",
-        [(number, *entry(vars(alert), key)) for (number, alert, _), key in keyed],
+        [(number, *entry(own, key, repeated)) for number, (own, key, repeated, _) in rows],
     )
-    for _, alert, _ in rows:
-        if alert.trigger == "machine":
-            _replace_low_one(db, alert)
+    for _, (own, key, _, _) in rows:
+        if own["trigger"] == "machine":
+            _replace_low_one(db, own, key)
 
 
-def _replace_low_one(db: sqlite3.Connection, raised: Alert) -> None:
+def _replace_low_one(db: sqlite3.Connection, raised: dict[str, Any], campaign: int) -> None:
     """The alert that it raises goes, unless someone has acted on it."""
-    low = db.execute(
-        "SELECT number FROM alerts INDEXED BY alerts_by_campaign"
-        " WHERE campaign = ? AND state = 'open' AND group_id = ? AND document_id = ? AND number < ?"
-        " AND NOT EXISTS (SELECT 1 FROM alert_changes WHERE alert = number)"
-        " ORDER BY number LIMIT 1",
-        (campaign_key(raised.watch, raised.campaign_id), raised.group_id, raised.document_id, HIGH),
+    is_it = (
+        "state = 'open' AND group_id = :group_id AND document_id = :document_id"
+        f" AND number < {HIGH} AND NOT EXISTS (SELECT 1 FROM alert_changes WHERE alert = number)"
     )
+    low = db.execute(f"{of_campaigns(db, [campaign], 'number', is_it)} ORDER BY 1 LIMIT 1", raised)
     _delete(db, [number for (number,) in low])
+
+
+def _count(db: sqlite3.Connection, alerts: Counter[tuple[str, str, int]], sign: int) -> None:
+    """By watch, state and priority."""
+    db.executemany(
+        "INSERT INTO alert_counts VALUES (?, ?, ?, ?)"
+        " ON CONFLICT (watch, state, high) DO UPDATE SET total = total + excluded.total",
+        [(*kind, sign * count) for kind, count in alerts.items()],
+    )
 
 
 def newest(db: sqlite3.Connection, watch: str | None, limit: int) -> list[int]:
@@ -85,14 +110,6 @@ def newest(db: sqlite3.Connection, watch: str | None, limit: int) -> list[int]:
         for (number,) in db.execute(query, {"first": first, "watch": watch, "limit": limit})
     ]
     return sorted(found, key=lambda number: -(number % HIGH))[:limit]
-
-
-def number_of(db: sqlite3.Connection, id: str) -> int:
-    if (found := db.execute("SELECT number FROM alerts WHERE id = ?", [id]).fetchone()) is None:
-        raise NotFoundError(
-            "no alert in the inbox has this id; it may have aged out or been erased"
-        )
-    return int(found[0])
 
 
 def alert_at(db: sqlite3.Connection, number: int) -> Alert:
@@ -162,18 +179,21 @@ def _delete(db: sqlite3.Connection, numbers: Sequence[int]) -> None:
     for start in range(0, len(numbers), _DELETED_AT_ONCE):
         some = listed(numbers[start : start + _DELETED_AT_ONCE])
         rows = db.execute(
-            "SELECT number, campaign, body FROM alerts CROSS JOIN alert_bodies USING (number)"
-            f" WHERE number {AMONG} ORDER BY number",
+            "SELECT number, campaign, repeated, body, watch, state"
+            f" FROM alerts CROSS JOIN alert_bodies USING (number) WHERE number {AMONG} ORDER BY 1",
             [some],
-        )
+        ).fetchall()
+        _count(db, Counter((row[4], row[5], row[0] // HIGH) for row in rows), -1)
         db.executemany(
             "INSERT INTO alert_search (alert_search, rowid, text, about)"
             " VALUES ('delete', ?, ?, ?)",
-            [(number, *entry(from_json(body), campaign)) for number, campaign, body in rows],
+            [(row[0], *entry(from_json(row[3], cache_strings="keys"), *row[1:3])) for row in rows],
         )
         query = f"SELECT DISTINCT action FROM alert_changes WHERE alert {AMONG}"
-        actions = db.execute(query, [some]).fetchall()
+        if actions := db.execute(query, [some]).fetchall():
+            db.execute(f"DELETE FROM alert_changes WHERE alert {AMONG}", [some])
         db.execute(f"DELETE FROM alerts WHERE number {AMONG}", [some])
+        db.execute(f"DELETE FROM alert_bodies WHERE number {AMONG}", [some])
         db.executemany(
             "DELETE FROM alert_actions WHERE number = ?1"
             " AND NOT EXISTS (SELECT 1 FROM alert_changes WHERE action = ?1)",
