@@ -288,3 +288,19 @@ def test_expiring_a_text_blanks_a_note_that_it_shares_with_a_newer_alert(store):
     store.wipe()
     assert ids(store, state="any") == ["new"]
     assert b"zebedee" not in store.path.read_bytes()
+
+
+def test_copies_are_one_campaign_however_far_apart_they_came(store, monkeypatch):
+    monkeypatch.setattr(table, "_RECENT", 1)
+    copies = [alert(f"c{n}", "red cat", NOON + n) for n in range(6)]
+    for n, copy in enumerate(copies):
+        put(store, [copy] + [alert(f"o{n}", f"other {n}", NOON + n)] * (n % 2))
+    with store.transaction() as db:
+        kinds = db.execute("SELECT repeated FROM alerts WHERE id LIKE 'c%' ORDER BY number")
+        assert [repeated for (repeated,) in kinds] == [0, 1, 0, 1, 0, 1]
+    newest_first = [copy.id for copy in reversed(copies)]
+    assert ids(store, campaign=copies[0].campaign_id, limit=2) == newest_first
+    assert ids(store, campaign=copies[0].campaign_id, q="cat") == newest_first
+    assert [row.campaign_alerts for row in found(store, 1, grouped=True, q="red")] == [6]
+    assert act(store, "c2", state="closed", campaigns=True).changed == 6
+    assert whole_alert(store.path, "c0").campaign_alerts == {"closed": 6}
