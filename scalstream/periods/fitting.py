@@ -22,8 +22,9 @@ from scalstream.estimation.figures import Figures, draw_relevant, figures_of
 from scalstream.estimation.machine import MachineStage
 from scalstream.estimation.segments import SegmentModel
 from scalstream.sampling.window import SLICES
+from scalstream.store.packed_counts import counts_in
 from scalstream.store.period_segments import add_up, unpacked_segments
-from scalstream.store.periods import StoredPeriod, unpacked
+from scalstream.store.periods import StoredPeriod
 from scalstream.text.document import Document
 
 _DRAWS = 600
@@ -99,7 +100,7 @@ def _tallies(stored: StoredPeriod) -> tuple[dict[int, int], list[Tally]]:
     """Each hour's slice, and each slice's tally."""
     cells: dict[int, Counter[int]] = defaultdict(Counter)
     for counted, packed in stored.counts:
-        cells[counted.hour].update(unpacked(packed))
+        cells[counted.hour].update(counts_in(packed))
     slices = _slices({hour: counts.total() for hour, counts in cells.items()})
     tallies: dict[int, Tally] = {}
     for (hour, watch, ranker), _ in stored.counts:
@@ -132,7 +133,7 @@ def _answers(stored: StoredPeriod, slices: dict[int, int], tallies: list[Tally])
 
     known = WatchQuestions()
     for hour, said, worth, packed in stored.answers:
-        for cell, count in unpacked(packed).items():
+        for cell, count in counts_in(packed).items():
             if is_counted(hour, cell):
                 known.counts[place := (slices[hour], cell, Outcome(said), False)] += count
                 known.worths[place] += worth * count

@@ -1,13 +1,10 @@
 """Each watch's counts and sample by the hour, which outlive the window. They hold no text."""
 
 import sqlite3
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from scalstream.engine.erasure import blank
@@ -20,6 +17,7 @@ from scalstream.engine.state.period_log import (
     WatchMark,
 )
 from scalstream.store.archive import every_case
+from scalstream.store.packed_counts import added, counts_in
 from scalstream.store.period_segments import add_segments, prune_segments
 from scalstream.text.document import Document
 
@@ -33,7 +31,7 @@ class StoredPeriod(NamedTuple):
     """All that is kept of one watch's arrivals between two times."""
 
     counts: tuple[tuple[CountedHour, bytes], ...]
-    """Oldest first, and for `unpacked`."""
+    """Oldest first, and for `counts_in`."""
     sample: tuple[tuple[TimedSighting, CaseOutcome], ...]
     answers: tuple[tuple[int, int, float, bytes], ...]
     """A machine judge's: the hour, the outcome, the worth and the cells."""
@@ -77,12 +75,9 @@ def _add_cells(
     db: sqlite3.Connection, table: str, columns: str, key: tuple[object, ...], cells: Counter[int]
 ) -> None:
     marks = ", ".join("?" * len(key))
-    pairs = np.array([list(cells), list(cells.values())], np.int64).T
-    query = f"SELECT cells FROM {table} WHERE ({columns}) = ({marks})"
-    if row := db.execute(query, key).fetchone():
-        pairs = np.vstack([_pairs_in(row[0]), pairs])
+    row = db.execute(f"SELECT cells FROM {table} WHERE ({columns}) = ({marks})", key).fetchone()
     query = f"INSERT INTO {table} VALUES ({marks}, ?) ON CONFLICT DO UPDATE"
-    db.execute(f"{query} SET cells = excluded.cells", (*key, _packed(pairs)))
+    db.execute(f"{query} SET cells = excluded.cells", (*key, added(row[0] if row else b"", cells)))
 
 
 def prune_periods(db: sqlite3.Connection, before: float) -> None:
@@ -146,7 +141,7 @@ def stored_sample(
 
 def documents_between(db: sqlite3.Connection, watch: int, start: float, end: float) -> int:
     rows = db.execute(f"SELECT cells FROM period_counts {_WITHIN}", (start, end, watch))
-    return sum(sum(unpacked(cells).values()) for (cells,) in rows)
+    return sum(sum(counts_in(cells).values()) for (cells,) in rows)
 
 
 def sampled_document(db: sqlite3.Connection, case: int) -> Document:
@@ -185,25 +180,3 @@ def stored_marks(db: sqlite3.Connection, watch: str, start: float, end: float) -
         " WHERE time >= ?2 AND time < ?3 ORDER BY time"
     )
     return list(map(WatchMark._make, db.execute(query, (watch, start, end))))
-
-
-def _packed(counts: NDArray[np.int64]) -> bytes:
-    """The gaps between cells, and their counts. The high bytes come together, and are mostly 0.
-
-    `counts` has a row for a cell and its count, and may name a cell twice.
-    """
-    counts = counts[counts[:, 0].argsort(kind="stable")]
-    firsts = np.flatnonzero(np.diff(counts[:, 0], prepend=-1))
-    gaps, totals = np.diff(counts[firsts, 0], prepend=0), np.add.reduceat(counts[:, 1], firsts)
-    pairs = np.column_stack([gaps, totals]).astype("<i8")
-    return zlib.compress(pairs.view(np.uint8).T.tobytes(), 1)
-
-
-def _pairs_in(packed: bytes) -> NDArray[np.int64]:
-    pairs = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(16, -1).T.copy().view("<i8")
-    pairs[:, 0] = pairs[:, 0].cumsum()
-    return pairs
-
-
-def unpacked(packed: bytes) -> dict[int, int]:
-    return dict(zip(*_pairs_in(packed).T.tolist(), strict=True))

@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import numpy as np
+
 from scalstream.engine.screening.digest import Digest
 from scalstream.engine.screening.segments import MISSING, OTHER, SegmentCounts
 from scalstream.engine.state.context import Context
-from scalstream.estimation.cells import campaign_of, was_alerted, was_high
+from scalstream.estimation.cells import LOW_PRIORITY, Integers, campaign_of, was_alerted
 from scalstream.learning.ranker import WORDS
 
 MOST_SEGMENTS = 20
@@ -71,6 +73,8 @@ class Tallies:
     def __init__(self, context: Context) -> None:
         self._context, self._stored = context, context.records.table("tally", Tally)
         self._by_watch: dict[int, dict[int, Tally]] = defaultdict(dict)
+        self._summed: dict[int, Integers] = {}
+        """By tally, once asked for: campaigns can make its cells many."""
         for tally in self._stored.values():
             self._by_watch[tally.watch][tally.slice] = tally
 
@@ -87,22 +91,14 @@ class Tallies:
 
     def share_ranked(self, watch: int) -> float:
         """Of the stream: what the watch covers, less campaigns."""
-        cells = [item for tally in self.of(watch).values() for item in tally.cells.items()]
-        outside = sum(count for cell, count in cells if not campaign_of(cell))
-        return (
-            max(outside, 1) / max(sum(count for _, count in cells), 1) * self.share_covered(watch)
-        )
+        documents, outside, _, _ = self._sums(self.of(watch).values())
+        return max(outside, 1) / max(documents, 1) * self.share_covered(watch)
 
     def alerted_lately(self, watch: int) -> tuple[float, float] | None:
         """The shares of the two newest slices that alerted: in all, and with high priority."""
         own = self.of(watch)
-        cells = [item for number in sorted(own)[-2:] for item in own[number].cells.items()]
-        if not (documents := sum(count for _, count in cells)):
-            return None
-        return (
-            sum(count for cell, count in cells if was_alerted(cell)) / documents,
-            sum(count for cell, count in cells if was_high(cell)) / documents,
-        )
+        documents, _, alerted, high = self._sums(own[number] for number in sorted(own)[-2:])
+        return (alerted / documents, high / documents) if documents else None
 
     def add(self, watch: int, time_slice: int, digest: Digest, floor: float) -> None:
         own = self._by_watch[watch]
@@ -113,6 +109,8 @@ class Tallies:
             tally.span = digest.earliest, digest.latest
         batch = digest.watches[watch]
         _add(tally.cells, batch.cells)
+        if tally.number in self._summed:
+            self._summed[tally.number] += _sums_of(batch.cells)
         tally.not_covered += digest.documents - sum(batch.cells.values())
         for key, counts in batch.segments.items():
             if key not in tally.segments:
@@ -139,7 +137,24 @@ class Tallies:
     def drop(self, watch: int, slices: Collection[int]) -> None:
         own = self._by_watch[watch]
         for time_slice in own.keys() & slices:
+            self._summed.pop(own[time_slice].number, None)
             self._stored.remove(own.pop(time_slice).number)
+
+    def _sums(self, tallies: Iterable[Tally]) -> list[int]:
+        total = np.zeros(4, np.intp)
+        for tally in tallies:
+            if tally.number not in self._summed:
+                self._summed[tally.number] = _sums_of(tally.cells)
+            total += self._summed[tally.number]
+        return list(total.tolist())
+
+
+def _sums_of(counts: Mapping[int, int]) -> Integers:
+    """All arrivals, those outside campaigns, those that alerted, and the high ones."""
+    cells, arrivals = np.array([list(counts), list(counts.values())], np.intp)
+    kinds = cells >= 0, campaign_of(cells) == 0, cells & 1 == 1, cells & (LOW_PRIORITY | 1) == 1
+    sums: Integers = np.array(kinds) @ arrivals
+    return sums
 
 
 def _add(totals: dict[Key, Amount], more: Mapping[Key, Amount]) -> None:
