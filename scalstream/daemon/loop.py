@@ -15,6 +15,7 @@ from scalstream.daemon.intake import RecordIntake, WrongLayoutError
 from scalstream.daemon.machine.feed import MachineFeed
 from scalstream.daemon.maintenance.deletions import Deletions
 from scalstream.daemon.maintenance.forgetting import expire_text
+from scalstream.daemon.memory import FreeMemory
 from scalstream.daemon.notifications.notifier import Notifier
 from scalstream.daemon.split.coordinator import absorb_reports
 from scalstream.daemon.stored_engine import StoredEngine
@@ -61,7 +62,7 @@ class Loop:
         self._notifier, self._reload, self._url = notifier, reload, url
         self._machine = machine
         self._intake, self._deletions = RecordIntake(stored), Deletions(stored)
-        self._clock = Clock(stored.store.time_reached())
+        self._clock, self._memory = Clock(stored.store.time_reached()), FreeMemory()
 
         # Who waits for the next commit.
         self._waiting_readers: set[Input] = set()
@@ -238,6 +239,7 @@ class Loop:
             log.info("working", extra={"part": part})
 
     def _do_upkeep(self) -> None:
+        self._memory.release_if_due()
         now = time.monotonic()
         shown = any(call.shows_in_status for call, _ in self._waiting_calls)
         if shown or now - self._snapshot_at >= _SNAPSHOT_SECONDS:

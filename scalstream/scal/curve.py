@@ -31,6 +31,7 @@ from scalstream.scal.sample import Sample
 Integers = NDArray[np.int64]
 
 _DRAWS = 1000
+_CELLS_AT_ONCE = 500
 _BIN_GROWTH = 1.06
 # In standard deviations. Aiming exactly at the target leaves half of all corpora just short of it.
 _CAUTION = 0.15
@@ -93,7 +94,10 @@ def estimate_by_curve(
 
     # Each row is a bin, from the highest down, and each column a draw.
     documents_by_bin = csr_array(
-        (sample.copies[cells.member], (bins[cells.member], np.arange(len(cells.sizes))))
+        (
+            sample.copies[cells.member].astype(np.int32),
+            (bins[cells.member], np.arange(len(cells.sizes))),
+        )
     )
     relevant = documents_by_bin @ drawn
     others = (documents_by_bin @ cells.sizes)[:, None] - relevant
@@ -108,7 +112,7 @@ def estimate_by_curve(
         chosen = (np.quantile(recalls, 0.025, axis=1, method="lower") >= target).argmax()
     else:
         chosen = (recalls.mean(axis=1) - _CAUTION * recalls.std(axis=1) >= target).argmax()
-    live_recalls = alerts[cells.member] @ drawn / total
+    live_recalls = alerts[cells.member].astype(np.int32) @ drawn / total
     return AuditFigures(
         threshold=float(thresholds[chosen]),
         prevalence=interval_of(total / sample.copies.sum()),
@@ -139,7 +143,7 @@ def _draw_relevant_texts(
     scores: NDArray[np.float32],
     alerted: Floats,
     random: np.random.Generator,
-) -> Integers:
+) -> NDArray[np.int32]:
     """The number of relevant texts in each cell, with a column for each draw."""
     offset, basis = _prior(sample, cells, scores, alerted)
     weights = sample.weights
@@ -151,9 +155,11 @@ def _draw_relevant_texts(
     posterior = Posterior.fit(
         Likelihood(offset[fitted], basis[fitted], (labels * relevant)[fitted], labels[fitted])
     )
-    chances = expit(offset[~known, None] + basis[~known] @ posterior.draw(_DRAWS, random))
-    drawn = np.repeat((cells.sizes * relevant)[:, None], _DRAWS, axis=1)
-    drawn[~known] = random.binomial(cells.sizes[~known, None], chances)
+    coefficients, unknown = posterior.draw(_DRAWS, random), np.flatnonzero(~known)
+    drawn = np.repeat((cells.sizes * relevant).astype(np.int32)[:, None], _DRAWS, axis=1)
+    for rows in np.array_split(unknown, len(unknown) // _CELLS_AT_ONCE + 1):
+        chances = expit(offset[rows, None] + basis[rows] @ coefficients)
+        drawn[rows] = random.binomial(cells.sizes[rows, None], chances)
     return drawn
 
 

@@ -206,9 +206,9 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA secure_delete = ON")  # text that leaves the window is zeroed
         connection.execute("PRAGMA journal_size_limit = 67108864")
-        # Each commit of many alerts changes pages all over two of the inbox's indexes.
-        connection.execute("PRAGMA cache_size = -24000")
-        connection.execute("PRAGMA wal_autocheckpoint = 3000")
+        # A commit of many alerts fits in the cache, and several come between two checkpoints.
+        connection.execute("PRAGMA cache_size = -8000")
+        connection.execute("PRAGMA wal_autocheckpoint = 2000")
         with temporary_files_beside(connection, path):
             _migrate(connection, version)
     return connection

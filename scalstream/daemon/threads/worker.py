@@ -16,6 +16,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from scalstream.daemon.logs import summarise
+from scalstream.daemon.memory import FreeMemory
 from scalstream.daemon.threads.events import Finished, WorkQueue
 from scalstream.daemon.threads.pumps import STUCK_SECONDS, ServiceThread
 from scalstream.engine.state.jobs import DocumentsNeeded, Job, JobFailed
@@ -125,10 +126,11 @@ def _serve(pipe: Connection) -> None:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     threadpool_limits(1)
     os.nice(5)  # where cores are few, alerts come first
-    cache: dict[str, Any] = {}
+    cache, memory = dict[str, Any](), FreeMemory()
     try:
         while True:
             pipe.send(_outcome(pipe.recv_bytes(), cache))
+            memory.release_if_due()
     except (EOFError, ConnectionError):
         pass
 
