@@ -33,10 +33,16 @@ def daemon(size: float) -> Iterator[Figure]:
         for _ in range(10):
             running.send(window // 10)
             running.catch_up()
+        before = _alerts(running)
         documents, ours, theirs, wall = _race(running, window // 10)
         yield compared("The daemon, beside a loop that only consumes", documents, ours, theirs, 0.5)
-        yield Figure("Its top rate by the clock", f"{documents / wall:,.0f} a second, {_load()}")
-        yield from _delays(running, documents / wall / 2, _SECONDS * size)
+        rate, alerted = documents / wall, (_alerts(running) - before) / documents
+        yield Figure("Its top rate by the clock", f"{rate:,.0f} a second, {alerted:.1%} alerted")
+        yield from _delays(running, rate / 2, _SECONDS * size)
+
+
+def _alerts(running: KafkaRig) -> int:
+    return running.snapshot.engine.watches[0].alerts["score"]
 
 
 def _race(running: KafkaRig, turn: int) -> tuple[int, float, float, float]:

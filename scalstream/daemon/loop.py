@@ -33,10 +33,18 @@ MOST_UNSENT_MESSAGES = 100_000
 """With more in the outbox, documents wait in their topic rather than fill the disk."""
 SHUTDOWN_SECONDS = 8
 _TICK_SECONDS = 0.5
+_SECONDS_TO_COMMIT_A_TICK = 0.05
 _SNAPSHOT_SECONDS = 1
 _PRUNE_SECONDS = 600
 _EXPIRE_TEXT_SECONDS = 86400
 _CONNECTING = "connecting"
+
+
+def _brings_documents(event: events.Work) -> bool:
+    match event:
+        case events.Read("documents", batch):
+            return bool(batch.records)
+    return False
 
 
 class Loop:
@@ -74,7 +82,7 @@ class Loop:
         self._lag: dict[Input, int | None] = dict.fromkeys(readers)
         self._problems: dict[str, str] = dict.fromkeys([*readers, *awaited], _CONNECTING)
         self._unsent = stored.store.unsent_count()
-        self._encoder_was_behind = False
+        self._encoder_was_behind = self._ticked_late = False
         self._refusal: WrongLayoutError | None = None
         self._deadline: float | None = None
         self._pruned_at = self._text_expired_at = float("-inf")
@@ -108,14 +116,14 @@ class Loop:
     def _run_until_settled(self) -> None:
         self._step(wait=0)
         while not self._is_settled():
-            self._step(wait=_TICK_SECONDS)
+            self._step(wait=_SECONDS_TO_COMMIT_A_TICK if self._ticked_late else _TICK_SECONDS)
 
     def _is_settled(self) -> bool:
         drained = not self._open_inputs and not self._unsent and self._notifier.is_settled
         if self._deadline is not None:
             return drained or time.monotonic() > self._deadline
         judged = self._machine is None or self._machine.is_settled
-        return drained and judged and not self._stored.engine.jobs_pending
+        return drained and judged and not (self._stored.engine.jobs_pending or self._ticked_late)
 
     def _step(self, wait: float) -> None:
         taken = []
@@ -124,10 +132,10 @@ class Loop:
             taken += [self._work_queue.get_nowait() for _ in range(self._work_queue.qsize())]
         for event in taken:
             self._handle(event, self._now())
-        now = self._now()
-        self._stored.engine.tick(now, self._watermark and min(self._watermark, now))
-        for job in self._stored.engine.new_jobs():
-            self._worker.submit(job)
+        # Alerts go out first. The next batch is then fetched while the engine does what is due.
+        self._ticked_late = not self._waiting_calls and any(map(_brings_documents, taken))
+        if not self._ticked_late:
+            self._tick()
 
         self._stored.commit()
 
@@ -137,11 +145,19 @@ class Loop:
         self._do_upkeep()
         self._notifier.after_commit()  # after the upkeep, which erases what is too old to send
         if self._machine:
-            self._machine.after_commit(now)
+            self._machine.after_commit(self._clock.now)
         while self._waiting_calls:
             call, result = self._waiting_calls.pop()
             call.answer.set_result(result)
+        if self._ticked_late:
+            self._tick()
         self.stepped_at = time.monotonic()
+
+    def _tick(self) -> None:
+        now = self._now()
+        self._stored.engine.tick(now, self._watermark and min(self._watermark, now))
+        for job in self._stored.engine.new_jobs():
+            self._worker.submit(job)
 
     def _now(self) -> float:
         if (jump := self._clock.advance()) < 0:

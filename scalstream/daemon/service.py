@@ -3,6 +3,7 @@
 import gc
 import logging
 import signal
+import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -78,6 +79,8 @@ def serve(
     """Be the daemon's main thread. `documents` takes the place of the configured file."""
     # The engine's arrays are small, and the other core belongs to the worker.
     threadpool_limits(1)
+    # An alert passes through several threads, and each would wait 5 ms for its turn.
+    sys.setswitchinterval(0.001)
     # Whatever can be refused is checked before the state file is made.
     guard, encoder = Guard(config.http), optional_encoder(config.encoder)
     notifying = [

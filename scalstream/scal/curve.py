@@ -93,12 +93,8 @@ def estimate_by_curve(
     drawn = _draw_relevant_texts(sample, cells, scores, alerts / sample.copies, random)
 
     # Each row is a bin, from the highest down, and each column a draw.
-    documents_by_bin = csr_array(
-        (
-            sample.copies[cells.member].astype(np.int32),
-            (bins[cells.member], np.arange(len(cells.sizes))),
-        )
-    )
+    copies = sample.copies[cells.member].astype(drawn.dtype)  # or the draws would be copied
+    documents_by_bin = csr_array((copies, (bins[cells.member], np.arange(len(cells.sizes)))))
     relevant = documents_by_bin @ drawn
     others = (documents_by_bin @ cells.sizes)[:, None] - relevant
     total = relevant.sum(axis=0)
@@ -112,7 +108,7 @@ def estimate_by_curve(
         chosen = (np.quantile(recalls, 0.025, axis=1, method="lower") >= target).argmax()
     else:
         chosen = (recalls.mean(axis=1) - _CAUTION * recalls.std(axis=1) >= target).argmax()
-    live_recalls = alerts[cells.member].astype(np.int32) @ drawn / total
+    live_recalls = alerts[cells.member].astype(drawn.dtype) @ drawn / total
     return AuditFigures(
         threshold=float(thresholds[chosen]),
         prevalence=interval_of(total / sample.copies.sum()),
