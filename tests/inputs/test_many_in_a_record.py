@@ -29,7 +29,7 @@ def test_each_has_its_own_key_and_name_which_redelivery_keeps():
     keys = _keys_of(Arrivals.of(arrivals), secret)
     assert len(set(keys)) == len({arrival.document.id for arrival in arrivals}) == 2000
     assert np.histogram(keys[:100], 2, (0, 1))[0].min() > 35
-    assert np.array_equal(_keys_of(decode(records[7:]).arrivals, secret), keys[700:])
+    assert np.array_equal(_keys_of(Arrivals.of(decode(records[7:]).arrivals), secret), keys[700:])
 
 
 def test_history_ends_between_records():
