@@ -133,7 +133,8 @@ def test_a_redefinition_warns_leaves_a_clean_card_and_keeps_the_budget_spent(dae
     def spent():
         return int(re.search(r"([\d,]+) spent", page.inner_text("#budget"))[1].replace(",", ""))
 
-    daemon.send(documents(2000, seed=1))  # or the audit would have every verdict in hand
+    # Enough that the audit has not every verdict in hand, and not so many that the window has none.
+    daemon.send(documents(1200, seed=1))
     daemon.post("audits", watch="cards").raise_for_status()
     show(page, daemon, "cards")
     expect(page.locator("#audits li")).to_have_count(1)

@@ -27,6 +27,13 @@ class Network(KafkaNetClient):  # type: ignore[misc]
         cause: Exception | None = self._manager.cause
         return cause
 
+    def await_ready(self, node_id: Any, timeout_ms: float = 30_000) -> bool:
+        """Only a transaction asks. If this raised, kafka-python would drop its request for good."""
+        try:
+            return bool(super().await_ready(node_id, timeout_ms))
+        except errors.KafkaError:
+            return False
+
     @property
     def is_throttled(self) -> bool:
         return any(self.throttle_delay(broker.node_id) for broker in self.cluster.brokers())
