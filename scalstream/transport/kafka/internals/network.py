@@ -53,6 +53,19 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
         if self.cause is None or isinstance(error, _REFUSALS):
             self.cause = error
 
+    async def _connect(self, node: Any, connection: Any, *arguments: Any, **options: Any) -> None:
+        """kafka-python would wait for ever on a broker that falls silent during a handshake."""
+
+        def give_up() -> None:
+            if not connection.init_future.is_done:
+                connection.close(errors.KafkaConnectionError("no answer during the handshake"))
+
+        timer = self._net.call_later(self.config["request_timeout_ms"] / 1000, give_up)
+        try:
+            await super()._connect(node, connection, *arguments, **options)
+        finally:
+            self._net.cancel(timer)
+
     async def _build_transport(self, *arguments: Any, **options: Any) -> Any:
         transport = await super()._build_transport(*arguments, **options)
         transport._sock_recv = partial(_receive, transport._sock, self._buffer)
