@@ -16,6 +16,8 @@ from scalstream.messages import Interval
 Floats = NDArray[np.float64]
 
 _PROPOSALS_PER_DRAW = 3
+_DRAWS_AT_ONCE = 100
+"""All of a large audit's would take 100 MB to weigh."""
 
 
 def process_basis(covariance: Floats, kept_variance: float = 0.995) -> Floats:
@@ -101,9 +103,9 @@ class Posterior:
         noise = random.standard_normal((len(self.mode), _PROPOSALS_PER_DRAW * count))
         spread = solve_triangular(self.precision_root.T, noise, check_finite=False)
         proposals: Floats = self.mode[:, None] + spread
-        log_weights = self.likelihood.log_posterior(proposals.astype(np.float32)) + 0.5 * (
-            noise**2
-        ).sum(axis=0)
+        parts = np.array_split(proposals.astype(np.float32), count // _DRAWS_AT_ONCE + 1, axis=1)
+        heights = np.concatenate([self.likelihood.log_posterior(part) for part in parts])
+        log_weights = heights + 0.5 * (noise**2).sum(axis=0)
         weights = np.exp(log_weights - log_weights.max())
         # Truncation (Ionides 2008) stops one proposal from taking all the weight.
         weights = np.minimum(weights, weights.mean() * np.sqrt(len(weights)))
